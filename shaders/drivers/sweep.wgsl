@@ -1,0 +1,144 @@
+// The time loop: a team of threads plays a tape of steps to one learner.
+#from "math/linear.wgsl" import dot
+
+const FEATURES = {{features}}u;
+const WORKGROUP = {{team.workgroup}}u;
+const ONWARD = false;
+const AGAIN = true;
+
+var<private> x: array<f32, {{own|length}}>;
+var<private> predictions: array<f32, {{outputs|length}}>;
+var<private> slopes: array<f32, {{outputs|length}}>;
+
+struct Report {
+    // Learners that reached the end of the tape or had diverged. The host checks it.
+    finished: atomic<u32>,
+    // Segment by segment, score by score, learner by learner.
+    sums: array<f32>,
+}
+
+@group(0) @binding(2) var<storage, read_write> report: Report;
+
+#include "math/team.wgsl"
+
+#include "drivers/step.wgsl"
+
+#include "drivers/state.wgsl"
+
+#include "math/loss.wgsl"
+
+#include "learners/" ~ family ~ ".wgsl"
+
+// Returns whether every prediction is within the limit. The test is on the bits, since a
+// compiler may assume that a float is never NaN or infinite.
+fn predict() -> bool {
+#for k in own
+    x[{{k}}] = own_entry({{step.x}}u, {{k}}u);
+#endfor
+    var size = 0u;
+#for o in outputs
+    predictions[{{o}}] = {{dot("weights", "x", o * own|length)}};
+    size = max(size, bitcast<u32>(predictions[{{o}}]) & 0x7fffffffu);
+#endfor
+    return size < {{limit_bits}}u;
+}
+
+fn score(learner: u32, learners: u32) {
+    let scores = assess();
+    if has(SCORE) {
+#for s in scores
+        sums[{{s}}] += scores[{{s}}];
+#endfor
+    }
+    if has(CLOSE) {
+#for s in scores
+        if lane == 0u {
+            report.sums[(segment() * {{scores|length}}u + {{s}}u) * learners + learner] = sums[{{s}}];
+        }
+        sums[{{s}}] = 0.0;
+#endfor
+    }
+}
+
+@compute @workgroup_size(WORKGROUP)
+fn sweep(
+    @builtin(workgroup_id) workgroup: vec3u,
+    @builtin(num_workgroups) workgroups: vec3u,
+#if team.shuffled > 1
+    @builtin(subgroup_id) subgroup: u32,
+    @builtin(subgroup_size) subgroup_size: u32,
+    @builtin(subgroup_invocation_id) in_subgroup: u32,
+) {
+    let thread = subgroup * subgroup_size + in_subgroup;
+    leader = in_subgroup & ~(SHUFFLED - 1u);
+#else
+    @builtin(local_invocation_index) thread: u32,
+) {
+#endif
+#if team.size > 1
+    lane = thread % TEAM;
+#endif
+    let learner = workgroup.x * (WORKGROUP / TEAM) + thread / TEAM;
+    let learners = workgroups.x * (WORKGROUP / TEAM);
+    let first = place(learner);
+    var mark = state[first + MARK * TILE];
+    let earlier = state[first + DONE * TILE];
+    load_state(first);
+    team_sync();
+
+#if max_passes > 1
+    // The rule may go back over a batch, so each learner resumes where it stopped.
+    var at = earlier - tape.earlier;
+    for (var spent = 0u; spent < tape.budget && at < tape.steps && mark == 0u; spent++) {
+        cursor = at * STRIDE;
+        if !predict() {
+            mark = rows_arrived();
+            break;
+        }
+        score(learner, learners);
+        at++;
+        if has(LEARN | APPLY) && learn() == AGAIN {
+            at -= batch_rows();
+        }
+    }
+    let done = tape.earlier + at;
+#else
+    var done = earlier;
+  #if stage
+    for (var start = 0u; start < tape.steps; start += STAGE) {
+        let steps = min(STAGE, tape.steps - start);
+        workgroupBarrier();
+    #for first in range(0, stage.words, team.workgroup)
+        staged[{{first}}u + thread] = tape.words[start * STRIDE + min({{first}}u + thread, steps * STRIDE - 1u)];
+    #endfor
+        workgroupBarrier();
+  #else
+    {
+        let steps = tape.steps;
+  #endif
+        for (var at = 0u; at < steps && mark == 0u; at++) {
+            cursor = at * STRIDE;
+            if !predict() {
+                mark = rows_arrived();
+                break;
+            }
+            score(learner, learners);
+            if has(LEARN | APPLY) {
+                learn();
+            }
+            done++;
+        }
+    }
+#endif
+
+    // The budget is never 0. Without it the compiler would keep every address that it loaded
+    // from in a register, all through the loop.
+    store_state(first * min(tape.budget, 1u));
+    if lane == 0u {
+        state[first + MARK * TILE] = mark;
+        state[first + DONE * TILE] = done;
+        if mark != 0u || done == tape.earlier + tape.steps {
+            atomicAdd(&report.finished, 1u);
+        }
+    }
+}

@@ -1,0 +1,20 @@
+// Recursive least squares: P ← (P − P x xᵀP / (λ + xᵀP x)) / λ; w −= P x e.
+// Forgetting may raise each Dⱼ only to the prior variance or the row's ceiling.
+
+#include "math/factored.wgsl"
+
+fn learn() -> bool {
+    let inverse = measure(forgetting * row_slack());
+    correct(inverse);
+#for k in own
+    diagonal[{{k}}] = min(fma(diagonal[{{k}}], growth, diagonal[{{k}}]), max(prior_variance, ceiling({{k}}u)));
+#endfor
+
+    mass = fma(mass, forgetting, 1.0);
+    let share = 1.0 / mass;
+#for o in outputs
+    let square{{o}} = slopes[{{o}}] * slopes[{{o}}] * (forgetting * inverse);
+    residual[{{o}}] = fma(share, square{{o}} - residual[{{o}}], residual[{{o}}]);
+#endfor
+    return ONWARD;
+}

@@ -1,0 +1,69 @@
+//! `manyfit demo`: how much should a model of a drifting stream remember?
+
+use std::io::Write;
+
+use manyfit::report::{leaderboard, render, rounded};
+use manyfit::{Input, Results, Spec, Stream, StreamKind};
+
+use super::Outcome;
+use super::arguments::Placing;
+use super::sweep::run_aloud;
+
+const LEARNERS_EACH: usize = 1024;
+const BARS: usize = 11;
+const BAR_WIDTH: f64 = 40.0;
+
+pub fn demo(placing: &Placing, out: &mut impl Write) -> Outcome {
+    let stream = Stream { rows: 50_000, ..Stream::new(StreamKind::Drift) };
+    let run = run_aloud(&Spec {
+        learners: vec!["sgd".into(), "rls".into()],
+        axes: vec![
+            format!("lr=log:1e-3:0.15:{LEARNERS_EACH}"),
+            format!("window=log:7:1000:{LEARNERS_EACH}"),
+        ],
+        burn_in: Some(2000),
+        backend: placing.backend,
+        adapter: placing.adapter,
+        ..Spec::new(Input::Stream(stream.clone()), Stream::TARGET)
+    })?;
+    writeln!(
+        out,
+        "Each of {} true weights moves by about {} a row, under noise of variance {}.\n\
+         A long memory lags behind the weights, and a short one chases the noise.\n",
+        stream.features,
+        stream.drift,
+        stream.noise * stream.noise
+    )?;
+    for (first, setting) in [(0, "lr"), (LEARNERS_EACH, "forgetting")] {
+        writeln!(out, "{}", valley(&run.results, first, setting))?;
+    }
+    Ok(write!(out, "{}", leaderboard(&run.results, 3))?)
+}
+
+/// One family's error against its setting, as bars, with the best marked.
+fn valley(results: &Results, first: usize, setting: &str) -> String {
+    let by_loss = |a: &usize, b: &usize| results.loss(*a).total_cmp(&results.loss(*b));
+    let best = (first..first + LEARNERS_EACH).min_by(by_loss).unwrap_or(first);
+    let mut shown: Vec<usize> =
+        (0..BARS).map(|bar| first + bar * (LEARNERS_EACH - 1) / (BARS - 1)).chain([best]).collect();
+    shown.sort_unstable();
+    shown.dedup();
+
+    let family = results.grid.family(first).name;
+    let mut rows = vec![vec![format!("{family} {setting}"), "memory".into(), "mse".into()]];
+    rows.extend(shown.into_iter().map(|learner| {
+        let length = (results.loss(learner) / results.loss(best) * BAR_WIDTH / 3.0).min(BAR_WIDTH);
+        vec![
+            results
+                .grid
+                .settings(learner)
+                .get(setting)
+                .map(|value| value.brief())
+                .unwrap_or_default(),
+            results.memory(learner).map(|rows| rounded(rows, 2)).unwrap_or_default(),
+            rounded(results.loss(learner), 3),
+            "█".repeat(length as usize) + if learner == best { " ← tracks best" } else { "" },
+        ]
+    }));
+    render(&rows, 3)
+}

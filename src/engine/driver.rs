@@ -1,0 +1,132 @@
+//! The time loop for one tile of learners on the CPU. Its twin is `shaders/drivers/sweep.wgsl`.
+
+use super::Group;
+use super::states::RUNNING;
+use crate::feed::tape::{APPLY, CLOSE, Head, LEARN, SCORE};
+use crate::learners::family::{Learner, Next, Rule};
+use crate::limits;
+use crate::math::linear::dot;
+use crate::math::loss::{Loss, MAX_SCORES};
+use crate::math::real::{Real, Scalar};
+
+/// The most lanes in a tile: one for each bit of a mask.
+const MAX_LANES: usize = 64;
+
+/// One tile, and the tape to play to it.
+pub struct Job<'a, S> {
+    pub group: &'a Group,
+    pub heads: &'a [Head],
+    pub values: &'a [S],
+    pub state: &'a mut [S],
+    pub marks: &'a mut [u32],
+    /// Segment by segment, score by score, lane by lane.
+    pub report: &'a mut [S],
+}
+
+/// Lanes whose predictions left the allowed range at a step.
+struct Divergence {
+    step: usize,
+    lanes: u64,
+}
+
+/// Plays the tape on a copy of the tile's state. A lane that diverges is saved as it stands and
+/// never again, which freezes it without a mask in any rule.
+#[inline(always)]
+pub fn play<V: Real, L: Learner>(like: V, job: &mut Job<V::Scalar>) {
+    let running = job.marks.iter().enumerate().filter(|(_, mark)| **mark == RUNNING);
+    let mut live = running.fold(0, |bits, (lane, _)| bits | 1 << lane);
+    if live == 0 {
+        return;
+    }
+    let mut state = Vec::with_capacity(job.group.layout.slots);
+    for slot in job.state.chunks_exact(V::LANES) {
+        state.push(like.load(slot));
+    }
+
+    let (kernel, mut from) = (&job.group.kernel, 0);
+    // A learner with one loss gets it as a constant, and the others' code is dropped.
+    let loss = if let [only] = L::FAMILY.losses { *only } else { kernel.loss };
+    while live != 0 {
+        let stop = if kernel.outputs == 1 {
+            advance::<V, L>(job, &mut state, from, live, loss, &mut [like], &mut [like])
+        } else {
+            let (mut predictions, mut slopes) =
+                (vec![like; kernel.outputs], vec![like; kernel.outputs]);
+            advance::<V, L>(job, &mut state, from, live, loss, &mut predictions, &mut slopes)
+        };
+        let lanes = stop.as_ref().map_or(live, |divergence| divergence.lanes);
+        save(&state, job.state, lanes);
+        live &= !lanes;
+        if let Some(Divergence { step, lanes }) = stop {
+            for lane in (0..V::LANES).filter(|lane| lanes >> lane & 1 == 1) {
+                job.marks[lane] = job.heads[step].arrived;
+            }
+            from = step;
+        }
+    }
+}
+
+#[inline(always)]
+fn save<V: Real>(state: &[V], saved: &mut [V::Scalar], lanes: u64) {
+    let chosen: [_; MAX_LANES] =
+        std::array::from_fn(|lane| Scalar::narrow((lanes >> lane & 1) as f64));
+    let mask = state[0].zero().less(state[0].load(&chosen));
+    for (&slot, saved) in state.iter().zip(saved.chunks_exact_mut(V::LANES)) {
+        V::select(mask, slot, slot.load(saved)).store(saved);
+    }
+}
+
+/// Takes the steps from `from` on, until the tape ends or a live lane diverges.
+#[inline(always)]
+fn advance<V: Real, L: Learner>(
+    job: &mut Job<V::Scalar>,
+    state: &mut [V],
+    from: usize,
+    live: u64,
+    loss: Loss,
+    predictions: &mut [V],
+    slopes: &mut [V],
+) -> Option<Divergence> {
+    let (zero, kernel) = (state[0].zero(), &job.group.kernel);
+    let mut fields = job.group.layout.split(state);
+    let (weights, sums) = (fields.take("weights"), fields.take("sums"));
+    let shape = fields.constant("loss_shape");
+    let mut rule = L::Rule::<'_, V>::bind(kernel, &mut fields);
+    let (layout, limit) = (kernel.step_layout(), zero.constant(limits::MAGNITUDE));
+    let (features, stride) = (layout.features, layout.stride());
+
+    let mut at = from;
+    while let Some(&head) = job.heads.get(at) {
+        let step = layout.step(head, &job.values[at * stride..][..stride]);
+        let mut within = u64::MAX;
+        for (o, prediction) in predictions.iter_mut().enumerate() {
+            *prediction = dot(zero, &weights[o * features..][..features], step.x);
+            within &= V::bits(prediction.abs().less(limit));
+        }
+        if live & !within != 0 {
+            return Some(Divergence { step: at, lanes: live & !within });
+        }
+
+        let scores = loss.assess(predictions, step.targets, step.units, shape, slopes);
+        if head.actions & SCORE != 0 {
+            sums[0] = sums[0] + scores[0];
+            sums[1] = sums[1] + scores[1];
+            if loss == Loss::Quantile {
+                sums[MAX_SCORES - 1] = sums[MAX_SCORES - 1] + scores[MAX_SCORES - 1];
+            }
+        }
+        if head.actions & CLOSE != 0 {
+            let first = head.segment as usize * sums.len() * V::LANES;
+            for (sum, out) in sums.iter_mut().zip(job.report[first..].chunks_exact_mut(V::LANES)) {
+                std::mem::replace(sum, zero).store(out);
+            }
+        }
+        at += 1;
+        if head.actions & (LEARN | APPLY) != 0
+            && rule.learn(&step, weights, slopes, live) == Next::Again
+        {
+            at -= head.batch as usize;
+        }
+    }
+    None
+}

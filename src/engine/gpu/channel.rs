@@ -1,0 +1,136 @@
+//! One feed's way through the device: its tapes going up, and its shards' sums coming back.
+
+use super::RING;
+use super::device::Context;
+use super::shard::Shard;
+use super::words::{self, WORD};
+use crate::engine::Sink;
+use crate::error::{Result, fail};
+use crate::feed::tape::{StepLayout, Tape};
+use crate::learners::kernel::Kernel;
+
+/// A tape on the device.
+struct Slot {
+    buffer: wgpu::Buffer,
+    /// For each shard.
+    bindings: Vec<wgpu::BindGroup>,
+    segments: usize,
+}
+
+pub struct Channel {
+    /// In the order of their groups.
+    pub shards: Vec<Shard>,
+    pub layout: StepLayout,
+    /// How often the rule may go over one step.
+    pub max_passes: u32,
+    /// Steps uploaded so far, modulo 2^32.
+    pub done: u32,
+    scores: usize,
+    slots: [Option<Slot>; RING],
+}
+
+impl Channel {
+    pub fn new(kernel: &Kernel) -> Self {
+        Self {
+            shards: Vec::new(),
+            layout: kernel.step_layout(),
+            max_passes: kernel.family.reading.max_passes(),
+            done: 0,
+            scores: kernel.scores(),
+            slots: Default::default(),
+        }
+    }
+
+    /// `budget` is the most steps that one dispatch may take.
+    pub fn upload(
+        &mut self,
+        context: &Context,
+        slot: usize,
+        tape: &Tape,
+        budget: usize,
+    ) -> Result<()> {
+        let (steps, most) = (tape.heads.len(), context.buffer_bytes / WORD);
+        let needed = words::TAPE_HEADER + steps * words::stride(self.layout);
+        if needed > most {
+            fail!(
+                Device,
+                "a batch of about {steps} rows does not fit one buffer; use --backend cpu"
+            );
+        }
+        self.slots[slot].take_if(|slot| (slot.buffer.size() as usize) < needed * WORD);
+        let slot = self.slots[slot].get_or_insert_with(|| {
+            let usage = wgpu::BufferUsages::STORAGE | wgpu::BufferUsages::COPY_DST;
+            let buffer = context.buffer(needed.next_power_of_two().min(most), usage);
+            let bindings = self.shards.iter().map(|shard| shard.bind(context, &buffer)).collect();
+            Slot { buffer, bindings, segments: 0 }
+        });
+        let words = words::encode_tape(tape, self.layout, self.done, budget as u32);
+        context.queue.write_buffer(&slot.buffer, 0, bytemuck::cast_slice(&words));
+        slot.segments = tape.segments;
+        self.done = self.done.wrapping_add(steps as u32);
+        Ok(())
+    }
+
+    pub fn clear_counts(&self, encoder: &mut wgpu::CommandEncoder) {
+        for shard in &self.shards {
+            encoder.clear_buffer(&shard.report, 0, Some(WORD as u64));
+        }
+    }
+
+    pub fn dispatch(&self, slot: usize, pass: &mut wgpu::ComputePass) {
+        let bindings = self.slots[slot].iter().flat_map(|slot| &slot.bindings);
+        for (shard, binding) in self.shards.iter().zip(bindings) {
+            pass.set_pipeline(&shard.pipeline);
+            pass.set_bind_group(0, binding, &[]);
+            pass.dispatch_workgroups(shard.workgroups, 1, 1);
+        }
+    }
+
+    pub fn copy_back(&self, slot: usize, encoder: &mut wgpu::CommandEncoder) {
+        for shard in &self.shards {
+            let (readback, bytes) = (&shard.readbacks[slot], self.report_bytes(slot, shard));
+            encoder.copy_buffer_to_buffer(&shard.report, 0, readback, 0, bytes);
+            encoder.map_buffer_on_submit(readback, wgpu::MapMode::Read, ..bytes, |_| {});
+        }
+    }
+
+    /// Hands a finished dispatch's sums to `sink`. Returns false, and hands over nothing,
+    /// if any learner did not reach the end of the tape.
+    pub fn collect(&self, context: &Context, slot: usize, sink: &mut impl Sink) -> Result<bool> {
+        let views = self.shards.iter().map(|shard| {
+            Ok((shard, context.view(&shard.readbacks[slot], self.report_bytes(slot, shard))?))
+        });
+        let reports: Vec<_> = views.collect::<Result<_>>()?;
+        let counted = |view: &[u8]| bytemuck::cast_slice::<u8, u32>(view)[0] as usize;
+        let finished = reports.iter().all(|(shard, view)| counted(view) == shard.lanes);
+        for group in reports.chunk_by(|a, b| a.0.group == b.0.group).filter(|_| finished) {
+            for segment in 0..self.segments(slot) {
+                for (shard, view) in group {
+                    let sums = bytemuck::cast_slice::<u8, f32>(&view[WORD..]).chunks(shard.lanes);
+                    for (score, sums) in
+                        sums.skip(segment * self.scores).take(self.scores).enumerate()
+                    {
+                        sink.add(
+                            shard.group,
+                            score,
+                            shard.members.start,
+                            &sums[..shard.members.len()],
+                        );
+                    }
+                }
+                sink.close_segment(group[0].0.group);
+            }
+        }
+        drop(reports);
+        self.shards.iter().for_each(|shard| shard.readbacks[slot].unmap());
+        Ok(finished)
+    }
+
+    fn segments(&self, slot: usize) -> usize {
+        self.slots[slot].as_ref().map_or(0, |slot| slot.segments)
+    }
+
+    fn report_bytes(&self, slot: usize, shard: &Shard) -> u64 {
+        ((1 + self.segments(slot) * self.scores * shard.lanes) * WORD) as u64
+    }
+}

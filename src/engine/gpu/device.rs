@@ -1,0 +1,176 @@
+//! Finding an adapter, opening it, and turning wgpu's failures into errors.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::{Arc, OnceLock};
+
+use super::team::Hardware;
+use super::words::WORD;
+use crate::error::{Error, Result, fail};
+
+/// Which GPU to use, and how much of it.
+#[derive(Clone, Debug, Default)]
+pub struct GpuOptions {
+    /// An index into [`adapters`]; the first by default.
+    pub adapter: Option<usize>,
+    /// Asks the device for buffers no larger than this.
+    pub max_buffer_bytes: Option<u64>,
+    /// Asks the device for dispatches of no more workgroups than this.
+    pub max_workgroups: Option<u32>,
+    /// Leaves subgroup operations unused, as on an adapter without them.
+    pub without_subgroups: bool,
+}
+
+/// A GPU, or a program that stands in for one.
+#[derive(Clone, Debug)]
+pub struct Adapter(wgpu::Adapter);
+
+impl Adapter {
+    /// Its name, interface and driver.
+    pub fn name(&self) -> String {
+        let info = self.0.get_info();
+        let driver = format!("{} {}", info.driver, info.driver_info);
+        format!("{} ({:?}, {})", info.name, info.backend, driver.trim())
+    }
+
+    /// Whether it is emulated on the CPU.
+    pub fn is_software(&self) -> bool {
+        self.0.get_info().device_type == wgpu::DeviceType::Cpu
+    }
+
+    /// Whether it is a card with its own memory.
+    pub fn is_discrete(&self) -> bool {
+        self.0.get_info().device_type == wgpu::DeviceType::DiscreteGpu
+    }
+}
+
+/// Every adapter: discrete GPUs first, software ones last.
+pub fn adapters() -> Vec<Adapter> {
+    // One instance for the process: loading and unloading drivers on several threads is unsafe.
+    static INSTANCE: OnceLock<wgpu::Instance> = OnceLock::new();
+    let instance = INSTANCE.get_or_init(|| {
+        let flags = wgpu::InstanceFlags::empty();
+        let plain = wgpu::InstanceDescriptor {
+            flags,
+            ..wgpu::InstanceDescriptor::new_without_display_handle()
+        };
+        wgpu::Instance::new(plain.with_env())
+    });
+    let found = pollster::block_on(instance.enumerate_adapters(wgpu::Backends::PRIMARY));
+    let mut found: Vec<Adapter> = found.into_iter().map(Adapter).collect();
+    found.sort_by_key(|adapter| (adapter.is_software(), !adapter.is_discrete()));
+    found
+}
+
+/// The adapter that `options` name, or the best one if there is any.
+pub fn pick(options: &GpuOptions) -> Result<Option<Adapter>> {
+    let found = adapters();
+    match options.adapter {
+        Some(index) if index >= found.len() => {
+            fail!(Invalid, "there is no adapter {index}; `manyfit devices` lists {}", found.len())
+        }
+        index => Ok(found.into_iter().nth(index.unwrap_or(0))),
+    }
+}
+
+/// An open device.
+pub struct Context {
+    pub device: wgpu::Device,
+    pub queue: wgpu::Queue,
+    pub hardware: Hardware,
+    /// The largest buffer that a kernel can bind.
+    pub buffer_bytes: usize,
+    pub workgroups: usize,
+    failure: Arc<OnceLock<String>>,
+}
+
+impl Context {
+    pub fn open(adapter: &Adapter, options: &GpuOptions) -> Result<Self> {
+        let (mut limits, info) = (adapter.0.limits(), adapter.0.get_info());
+        // Under 2^31 bytes, so that no index in a shader overflows.
+        let bytes = options.max_buffer_bytes.unwrap_or(1 << 30);
+        let bytes = bytes.min(limits.max_storage_buffer_binding_size).min(limits.max_buffer_size);
+        (limits.max_storage_buffer_binding_size, limits.max_buffer_size) = (bytes, bytes);
+        let workgroups = options.max_workgroups.unwrap_or(u32::MAX);
+        let workgroups = workgroups.min(limits.max_compute_workgroups_per_dimension);
+        limits.max_compute_workgroups_per_dimension = workgroups;
+        let mut required_features = adapter.0.features() & wgpu::Features::SUBGROUP;
+        if options.without_subgroups {
+            required_features = wgpu::Features::empty();
+        }
+        let hardware = Hardware {
+            subgroup: if required_features.is_empty() {
+                1
+            } else {
+                info.subgroup_min_size as usize
+            },
+            workgroup_bytes: limits.max_compute_workgroup_storage_size as usize,
+        };
+
+        let wanted = wgpu::DeviceDescriptor {
+            required_features,
+            required_limits: limits,
+            ..Default::default()
+        };
+        let (device, queue) = pollster::block_on(adapter.0.request_device(&wanted))
+            .map_err(|error| Error::Device(format!("{} would not open: {error}", info.name)))?;
+        let failure = Arc::new(OnceLock::new());
+        let (on_error, on_loss) = (failure.clone(), failure.clone());
+        device.on_uncaptured_error(Arc::new(move |error| {
+            on_error.get_or_init(|| match error {
+                wgpu::Error::OutOfMemory { .. } => "out of memory; use fewer learners".to_string(),
+                other => other.to_string(),
+            });
+        }));
+        device.set_device_lost_callback(move |_, reason| {
+            on_loss.get_or_init(|| format!("the device was lost. {reason}"));
+        });
+        Ok(Self {
+            device,
+            queue,
+            hardware,
+            buffer_bytes: bytes as usize,
+            workgroups: workgroups as usize,
+            failure,
+        })
+    }
+
+    /// Fails if anything has gone wrong on the device.
+    pub fn check(&self) -> Result<()> {
+        self.failure.get().map_or(Ok(()), |failure| Err(Error::Device(failure.clone())))
+    }
+
+    pub fn buffer(&self, words: usize, usage: wgpu::BufferUsages) -> wgpu::Buffer {
+        let size = (words * WORD) as u64;
+        self.device.create_buffer(&wgpu::BufferDescriptor {
+            label: None,
+            size,
+            usage,
+            mapped_at_creation: false,
+        })
+    }
+
+    pub fn submit(&self, encoder: wgpu::CommandEncoder) -> Result<wgpu::SubmissionIndex> {
+        let index = self.queue.submit([encoder.finish()]);
+        self.check()?;
+        index.ok_or_else(|| Error::Device("the device refused its work".into()))
+    }
+
+    /// Waits for a submission, and runs the callbacks that are due.
+    pub fn wait(&self, submission: wgpu::SubmissionIndex) -> Result<()> {
+        let wait = wgpu::PollType::Wait { submission_index: Some(submission), timeout: None };
+        // wgpu panics here when the device is lost.
+        let polled = catch_unwind(AssertUnwindSafe(|| self.device.poll(wait)));
+        self.check()?;
+        match polled {
+            Ok(Ok(_)) => Ok(()),
+            Ok(Err(error)) => fail!(Device, "{error}"),
+            Err(_) => fail!(Device, "the device was lost"),
+        }
+    }
+
+    /// The first `bytes` of a buffer that a finished submission mapped.
+    pub fn view(&self, buffer: &wgpu::Buffer, bytes: u64) -> Result<wgpu::BufferView> {
+        let view = buffer.get_mapped_range(..bytes);
+        view.map_err(|error| Error::Device(format!("results could not be read: {error}")))
+    }
+}

@@ -1,0 +1,72 @@
+//! Tapes and states as the 32-bit words that the shaders read.
+
+use super::team::Team;
+use crate::engine::Group;
+use crate::engine::states::{PADDING, States, Tiling};
+use crate::feed::tape::{Head, StepLayout, Tape};
+
+pub const WORD: usize = size_of::<u32>();
+/// Words in a step's head.
+pub const HEAD: usize = size_of::<Head>() / WORD;
+/// Words before a tape's first step.
+pub const TAPE_HEADER: usize = 4;
+/// Threads whose loads fall in one 128-byte line.
+const COALESCED: usize = 32;
+
+/// Words in a step: a multiple of four, so that loads can be merged into 128-bit ones.
+pub fn stride(layout: StepLayout) -> usize {
+    (HEAD + layout.stride()).next_multiple_of(4)
+}
+
+/// A learner's slots are followed by its mark and its count of finished steps.
+pub fn tiling(group: &Group, team: Team) -> Tiling {
+    Tiling { width: (COALESCED / team.size).max(1), slots: group.layout.slots + 2 }
+}
+
+/// The shaders' `Tape`.
+pub fn encode_tape(tape: &Tape, layout: StepLayout, earlier: u32, budget: u32) -> Vec<u32> {
+    let mut words = Vec::with_capacity(TAPE_HEADER + tape.heads.len() * stride(layout));
+    words.extend([tape.heads.len() as u32, earlier, budget, 0]);
+    for (head, values) in tape.heads.iter().zip(tape.values.chunks(layout.stride())) {
+        let end = words.len() + stride(layout);
+        words.extend(bytemuck::cast::<Head, [u32; HEAD]>(*head));
+        words.extend(values.iter().map(|&value| (value as f32).to_bits()));
+        words.resize(end, 0);
+    }
+    words
+}
+
+/// Tiles for `lanes` learners, of which those that `members` does not fill are padding.
+pub fn encode_states<'a>(
+    mut members: impl Iterator<Item = (&'a [f64], u32)>,
+    lanes: usize,
+    tiling: Tiling,
+    done: u32,
+) -> Vec<u32> {
+    let mut words = vec![0; lanes * tiling.slots];
+    let blank = vec![0.0; tiling.slots - 2];
+    for lane in 0..lanes {
+        let (values, mark) = members.next().unwrap_or((&blank, PADDING));
+        let slots = values.iter().map(|&value| (value as f32).to_bits()).chain([mark, done]);
+        for (place, word) in tiling.places(lane).zip(slots) {
+            words[place] = word;
+        }
+    }
+    words
+}
+
+/// Appends the learners at `lanes` of these tiles to `states`.
+pub fn decode_states(
+    words: &[u32],
+    lanes: std::ops::Range<usize>,
+    tiling: Tiling,
+    states: &mut States,
+) {
+    for lane in lanes {
+        let mut slots = tiling.places(lane).map(|place| words[place]);
+        states
+            .values
+            .extend(slots.by_ref().take(states.slots).map(|word| f64::from(f32::from_bits(word))));
+        states.marks.extend(slots.next());
+    }
+}

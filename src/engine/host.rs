@@ -1,0 +1,207 @@
+//! The `cpu` and `reference` back ends: tiles of learners, spread over a pool of threads.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use fearless_simd::prelude::*;
+use fearless_simd::{Level, dispatch};
+use rayon::prelude::*;
+
+use super::driver::{Job, play};
+use super::states::{PADDING, States, Tiling};
+use super::{Backend, Device, Engine, Group, Sink, segments_per_tape};
+use crate::error::Result;
+use crate::feed::tape::{Room, Tape};
+use crate::learners::family::Learner;
+use crate::learners::{Visitor, visit};
+use crate::math::lanes::Lanes;
+use crate::math::real::Scalar;
+
+/// Vectors in a wide tile.
+const WIDE: usize = 4;
+/// A wide tile's state must fit this much of a 32 KiB first-level cache.
+const WIDE_BYTES: usize = 24 << 10;
+/// Every tile reads the whole tape, so it should stay in a second-level cache.
+const TAPE_BYTES: usize = 384 << 10;
+/// Slots times steps below which waking other threads costs more than it saves.
+const SERIAL_WORK: usize = 1 << 18;
+
+/// A back end's number format, and how it plays a tile.
+pub trait Precision: Scalar {
+    fn device() -> Device;
+    fn tile_width(group: &Group) -> usize;
+    fn play<L: Learner>(job: &mut Job<Self>);
+}
+
+impl Precision for f64 {
+    fn device() -> Device {
+        let name = format!("scalar f64, {} threads", rayon::current_num_threads());
+        Device { backend: Backend::Reference, name, software: false }
+    }
+
+    fn tile_width(_: &Group) -> usize {
+        1
+    }
+
+    fn play<L: Learner>(job: &mut Job<f64>) {
+        play::<f64, L>(0.0, job);
+    }
+}
+
+fn lanes_of<S: Simd>(_: S) -> usize {
+    S::f32s::LEN
+}
+
+/// The f32 lanes in one of this processor's vectors.
+pub fn native_lanes() -> usize {
+    dispatch!(Level::new(), simd => lanes_of(simd))
+}
+
+impl Precision for f32 {
+    fn device() -> Device {
+        let (bits, threads) = (native_lanes() * 32, rayon::current_num_threads());
+        let name = format!("{bits}-bit SIMD, {threads} threads");
+        Device { backend: Backend::Cpu, name, software: false }
+    }
+
+    // A lane's arithmetic is the same at either width, so this choice changes no bit.
+    fn tile_width(group: &Group) -> usize {
+        let wide = WIDE * native_lanes();
+        let fits = group.layout.slots * wide * size_of::<f32>() <= WIDE_BYTES;
+        let fills_threads = group.members.len() >= wide * rayon::current_num_threads();
+        if fits && fills_threads { wide } else { native_lanes() }
+    }
+
+    fn play<L: Learner>(job: &mut Job<f32>) {
+        if job.marks.len() == native_lanes() {
+            dispatch!(Level::new(), simd => play::<_, L>(Lanes::<_, 1>::new(simd), job));
+        } else {
+            dispatch!(Level::new(), simd => play::<_, L>(Lanes::<_, WIDE>::new(simd), job));
+        }
+    }
+}
+
+impl<S: Precision> Visitor for &mut Job<'_, S> {
+    fn visit<L: Learner>(self) {
+        S::play::<L>(self);
+    }
+}
+
+/// One group's tiles.
+struct Tiles<S> {
+    tiling: Tiling,
+    state: Vec<S>,
+    marks: Vec<u32>,
+    report: Vec<S>,
+}
+
+pub struct Host<S> {
+    groups: Arc<[Group]>,
+    tiles: Vec<Tiles<S>>,
+    /// Each feed's tape at this precision.
+    tapes: Vec<Vec<S>>,
+}
+
+impl<S: Precision> Host<S> {
+    pub fn new(groups: Arc<[Group]>) -> Self {
+        let tiles = groups.iter().map(|group| {
+            let tiling = Tiling { width: S::tile_width(group), slots: group.layout.slots };
+            let lanes = group.members.len().next_multiple_of(tiling.width);
+            let state = vec![S::default(); lanes * tiling.slots];
+            Tiles { tiling, state, marks: vec![PADDING; lanes], report: Vec::new() }
+        });
+        Self { tiles: tiles.collect(), tapes: Vec::new(), groups }
+    }
+}
+
+impl<S: Precision, K: Sink> Engine<K> for Host<S> {
+    fn device(&self) -> Device {
+        S::device()
+    }
+
+    fn room(&self) -> Room {
+        let stride = self.groups.iter().map(|group| group.kernel.step_layout().stride()).max();
+        let steps = TAPE_BYTES / size_of::<S>() / stride.unwrap_or(1);
+        Room { steps: steps.max(64), segments: segments_per_tape(&self.groups) }
+    }
+
+    fn play(&mut self, tapes: &[Tape], sink: &mut K) -> Result<()> {
+        self.tapes.resize(tapes.len(), Vec::new());
+        for (narrow, tape) in self.tapes.iter_mut().zip(tapes) {
+            narrow.clear();
+            narrow.extend(tape.values.iter().map(|&value| S::narrow(value)));
+        }
+
+        let (mut jobs, mut work) = (Vec::new(), 0);
+        for (group, tiles) in self.groups.iter().zip(&mut self.tiles) {
+            let (tape, width) = (&tapes[group.feed], tiles.tiling.width);
+            if tape.heads.is_empty() {
+                continue;
+            }
+            let reported = tape.segments.max(1) * group.kernel.scores();
+            tiles.report.resize(reported * tiles.marks.len(), S::default());
+            work += tiles.state.len() * tape.heads.len();
+            let states = tiles.state.chunks_mut(tiles.tiling.tile_len());
+            let outputs =
+                tiles.marks.chunks_mut(width).zip(tiles.report.chunks_mut(reported * width));
+            jobs.extend(states.zip(outputs).map(|(state, (marks, report))| Job {
+                group,
+                heads: &tape.heads,
+                values: &self.tapes[group.feed],
+                state,
+                marks,
+                report,
+            }));
+        }
+        let run = |job: &mut Job<S>| visit(job.group.kernel.family, job);
+        if work < SERIAL_WORK {
+            jobs.iter_mut().for_each(run);
+        } else {
+            // Tiles differ a hundredfold in cost, so they are handed out in small lots.
+            let lot = jobs.len() / (64 * rayon::current_num_threads());
+            jobs.par_iter_mut().with_max_len(lot.max(1)).for_each(run);
+        }
+
+        for (index, (group, tiles)) in self.groups.iter().zip(&self.tiles).enumerate() {
+            let (segments, scores) = (tapes[group.feed].segments, group.kernel.scores());
+            let width = tiles.tiling.width;
+            for segment in 0..segments {
+                for (tile, report) in tiles.report.chunks(segments * scores * width).enumerate() {
+                    let sums = report[segment * scores * width..].chunks(width).take(scores);
+                    for (score, sums) in sums.enumerate() {
+                        sink.add(index, score, tile * width, sums);
+                    }
+                }
+                sink.close_segment(index);
+            }
+        }
+        Ok(())
+    }
+
+    fn wait(&mut self, _: &mut K) -> Result<()> {
+        Ok(())
+    }
+
+    fn read(&mut self, group: usize, members: Range<usize>) -> Result<States> {
+        let tiles = &self.tiles[group];
+        let mut states = States::zeros(tiles.tiling.slots, members.len());
+        for (member, (values, mark)) in members.zip(states.members_mut()) {
+            *mark = tiles.marks[member];
+            for (value, place) in values.iter_mut().zip(tiles.tiling.places(member)) {
+                *value = tiles.state[place].into();
+            }
+        }
+        Ok(states)
+    }
+
+    fn write(&mut self, group: usize, first: usize, states: &States) -> Result<()> {
+        let tiles = &mut self.tiles[group];
+        for (member, (values, mark)) in (first..).zip(states.members()) {
+            tiles.marks[member] = mark;
+            for (&value, place) in values.iter().zip(tiles.tiling.places(member)) {
+                tiles.state[place] = S::narrow(value);
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,60 @@
+//! Learners' state outside an engine, and the tiled order in which engines hold it.
+
+use std::ops::Range;
+
+/// A multiple of every engine's tile.
+pub const ALIGNMENT: usize = 256;
+
+/// The divergence mark of a learner that is still running. Otherwise the mark is how many rows
+/// had arrived when it diverged.
+pub const RUNNING: u32 = 0;
+/// The mark of a lane with no learner in it.
+pub const PADDING: u32 = u32::MAX;
+
+/// Consecutive members of a group, one after another.
+#[derive(Clone, Debug, PartialEq)]
+pub struct States {
+    pub slots: usize,
+    pub values: Vec<f64>,
+    pub marks: Vec<u32>,
+}
+
+impl States {
+    pub fn zeros(slots: usize, members: usize) -> Self {
+        Self { slots, values: vec![0.0; slots * members], marks: vec![RUNNING; members] }
+    }
+
+    pub fn members(&self) -> impl Iterator<Item = (&[f64], u32)> {
+        self.values.chunks(self.slots).zip(self.marks.iter().copied())
+    }
+
+    pub fn members_mut(&mut self) -> impl Iterator<Item = (&mut [f64], &mut u32)> {
+        self.values.chunks_mut(self.slots).zip(&mut self.marks)
+    }
+}
+
+/// Cuts a group into aligned ranges whose states are small enough to stay in cache, if they can.
+pub fn pieces(members: usize, slots: usize) -> impl Iterator<Item = Range<usize>> {
+    let size = ((1 << 20) / slots).next_multiple_of(ALIGNMENT).max(ALIGNMENT);
+    (0..members).step_by(size).map(move |first| first..members.min(first + size))
+}
+
+/// State in tiles: slot after slot, and in each slot the tile's learners side by side.
+#[derive(Clone, Copy, Debug)]
+pub struct Tiling {
+    pub width: usize,
+    pub slots: usize,
+}
+
+impl Tiling {
+    pub fn tile_len(&self) -> usize {
+        self.width * self.slots
+    }
+
+    /// Where each of a member's slots is.
+    pub fn places(&self, member: usize) -> impl Iterator<Item = usize> + use<> {
+        let (first, width) =
+            (member / self.width * self.tile_len() + member % self.width, self.width);
+        (0..self.slots).map(move |slot| first + slot * width)
+    }
+}

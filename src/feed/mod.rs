@@ -1,0 +1,220 @@
+//! Turns rows into tapes of steps. Learners that use the same rows in the same order share a
+//! feed, so batches, replay and epochs cost the kernels nothing.
+
+mod order;
+pub mod plan;
+pub mod tape;
+
+use std::sync::Arc;
+
+pub use order::Ages;
+use order::{Kept, Order, Use};
+use plan::Plan;
+use tape::{APPLY, CLOSE, Head, LEARN, Room, StepLayout, Tape};
+
+use crate::error::{Result, fail};
+use crate::features::scale::{Calibration, Moments, Scaler};
+use crate::limits;
+use crate::math::loss::Loss;
+use crate::rows::{Row, Rows};
+use crate::task::Task;
+
+/// What tells one feed from another.
+#[derive(Clone, Debug, PartialEq)]
+pub struct FeedKey {
+    pub plan: Plan,
+    pub exact: bool,
+    pub whole_batches: bool,
+    pub layout: StepLayout,
+}
+
+/// Rows on offer to every feed.
+pub struct Arrivals<'a> {
+    pub rows: Rows<'a>,
+    /// Each row's `SCORE` and `CLOSE`.
+    pub scoring: &'a [u32],
+    /// A copy of each row, if any feed keeps rows.
+    pub copies: &'a [Arc<[f64]>],
+}
+
+#[derive(Clone, Debug)]
+pub struct Feed {
+    key: FeedKey,
+    order: Order,
+    scaler: Scaler,
+    targets: Vec<(f64, f64)>,
+    units: Vec<f64>,
+    /// Of the scaled features that have been learned.
+    excitation: Moments,
+    /// How many of the rows on offer have been taken.
+    taken: usize,
+}
+
+impl Feed {
+    pub fn new(key: FeedKey, task: &Task, calibration: &Calibration) -> Self {
+        let unit = calibration.unit();
+        let mut units: Vec<f64> =
+            calibration.targets.iter().map(|target| target.1 / unit).collect();
+        units.resize(task.outputs(), 1.0);
+        Self {
+            order: Order::new(key.plan, key.whole_batches),
+            scaler: Scaler::new(task, key.exact, key.plan.freeze_after, calibration),
+            targets: calibration.targets.clone(),
+            units,
+            excitation: Moments::new(task.weights()),
+            taken: 0,
+            key,
+        }
+    }
+
+    pub fn keeps_rows(&self) -> bool {
+        self.order.keeps_rows()
+    }
+
+    pub fn ages(&self) -> Ages {
+        self.order.ages
+    }
+
+    pub fn scaler(&self) -> &Scaler {
+        &self.scaler
+    }
+
+    /// Call before offering other rows.
+    pub fn rewind(&mut self) {
+        self.taken = 0;
+    }
+
+    /// The stream is over.
+    pub fn end(&mut self) {
+        self.order.end();
+    }
+
+    /// Writes as many steps as there is room for. An empty tape means that all is done.
+    pub fn fill(
+        &mut self,
+        task: &Task,
+        arrivals: &Arrivals,
+        room: Room,
+        tape: &mut Tape,
+    ) -> Result<()> {
+        tape.clear();
+        let mut in_whole_batch = false;
+        while in_whole_batch || tape.heads.len() < room.steps && tape.segments < room.segments {
+            if let Some(next) = self.order.next() {
+                in_whole_batch = self.key.whole_batches && next.actions & (LEARN | APPLY) == LEARN;
+                self.write(task, arrivals, &next, tape)?;
+            } else if self.taken < arrivals.scoring.len() {
+                self.take(task, arrivals);
+            } else {
+                break;
+            }
+        }
+        let row_bytes = (task.features + task.targets + 8) * size_of::<f64>();
+        if self.order.kept_rows() > limits::KEPT_BYTES / row_bytes {
+            let (rows, most) = (self.order.kept_rows(), limits::KEPT_BYTES >> 30);
+            fail!(
+                Data,
+                "keeping {rows} rows for epochs, replay or a batch is past the limit of {most} GiB"
+            );
+        }
+        Ok(())
+    }
+
+    /// Writes one step that only predicts `row`, to find learners that the last update broke.
+    pub fn probe(&mut self, task: &Task, row: Row, tape: &mut Tape) -> Result<()> {
+        tape.clear();
+        self.write_row(task, row, &Use { row: None, actions: 0, batch: 0, update: 0 }, tape)
+    }
+
+    fn take(&mut self, task: &Task, arrivals: &Arrivals) {
+        let row = arrivals.rows.row(task, self.taken);
+        self.scaler.observe(row.x);
+        let index = self.order.arrived;
+        let copy = arrivals.copies.get(self.taken).filter(|_| self.order.keeps_rows());
+        let kept = copy.map(|values| Kept { index, values: values.clone() });
+        self.order.arrive(arrivals.scoring[self.taken], row.weight > 0.0, kept);
+        self.taken += 1;
+    }
+
+    fn write(
+        &mut self,
+        task: &Task,
+        arrivals: &Arrivals,
+        next: &Use,
+        tape: &mut Tape,
+    ) -> Result<()> {
+        let row = match &next.row {
+            Some(kept) => {
+                let (x, rest) = kept.values.split_at(task.features);
+                Row { x, y: &rest[..task.targets], weight: rest[task.targets] }
+            }
+            // With nothing on offer this ends a short batch, and the row plays no part.
+            None => arrivals.rows.row(task, self.taken.saturating_sub(1)),
+        };
+        self.write_row(task, row, next, tape)
+    }
+
+    fn write_row(&mut self, task: &Task, row: Row, next: &Use, tape: &mut Tape) -> Result<()> {
+        let (actions, arrived) = (next.actions, self.order.arrived as u32);
+        tape.heads.push(Head {
+            actions,
+            arrived,
+            batch: next.batch,
+            segment: tape.segments as u32,
+        });
+        tape.segments += usize::from(actions & CLOSE != 0);
+
+        let values = &mut tape.values;
+        values.extend([row.weight, 1.0 / row.weight.max(1e-20), next.update as f64, 0.0]);
+        let first = values.len();
+        values.extend(self.scaler.scaled(row.x));
+        values.extend(task.intercept.then_some(1.0));
+        let x = first..values.len();
+        values[first - 1] = energy(&values[x.clone()]);
+        match task.loss {
+            Loss::Softmax => {
+                values.extend((0..task.classes).map(|c| f64::from(c as f64 == row.y[0])))
+            }
+            _ => values.extend(row.y.iter().zip(&self.targets).map(|(y, t)| (y - t.0) / t.1)),
+        }
+        let fits = |value: &f64| value.abs() < limits::MAGNITUDE;
+        if !(fits(&values[first - 1].sqrt()) && values[x.end..].iter().all(fits)) {
+            let largest =
+                values[first..].iter().fold(0.0, |most: f64, value| most.max(value.abs()));
+            fail!(
+                Data,
+                "row {} reaches {largest:.1e} after scaling, which is too large for 32-bit floats; \
+                 use --scale auto with a burn-in that shows each column's usual size",
+                self.order.arrived - 1
+            );
+        }
+        values.extend(&self.units);
+        if self.key.layout.ceilings {
+            if actions & LEARN != 0 {
+                self.excitation.take(&values[x]);
+            }
+            values.extend(ceilings(&self.excitation));
+        }
+        Ok(())
+    }
+}
+
+/// x · x, in four sums so that it vectorises.
+fn energy(x: &[f64]) -> f64 {
+    let (runs, rest) = x.as_chunks::<4>();
+    let sums =
+        runs.iter().fold([0.0; 4], |sums, run| std::array::from_fn(|i| sums[i] + run[i] * run[i]));
+    sums.iter().sum::<f64>() + rest.iter().map(|value| value * value).sum::<f64>()
+}
+
+/// A weight's variance on well-excited data is about (1 − λ) over its feature's variance, so a
+/// ceiling in those units holds back wind-up and nothing else. A constant feature gets none.
+fn ceilings(excitation: &Moments) -> impl Iterator<Item = f64> {
+    static H: std::sync::LazyLock<f64> =
+        std::sync::LazyLock::new(|| std::env::var("H").map_or(1.0, |h| h.parse().unwrap()));
+    let headroom: f64 = *H;
+    let budget = headroom * excitation.count;
+    let ceiling =
+        move |&squares: &f64| if squares > 0.0 { (budget / squares).min(1e30) } else { 0.0 };
+    excitation.squares.iter().map(ceiling)
+}

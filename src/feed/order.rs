@@ -1,0 +1,248 @@
+//! The order in which rows are used: batches, late labels, freezing, replay and epochs.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+
+use rand::rngs::Xoshiro256PlusPlus;
+use rand::seq::SliceRandom;
+use rand::{RngExt, SeedableRng};
+
+use super::plan::{Plan, Replay};
+use super::tape::{APPLY, LEARN};
+
+/// A row that is needed after its turn. Feeds share it, and the last to drop it frees it.
+#[derive(Clone, Debug)]
+pub struct Kept {
+    /// Its place in the stream, from 0.
+    pub index: u64,
+    /// Features, targets and weight, unscaled.
+    pub values: Arc<[f64]>,
+}
+
+/// One use of a row.
+#[derive(Clone, Debug)]
+pub struct Use {
+    /// `None` is the row that arrived last.
+    pub row: Option<Kept>,
+    pub actions: u32,
+    pub batch: u32,
+    pub update: u64,
+}
+
+/// How long before their use the learned rows had arrived, in rows.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Ages {
+    pub uses: u64,
+    pub sum: f64,
+    pub most: u64,
+}
+
+#[derive(Clone, Debug)]
+pub struct Order {
+    plan: Plan,
+    /// The rule goes over a batch several times, so its steps must come together.
+    whole_batches: bool,
+    random: Xoshiro256PlusPlus,
+    queue: VecDeque<Use>,
+    pub arrived: u64,
+    pub ages: Ages,
+    updates: u64,
+    in_batch: u32,
+    open_batch: Vec<Kept>,
+    unlabelled: VecDeque<Option<Kept>>,
+    labelled: u64,
+    buffer: Vec<Kept>,
+    /// Replay updates so far, and draws still owed to the one under way.
+    replayed: u64,
+    draws_left: u32,
+    training_set: Vec<Kept>,
+    ending: Option<Ending>,
+}
+
+/// Progress through the work that is left once no more rows will be learned.
+#[derive(Clone, Debug)]
+struct Ending {
+    epoch: u32,
+    next: usize,
+}
+
+impl Order {
+    pub fn new(plan: Plan, whole_batches: bool) -> Self {
+        Self {
+            plan,
+            whole_batches,
+            random: Xoshiro256PlusPlus::seed_from_u64(plan.seed),
+            queue: VecDeque::new(),
+            arrived: 0,
+            ages: Ages::default(),
+            updates: 0,
+            in_batch: 0,
+            open_batch: Vec::new(),
+            unlabelled: VecDeque::new(),
+            labelled: 0,
+            buffer: Vec::new(),
+            replayed: 0,
+            draws_left: 0,
+            training_set: Vec::new(),
+            ending: None,
+        }
+    }
+
+    /// Whether `arrive` must be given its rows.
+    pub fn keeps_rows(&self) -> bool {
+        !self.is_frozen() && (self.plan.epochs > 1 || !self.learns_on_arrival())
+    }
+
+    pub fn kept_rows(&self) -> usize {
+        self.unlabelled.len()
+            + self.open_batch.len()
+            + self.buffer.len().max(self.training_set.len())
+    }
+
+    fn is_frozen(&self) -> bool {
+        self.arrived >= self.plan.freeze_after
+    }
+
+    fn learns_on_arrival(&self) -> bool {
+        self.plan.label_delay == 0 && self.plan.replay.is_none() && !self.whole_batches
+    }
+
+    /// Takes the next row, which is first predicted with `scoring`. Call it once `next` runs dry.
+    pub fn arrive(&mut self, scoring: u32, counts: bool, kept: Option<Kept>) {
+        let frozen = self.is_frozen();
+        self.arrived += 1;
+        let kept = kept.filter(|_| counts);
+        if counts && !frozen && self.learns_on_arrival() {
+            self.training_set.extend(kept.filter(|_| self.plan.epochs > 1));
+            self.learn(None, scoring, self.plan.batch);
+        } else {
+            self.queue.push_back(Use { row: None, actions: scoring, batch: 0, update: 0 });
+            if !frozen && !self.learns_on_arrival() {
+                self.unlabelled.push_back(kept);
+                if self.unlabelled.len() > self.plan.label_delay {
+                    self.label_oldest();
+                }
+            }
+        }
+        if !frozen && self.is_frozen() {
+            self.unlabelled.clear();
+            self.end();
+        }
+    }
+
+    /// No more rows will be learned.
+    pub fn end(&mut self) {
+        self.ending.get_or_insert(Ending { epoch: 1, next: self.training_set.len() });
+    }
+
+    /// The next use, or `None` when another row must arrive first.
+    pub fn next(&mut self) -> Option<Use> {
+        while self.queue.is_empty() && (self.draw() || self.wind_down()) {}
+        self.queue.pop_front()
+    }
+
+    fn label_oldest(&mut self) {
+        let Some(Some(row)) = self.unlabelled.pop_front() else { return };
+        if self.plan.epochs > 1 {
+            self.training_set.push(row.clone());
+            if let Some(ending) = &mut self.ending {
+                ending.next += 1;
+            }
+        }
+        match self.plan.replay {
+            Some(replay) => self.store(row, replay),
+            None if self.whole_batches => {
+                self.open_batch.push(row);
+                if self.open_batch.len() == self.plan.batch as usize {
+                    self.close_batch();
+                }
+            }
+            None => self.learn(Some(row), 0, self.plan.batch),
+        }
+    }
+
+    fn store(&mut self, row: Kept, replay: Replay) {
+        let place = match self.labelled {
+            seen if replay.reservoir && seen >= replay.size as u64 => {
+                self.random.random_range(0..=seen)
+            }
+            seen => seen % replay.size as u64,
+        } as usize;
+        self.labelled += 1;
+        if self.buffer.len() < replay.size {
+            self.buffer.push(row);
+        } else if place < replay.size {
+            self.buffer[place] = row;
+        }
+    }
+
+    /// Draws one row for a replay update, if any is due.
+    fn draw(&mut self) -> bool {
+        let Some(replay) = self.plan.replay else { return false };
+        let whole = self.plan.batch == Plan::WHOLE_STREAM;
+        let batch = if whole { self.buffer.len() as u32 } else { self.plan.batch };
+        if self.draws_left == 0 {
+            // The nudge keeps ten rows at a ratio of 0.1 from rounding down to no update.
+            let due = (self.labelled as f64 * replay.ratio * (1.0 + 1e-12)) as u64;
+            if self.replayed == due {
+                return false;
+            }
+            (self.replayed, self.draws_left) = (self.replayed + 1, batch);
+        }
+        self.draws_left -= 1;
+        let place = match whole {
+            true => self.draws_left,
+            false => self.random.random_range(0..self.buffer.len() as u32),
+        };
+        self.learn(Some(self.buffer[place as usize].clone()), 0, batch);
+        true
+    }
+
+    /// Does one piece of the work after `end`: late labels, the last batch, the other epochs.
+    fn wind_down(&mut self) -> bool {
+        let Some(Ending { epoch, next }) = self.ending else { return false };
+        if !self.unlabelled.is_empty() {
+            self.label_oldest();
+        } else if let Some(row) = self.training_set.get(next) {
+            self.learn(Some(row.clone()), 0, self.plan.batch);
+            self.ending = Some(Ending { epoch, next: next + 1 });
+        } else if self.in_batch > 0 || !self.open_batch.is_empty() {
+            self.close_batch();
+        } else if epoch < self.plan.epochs {
+            self.training_set.shuffle(&mut self.random);
+            self.ending = Some(Ending { epoch: epoch + 1, next: 0 });
+        } else {
+            self.training_set = Vec::new();
+            return false;
+        }
+        true
+    }
+
+    /// Ends the batch, however short it is.
+    fn close_batch(&mut self) {
+        let rows = std::mem::take(&mut self.open_batch);
+        let size = rows.len() as u32;
+        for row in rows {
+            self.learn(Some(row), 0, size);
+        }
+        if self.in_batch > 0 {
+            self.push(None, APPLY);
+        }
+    }
+
+    fn learn(&mut self, row: Option<Kept>, scoring: u32, batch: u32) {
+        let age = row.as_ref().map_or(0, |row| self.arrived - 1 - row.index);
+        self.ages.uses += 1;
+        self.ages.sum += age as f64;
+        self.ages.most = self.ages.most.max(age);
+        self.in_batch += 1;
+        self.push(row, scoring | LEARN | if self.in_batch == batch { APPLY } else { 0 });
+    }
+
+    fn push(&mut self, row: Option<Kept>, actions: u32) {
+        self.queue.push_back(Use { row, actions, batch: self.in_batch, update: self.updates + 1 });
+        if actions & APPLY != 0 {
+            (self.updates, self.in_batch) = (self.updates + 1, 0);
+        }
+    }
+}

@@ -1,0 +1,96 @@
+//! The settings that decide when, and how often, each row is learned.
+
+use crate::setting::{Domain, Setting, Settings};
+
+const MOST: u32 = u32::MAX - 1;
+
+pub const BATCH: Setting =
+    Setting::order("batch", 1.0, Domain::Count(1, MOST, Some("all"))).help("rows in one update");
+
+/// Every learner has these.
+pub const TIMING: [Setting; 2] = [
+    Setting::order("label_delay", 0.0, Domain::Count(0, MOST, None))
+        .help("rows that are predicted before a row's target is known"),
+    Setting::order("freeze_after", f64::INFINITY, Domain::Count(0, MOST, Some("never")))
+        .help("rows after which the model and its scaler stop changing"),
+];
+
+/// These use a row more than once, so exact learners do not have them.
+pub const REUSE: [Setting; 5] = [
+    Setting::order("epochs", 1.0, Domain::Count(1, 1_000_000, None))
+        .help("passes over the rows: the first in order, the rest shuffled once learning ends"),
+    Setting::order("replay", 0.0, Domain::Choice(&["none", "fifo", "reservoir"]))
+        .help("learn from a buffer of the latest rows, or of a uniform sample of all rows"),
+    Setting::order("replay_size", 1000.0, Domain::Count(1, MOST, None))
+        .only("with replay=fifo or reservoir", replays)
+        .help("rows in the buffer"),
+    Setting::order("replay_ratio", 1.0, Domain::Number(1e-6, 1e4))
+        .only("with replay=fifo or reservoir", replays)
+        .help("updates for each new row: the update-to-data ratio"),
+    Setting::order("seed", 0.0, Domain::Count(0, MOST, None))
+        .only("with replay or more than one epoch", |s| replays(s) || s.of("epochs") > 1.0)
+        .help("seeds the shuffles and the replay draws"),
+];
+
+fn replays(settings: &Settings) -> bool {
+    settings.is("replay", &["fifo", "reservoir"])
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Replay {
+    pub reservoir: bool,
+    pub size: usize,
+    pub ratio: f64,
+}
+
+/// One learner's values of the settings above.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Plan {
+    pub batch: u32,
+    pub label_delay: usize,
+    pub freeze_after: u64,
+    pub epochs: u32,
+    pub replay: Option<Replay>,
+    pub seed: u64,
+}
+
+impl Plan {
+    pub const WHOLE_STREAM: u32 = u32::MAX;
+
+    pub fn of(settings: &Settings) -> Self {
+        // The words `all` and `never` are held as infinity, which casts to the largest integer.
+        let get = |name, absent| match settings.index(name) {
+            Some(index) if settings.applies(index) => settings.at(index),
+            _ => absent,
+        };
+        Self {
+            batch: get("batch", 1.0) as u32,
+            label_delay: get("label_delay", 0.0) as usize,
+            freeze_after: get("freeze_after", f64::INFINITY) as u64,
+            epochs: get("epochs", 1.0) as u32,
+            replay: replays(settings).then(|| Replay {
+                reservoir: settings.is("replay", &["reservoir"]),
+                size: settings.of("replay_size") as usize,
+                ratio: settings.of("replay_ratio"),
+            }),
+            seed: get("seed", 0.0) as u64,
+        }
+    }
+
+    /// How many rows arrive for each update, if that is fixed.
+    pub fn rows_per_update(&self) -> Option<f64> {
+        match self.replay {
+            _ if self.epochs > 1 => None,
+            Some(replay) => Some(1.0 / replay.ratio),
+            None => (self.batch != Self::WHOLE_STREAM).then_some(self.batch.into()),
+        }
+    }
+
+    /// About how many steps a kernel takes for each row that arrives.
+    pub fn steps_per_row(&self) -> f64 {
+        let replayed = self
+            .replay
+            .map_or(0.0, |replay| replay.ratio * replay.size.min(self.batch as usize) as f64);
+        f64::from(self.epochs) + replayed
+    }
+}

@@ -1,0 +1,113 @@
+//! A run of steps, which is all that a kernel knows of the stream.
+
+/// Add the prediction's scores to the open segment.
+pub const SCORE: u32 = 1;
+/// Report the segment's sums and open the next.
+pub const CLOSE: u32 = 2;
+/// Learn from this row.
+pub const LEARN: u32 = 4;
+/// The batch ends here: update the weights.
+pub const APPLY: u32 = 8;
+
+/// The integers of a step.
+#[derive(Clone, Copy, Debug, bytemuck::Pod, bytemuck::Zeroable)]
+#[repr(C)]
+pub struct Head {
+    pub actions: u32,
+    /// Rows that have arrived; a learner that diverges here is marked with it.
+    pub arrived: u32,
+    /// Rows in the batch so far.
+    pub batch: u32,
+    /// Segments closed earlier on this tape.
+    pub segment: u32,
+}
+
+/// Where a step's numbers are: four leading ones, then x, targets, units and ceilings.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct StepLayout {
+    pub features: usize,
+    pub outputs: usize,
+    pub ceilings: bool,
+}
+
+impl StepLayout {
+    pub const LEADING: usize = 4;
+
+    pub fn stride(&self) -> usize {
+        Self::LEADING + self.features * (1 + usize::from(self.ceilings)) + 2 * self.outputs
+    }
+
+    #[inline(always)]
+    pub fn step<'a, S: Copy>(&self, head: Head, values: &'a [S]) -> Step<'a, S> {
+        let (leading, values) = values.split_at(Self::LEADING);
+        let (x, values) = values.split_at(self.features);
+        let (targets, values) = values.split_at(self.outputs);
+        let (units, ceilings) = values.split_at(self.outputs);
+        Step {
+            actions: head.actions,
+            batch: head.batch,
+            weight: leading[0],
+            slack: leading[1],
+            update: leading[2],
+            energy: leading[3],
+            x,
+            targets,
+            units,
+            ceilings,
+        }
+    }
+}
+
+/// One row, and what to do with it. All that learners share is worked out here, once.
+pub struct Step<'a, S> {
+    pub actions: u32,
+    pub batch: u32,
+    pub weight: S,
+    /// One over the weight.
+    pub slack: S,
+    /// The number of the update, from 1.
+    pub update: S,
+    /// x · x.
+    pub energy: S,
+    pub x: &'a [S],
+    /// 0 or 1 for each class.
+    pub targets: &'a [S],
+    /// Each target's spread, over the largest.
+    pub units: &'a [S],
+    /// How far forgetting may raise each weight's variance.
+    pub ceilings: &'a [S],
+}
+
+impl<S> Step<'_, S> {
+    #[inline(always)]
+    pub fn learns(&self) -> bool {
+        self.actions & LEARN != 0
+    }
+
+    #[inline(always)]
+    pub fn applies(&self) -> bool {
+        self.actions & APPLY != 0
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Tape {
+    pub heads: Vec<Head>,
+    pub values: Vec<f64>,
+    pub segments: usize,
+}
+
+impl Tape {
+    pub fn clear(&mut self) {
+        self.heads.clear();
+        self.values.clear();
+        self.segments = 0;
+    }
+}
+
+/// The most that a back end takes on one tape.
+#[derive(Clone, Copy, Debug)]
+pub struct Room {
+    pub steps: usize,
+    pub segments: usize,
+}

@@ -1,0 +1,188 @@
+//! The grammar of `-p NAME=VALUES`.
+
+use std::str::FromStr;
+
+use rand::RngExt;
+
+use crate::error::{Error, Result, fail, unknown};
+use crate::limits;
+use crate::setting::{Domain, Value};
+
+/// A setting's name and the values to try: `lr=0.1,0.01`, `lr=log:1e-4:1:50` or `l2=lin:0:1:11`.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Axis {
+    pub(crate) name: String,
+    values: Values,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+enum Values {
+    List(Vec<String>),
+    /// Only a random search can do without the count.
+    Range {
+        log: bool,
+        from: f64,
+        to: f64,
+        count: Option<usize>,
+    },
+}
+
+impl Axis {
+    /// An axis of the given numbers or words.
+    pub fn new<T: ToString>(name: &str, values: impl IntoIterator<Item = T>) -> Self {
+        let values = values.into_iter().map(|value| value.to_string()).collect();
+        Self { name: name.to_string(), values: Values::List(values) }
+    }
+
+    /// How many values it has, before equal whole numbers are merged.
+    pub(crate) fn len(&self) -> Result<usize> {
+        match self.values {
+            Values::List(ref list) if list.is_empty() => {
+                fail!(Invalid, "{} has no values", self.name)
+            }
+            Values::List(ref list) => Ok(list.len()),
+            Values::Range { count: Some(count), .. } => Ok(count),
+            Values::Range { .. } => {
+                fail!(
+                    Invalid,
+                    "the range of {} needs a count, as in log:0.001:1:20, or --random",
+                    self.name
+                )
+            }
+        }
+    }
+
+    /// Every value, as it is held.
+    pub(crate) fn values(&self, domain: Domain) -> Result<Vec<f64>> {
+        let count = self.len()?;
+        if let Values::List(list) = &self.values {
+            return list.iter().map(|text| parse_value(&self.name, domain, text)).collect();
+        }
+        let shares = (0..count).map(|index| index as f64 / (count - 1).max(1) as f64);
+        let mut values =
+            shares.map(|share| self.along(domain, share)).collect::<Result<Vec<_>>>()?;
+        if matches!(domain, Domain::Count(..)) {
+            values.dedup();
+        }
+        Ok(values)
+    }
+
+    /// `count` values at random: from a list, or uniform on a range's own scale.
+    pub(crate) fn draws(
+        &self,
+        domain: Domain,
+        count: usize,
+        random: &mut impl RngExt,
+    ) -> Result<Vec<f64>> {
+        if let Values::List(_) = self.values {
+            let values = self.values(domain)?;
+            return Ok((0..count).map(|_| values[random.random_range(0..values.len())]).collect());
+        }
+        self.along(domain, 0.0).and(self.along(domain, 1.0))?;
+        (0..count).map(|_| self.along(domain, random.random())).collect()
+    }
+
+    /// The value `share` of the way through a range.
+    fn along(&self, domain: Domain, share: f64) -> Result<f64> {
+        let (Values::Range { log, from, to, .. }, Domain::Number(..) | Domain::Count(..)) =
+            (&self.values, domain)
+        else {
+            fail!(Invalid, "{} takes {domain}, not a range", self.name);
+        };
+        let (from, to) = (*from, *to);
+        let value = match share {
+            0.0 => from,
+            1.0 => to,
+            _ if *log => tidy(10f64.powf(from.log10() + share * (to.log10() - from.log10()))),
+            _ => tidy(from + share * (to - from)),
+        };
+        let value = value.clamp(from.min(to), from.max(to));
+        check(
+            &self.name,
+            domain,
+            if matches!(domain, Domain::Count(..)) { value.round() } else { value },
+        )
+    }
+}
+
+/// Rounds to twelve digits, so that 0.3 is not shown as 0.30000000000000004.
+fn tidy(value: f64) -> f64 {
+    let scale = 10f64.powi(11 - value.abs().log10().floor().clamp(-99.0, 11.0) as i32);
+    (value * scale).round() / scale
+}
+
+/// One value of a setting, as it is held.
+pub(crate) fn parse_value(name: &str, domain: Domain, text: &str) -> Result<f64> {
+    let text = text.trim();
+    match (domain, text.parse::<f64>()) {
+        (Domain::Choice(words), _) => {
+            match words.iter().position(|word| word.eq_ignore_ascii_case(text)) {
+                Some(index) => Ok(index as f64),
+                None => Err(unknown(name, text, words.iter().copied())),
+            }
+        }
+        (Domain::Count(_, _, Some(word)), _) if word.eq_ignore_ascii_case(text) => {
+            Ok(f64::INFINITY)
+        }
+        (_, Ok(value)) => check(name, domain, value),
+        (_, Err(_)) => fail!(Invalid, "{name} takes {domain}, not {text:?}"),
+    }
+}
+
+fn check(name: &str, domain: Domain, value: f64) -> Result<f64> {
+    let fits = match domain {
+        Domain::Number(least, most) => (least..=most).contains(&value),
+        Domain::Count(least, most, _) => {
+            value.fract() == 0.0 && (least.into()..=most.into()).contains(&value)
+        }
+        Domain::Choice(_) => false,
+    };
+    if !fits {
+        fail!(Invalid, "{name} takes {domain}, not {}", Value::Number(value));
+    }
+    // Adding zero turns -0 into 0, which are told apart when learners are grouped.
+    Ok(value + 0.0)
+}
+
+impl FromStr for Axis {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        let Some((name, values)) = text.split_once('=') else {
+            fail!(Invalid, "{text:?} is not NAME=VALUES, as in lr=0.1,0.01 or lr=log:1e-4:1:20");
+        };
+        let name = name.trim();
+        let parts: Vec<&str> = values.split(':').map(str::trim).collect();
+        let (log, ends, count) = match parts[..] {
+            [list] => return Ok(Self::new(name, list.split(','))),
+            [kind @ ("lin" | "log"), from, to] => (kind == "log", [from, to], None),
+            [kind @ ("lin" | "log"), from, to, count] => (kind == "log", [from, to], Some(count)),
+            _ => fail!(
+                Invalid,
+                "{name}: {values:?} is not a list a,b,c or a range lin:A:B:N or log:A:B:N"
+            ),
+        };
+        let [from, to] = ends.map(|end| match end.parse::<f64>() {
+            Ok(value) if value.is_finite() && (value > 0.0 || !log) => Ok(value),
+            _ => fail!(
+                Invalid,
+                "{name}: the end {end:?} is not a {} number",
+                if log { "positive" } else { "finite" }
+            ),
+        });
+        let count = count.map(|count| match count.parse::<f64>() {
+            Ok(count)
+                if count.fract() == 0.0 && (1.0..=limits::LEARNERS as f64).contains(&count) =>
+            {
+                Ok(count as usize)
+            }
+            _ => fail!(
+                Invalid,
+                "{name}: the count {count:?} is not a whole number from 1 to {}",
+                limits::LEARNERS
+            ),
+        });
+        let values = Values::Range { log, from: from?, to: to?, count: count.transpose()? };
+        Ok(Self { name: name.to_string(), values })
+    }
+}

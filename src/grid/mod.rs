@@ -1,0 +1,243 @@
+//! Which learners a sweep runs.
+
+mod axis;
+mod block;
+mod table;
+
+pub use axis::Axis;
+pub(crate) use axis::parse_value;
+pub(crate) use block::Block;
+use rand::SeedableRng;
+use rand::rngs::Xoshiro256PlusPlus;
+pub use table::SettingsTable;
+
+use crate::error::{Error, Result, fail, unknown};
+use crate::feed::plan;
+use crate::learners::{FAMILIES, Family, family};
+use crate::limits;
+use crate::math::loss::Loss;
+use crate::setting::Settings;
+use crate::task::Task;
+
+/// How settings are chosen.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub enum Search {
+    /// Each family's own default grid.
+    #[default]
+    Defaults,
+    /// Every combination, with the last axis varying fastest. Other settings take their defaults.
+    Product(Vec<Axis>),
+    /// This many learners of each family, each with its own draw from every axis.
+    /// Without axes, from each family's default ranges.
+    Random {
+        /// What to draw from.
+        axes: Vec<Axis>,
+        /// Learners of each family.
+        count: usize,
+        /// Seeds the draws.
+        seed: u64,
+    },
+    /// A learner for each row.
+    Table(SettingsTable),
+}
+
+/// The learners of a sweep, numbered from 0.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Grid {
+    task: Task,
+    blocks: Vec<Block>,
+    /// The number of each block's first learner, and then the total.
+    starts: Vec<usize>,
+}
+
+impl Grid {
+    /// A product of `NAME=VALUES` axes, as after `-p`, or the default grids if there are none.
+    /// With no `families`, every one that suits the task.
+    pub fn parse(task: &Task, families: &[&str], axes: &[&str]) -> Result<Self> {
+        let search =
+            if axes.is_empty() { Search::Defaults } else { Search::Product(parse_axes(axes)?) };
+        Self::new(task, families, &search)
+    }
+
+    /// The learners that `search` picks for each of `families`, in that order.
+    pub fn new(task: &Task, families: &[impl AsRef<str>], search: &Search) -> Result<Self> {
+        task.check()?;
+        let (loss, named) = (task.loss, named_families(families)?);
+        let chosen = match named.is_empty() {
+            true => FAMILIES
+                .iter()
+                .filter(|f| f.losses.contains(&loss) && task.features <= f.quick_features)
+                .collect(),
+            false => named.clone(),
+        };
+        named.iter().try_for_each(|family| check_family(family, task))?;
+        let blocks = match search {
+            Search::Defaults => {
+                let products =
+                    chosen.iter().flat_map(|&f| f.default_grid.iter().map(move |axes| (f, axes)));
+                products
+                    .map(|(f, axes)| Block::new(f, loss).product(&parse_axes(axes)?))
+                    .collect::<Result<_>>()?
+            }
+            Search::Product(axes) => {
+                check_size(
+                    chosen
+                        .iter()
+                        .map(|f| Block::new(f, loss).product_len(axes))
+                        .sum::<Result<_>>()?,
+                )?;
+                let blocks = chosen.iter().map(|f| Block::new(f, loss).product(axes));
+                checked(blocks.collect::<Result<_>>()?, axes, loss)?
+            }
+            Search::Random { axes, count, seed } => {
+                check_size(*count as f64 * chosen.len() as f64)?;
+                let mut random = Xoshiro256PlusPlus::seed_from_u64(*seed);
+                let blocks = chosen.iter().map(|f| {
+                    let own = if axes.is_empty() { &parse_axes(f.default_grid[0])? } else { axes };
+                    Block::new(f, loss).sample(own, *count, &mut random)
+                });
+                checked(blocks.collect::<Result<_>>()?, axes, loss)?
+            }
+            Search::Table(table) => {
+                check_size(table.rows.len() as f64)?;
+                let blocks =
+                    table.blocks(named.first().copied().filter(|_| named.len() == 1), loss)?;
+                blocks.iter().try_for_each(|block| check_family(block.family, task))?;
+                blocks
+            }
+        };
+        let ends = blocks.iter().scan(0, |total, block| {
+            *total += block.len;
+            Some(*total)
+        });
+        Ok(Self { task: task.clone(), starts: [0].into_iter().chain(ends).collect(), blocks })
+    }
+
+    /// What its learners predict.
+    pub fn task(&self) -> &Task {
+        &self.task
+    }
+
+    /// How many learners it has; at least one.
+    pub fn learners(&self) -> usize {
+        self.starts[self.blocks.len()]
+    }
+
+    /// A learner's family.
+    ///
+    /// # Panics
+    /// If there is no such learner.
+    pub fn family(&self, learner: usize) -> &'static Family {
+        self.blocks[self.block_of(learner)].family
+    }
+
+    /// A learner's settings.
+    ///
+    /// # Panics
+    /// If there is no such learner.
+    pub fn settings(&self, learner: usize) -> Settings<'_> {
+        let block = self.block_of(learner);
+        self.blocks[block].settings(learner - self.starts[block])
+    }
+
+    /// A learner's family and the settings that the grid gave it, to four digits.
+    pub fn describe(&self, learner: usize) -> String {
+        let given = self
+            .settings(learner)
+            .given()
+            .map(|(name, value)| format!(" {name}={}", value.brief()));
+        [self.family(learner).name.to_string()].into_iter().chain(given).collect()
+    }
+
+    /// Each block, with the number of its first learner.
+    pub(crate) fn blocks(&self) -> impl Iterator<Item = (usize, &Block)> {
+        self.starts.iter().copied().zip(&self.blocks)
+    }
+
+    fn block_of(&self, learner: usize) -> usize {
+        self.starts.partition_point(|&start| start <= learner) - 1
+    }
+}
+
+fn parse_axes(axes: &[&str]) -> Result<Vec<Axis>> {
+    axes.iter().map(|axis| axis.parse()).collect()
+}
+
+fn named_families(names: &[impl AsRef<str>]) -> Result<Vec<&'static Family>> {
+    let mut families = Vec::new();
+    for name in names {
+        let family = family(name.as_ref().trim())?;
+        if !families.contains(&family) {
+            families.push(family);
+        }
+    }
+    Ok(families)
+}
+
+fn check_family(family: &Family, task: &Task) -> Result<()> {
+    let (name, most) = (family.name, family.max_features);
+    if !family.losses.contains(&task.loss) {
+        let own: Vec<_> = family.losses.iter().map(|loss| loss.name()).collect();
+        fail!(
+            Invalid,
+            "{name} needs --loss {}, but the loss is {}",
+            own.join(" or "),
+            task.loss.name()
+        );
+    }
+    if task.features > most {
+        fail!(Invalid, "{name} takes up to {most} features, but there are {}", task.features);
+    }
+    Ok(())
+}
+
+fn check_size(learners: f64) -> Result<()> {
+    if !(1.0..=limits::LEARNERS as f64).contains(&learners) {
+        fail!(Invalid, "a sweep takes from 1 to {} learners, not {learners}", limits::LEARNERS);
+    }
+    Ok(())
+}
+
+/// Fails unless every axis has an effect on some learner.
+fn checked(blocks: Vec<Block>, axes: &[Axis], loss: Loss) -> Result<Vec<Block>> {
+    for Axis { name, .. } in axes {
+        let owners =
+            || blocks.iter().filter_map(|block| Some((block, block.destination(name)?.index)));
+        let Some((first, index)) = owners().next() else {
+            return Err(no_such_setting(
+                name,
+                &blocks.iter().map(|b| b.family).collect::<Vec<_>>(),
+                loss,
+            ));
+        };
+        if let Some(condition) = first.declared[index].condition
+            && !owners()
+                .any(|(block, index)| (0..block.len).any(|row| block.settings(row).applies(index)))
+        {
+            fail!(Invalid, "{name} has an effect only {}", condition.text);
+        }
+    }
+    Ok(blocks)
+}
+
+fn no_such_setting(name: &str, chosen: &[&'static Family], loss: Loss) -> Error {
+    let has = |family: &'static Family, loss| Block::new(family, loss).destination(name).is_some();
+    let ours = chosen.iter().map(|family| family.name).collect::<Vec<_>>().join(", ");
+    let owners: Vec<_> =
+        FAMILIES.iter().filter(|family| has(family, loss)).map(|family| family.name).collect();
+    Error::Invalid(if plan::REUSE.iter().any(|setting| setting.name == name) {
+        format!(
+            "{name} is refused for {ours}: a posterior counts each row once, and seeing a row \
+             again would count its evidence twice"
+        )
+    } else if !owners.is_empty() {
+        format!("{name} is a setting of {}, not of {ours}", owners.join(", "))
+    } else if let Some(other) = Loss::ALL.into_iter().find(|&loss| has(chosen[0], loss)) {
+        format!("{name} has an effect only with --loss {}", other.name())
+    } else {
+        let declared = chosen.iter().flat_map(|family| family.settings(loss));
+        let names =
+            declared.flat_map(|s| [Some(s.name), s.alias.map(|alias| alias.name)]).flatten();
+        return unknown("setting", name, names.collect::<std::collections::BTreeSet<_>>());
+    })
+}

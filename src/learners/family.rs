@@ -1,0 +1,113 @@
+//! What a learner declares about itself, and the rule that it implements.
+
+use super::kernel::Kernel;
+use super::posterior::Spread;
+use super::state::{Field, State};
+use crate::feed::plan;
+use crate::feed::tape::Step;
+use crate::math::loss::Loss;
+use crate::math::real::Real;
+use crate::math::schedule::RobbinsMonro;
+use crate::setting::{Setting, Settings};
+
+/// A kind of learner. Help, validation, shaders, tests and benchmarks all read this.
+#[derive(Debug)]
+pub struct Family {
+    /// Its name after `--learner`.
+    pub name: &'static str,
+    /// What it is, in a line.
+    pub about: &'static str,
+    /// The losses that it can minimise.
+    pub losses: &'static [Loss],
+    /// The most features that it takes, not counting the intercept.
+    pub max_features: usize,
+    /// The most features at which a sweep includes it unasked.
+    pub quick_features: usize,
+    /// Its default grid: the union of these products of `NAME=VALUES`.
+    pub default_grid: &'static [&'static [&'static str]],
+    pub(crate) own_settings: &'static [&'static [Setting]],
+    /// Its state, apart from the weights.
+    pub(crate) fields: fn(&Kernel) -> Vec<Field>,
+    pub(crate) shader: &'static str,
+    pub(crate) reading: Reading,
+    /// For learners that hold a factored covariance, in the fields `upper` and `diagonal`.
+    /// These count each row once, and need coordinates that stay put.
+    pub(crate) posterior: Option<fn(&mut State<f64>, usize) -> Spread>,
+    /// About how many rows it remembers, where that is fixed, given the number of features.
+    pub(crate) memory: fn(&Settings, usize) -> Option<f64>,
+    pub(crate) robbins_monro: fn(&Settings) -> Option<RobbinsMonro>,
+}
+
+/// What a rule needs of its steps.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Reading {
+    Rows,
+    /// Rows, each with a ceiling on every weight's variance.
+    RowsWithCeilings,
+    /// Whole batches, which it may go over up to this many times.
+    Batches(u32),
+}
+
+impl Reading {
+    pub fn max_passes(self) -> u32 {
+        if let Self::Batches(most) = self { most } else { 1 }
+    }
+}
+
+const DELTA: Setting = Setting::number("delta", 1.0, 1e-15, 1e15)
+    .help("the error at which Huber's loss turns linear, in the scaled target's units");
+const QUANTILE: Setting =
+    Setting::number("quantile", 0.5, 1e-6, 1.0 - 1e-6).help("the quantile to predict");
+
+/// The setting that shapes a loss, if it has one.
+pub(crate) fn loss_setting(loss: Loss) -> Option<Setting> {
+    match loss {
+        Loss::Huber => Some(DELTA),
+        Loss::Quantile => Some(QUANTILE),
+        _ => None,
+    }
+}
+
+impl Family {
+    /// Every setting that it has under `loss`.
+    pub fn settings(&self, loss: Loss) -> Vec<Setting> {
+        let reuse = if self.is_exact() { &[][..] } else { &plan::REUSE };
+        let own = self.own_settings.iter().copied().flatten().copied();
+        own.chain(loss_setting(loss)).chain(plan::TIMING).chain(reuse.iter().copied()).collect()
+    }
+
+    /// Whether it holds a posterior, and so gives variances and refuses epochs and replay.
+    pub fn is_exact(&self) -> bool {
+        self.posterior.is_some()
+    }
+}
+
+impl PartialEq for Family {
+    fn eq(&self, other: &Self) -> bool {
+        self.name == other.name
+    }
+}
+
+/// A registry entry.
+pub(crate) trait Learner {
+    const FAMILY: Family;
+    type Rule<'a, V: Real + 'a>: Rule<'a, V>;
+}
+
+/// How a linear learner changes its weights. Prediction, scoring and divergence are the driver's.
+pub(crate) trait Rule<'a, V: Real> {
+    fn bind(kernel: &Kernel, state: &mut State<'a, V>) -> Self;
+
+    /// `weights` holds one output's after another, and `slopes` the loss's derivative in each.
+    /// Lanes outside `live` have diverged and may hold anything.
+    fn learn(&mut self, step: &Step<V::Scalar>, weights: &mut [V], slopes: &[V], live: u64)
+    -> Next;
+}
+
+/// Where the driver goes after a step.
+#[derive(PartialEq)]
+pub(crate) enum Next {
+    Onward,
+    /// Back to the first row of the batch.
+    Again,
+}

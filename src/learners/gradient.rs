@@ -1,0 +1,220 @@
+//! What gradient learners share: rates, schedules, the l2 penalty and batches.
+//! Each of them adds only an [`Optimizer`].
+
+use super::family::{Next, Rule};
+use super::kernel::Kernel;
+use super::state::{Extent, Field, State};
+use crate::feed::plan::{self, Plan};
+use crate::feed::tape::Step;
+use crate::math::linear::{Factor, Shared, add_scaled};
+use crate::math::real::Real;
+use crate::math::schedule::{RobbinsMonro, Schedule, warm_up};
+use crate::setting::{Setting, Settings};
+
+pub const fn settings(lr: f64) -> [Setting; 8] {
+    [
+        Setting::number("lr", lr, 0.0, 1e15).help("the learning rate"),
+        Setting::number("intercept_lr", 0.0, 0.0, 1e15)
+            .same_as("lr")
+            .help("the intercept's learning rate"),
+        Setting::choice("schedule", &Schedule::NAMES).help("how both rates fall with the update t"),
+        Setting::number("timescale", 1000.0, 1e-6, 1e15)
+            .only("with schedule=power, exponential or cosine", |s| {
+                s.is("schedule", &["power", "exponential", "cosine"])
+            })
+            .help("the schedule's τ, in updates"),
+        Setting::number("power", 0.75, 0.0, 16.0)
+            .only("with schedule=power", |s| s.is("schedule", &["power"]))
+            .help("p in lr / (1 + t/τ)^p"),
+        Setting::switch("warmup", 1e15).help("updates over which the rates ramp up from 0"),
+        Setting::switch("l2", 1e6).help("the penalty on all weights but the intercept"),
+        plan::BATCH,
+    ]
+}
+
+/// The shared fields, followed by the optimiser's `own`.
+pub fn fields(kernel: &Kernel, own: impl IntoIterator<Item = Field>) -> Vec<Field> {
+    let timed = ["power", "exponential", "cosine"].iter().any(|word| kernel.is("schedule", word));
+    let shared = [
+        (true, Field::constant("lr", |s| s.of("lr"))),
+        (kernel.intercept, Field::constant("intercept_lr", |s| s.of("intercept_lr"))),
+        (timed, Field::constant("pace", |s| 1.0 / s.of("timescale"))),
+        (kernel.is("schedule", "power"), Field::constant("power", |s| s.of("power"))),
+        (kernel.is_on("warmup"), Field::constant("warmup_pace", |s| 1.0 / s.of("warmup").max(1.0))),
+        (kernel.is_on("l2"), Field::constant("l2", |s| s.of("l2"))),
+        (kernel.is_on("batched"), Field::zeros("gradient_sum", Extent::Weights)),
+    ];
+    shared.into_iter().filter_map(|(needed, field)| needed.then_some(field)).chain(own).collect()
+}
+
+pub fn robbins_monro(settings: &Settings) -> Option<RobbinsMonro> {
+    Some(Schedule::ALL[settings.of("schedule") as usize].robbins_monro(settings.of("power")))
+}
+
+/// The rows after which a constant rate has shrunk an error to 1/e, where the curvature is 1.
+pub fn memory(settings: &Settings) -> Option<f64> {
+    let rows = Plan::of(settings).rows_per_update()?;
+    settings.is("schedule", &["constant"]).then(|| rows / settings.of("lr"))
+}
+
+/// The gradient for a run of weights: `scale * (along + decay * w)`.
+/// In this form a penalised step costs two fused operations, and rounds into `w` only once.
+pub struct Gradient<'a, V, F> {
+    pub scale: V,
+    pub along: &'a [F],
+    decay: Option<V>,
+}
+
+impl<V: Real, F: Factor<V>> Gradient<'_, V, F> {
+    /// The gradient of one weight, before `scale`.
+    #[inline(always)]
+    pub fn unscaled(&self, along: F, weight: V) -> V {
+        match self.decay {
+            Some(decay) => decay.mul_add(weight, along.widen(weight)),
+            None => along.widen(weight),
+        }
+    }
+
+    /// The plain step, w −= rate · g.
+    #[inline(always)]
+    pub fn step_down(&self, weights: &mut [V], rate: V) {
+        let step = -rate * self.scale;
+        for (w, &along) in weights.iter_mut().zip(self.along) {
+            *w = self.unscaled(along, *w).mul_add(step, *w);
+        }
+    }
+}
+
+/// Turns gradients into steps, one weight at a time.
+pub trait Optimizer<'a, V: Real> {
+    fn bind(state: &mut State<'a, V>) -> Self;
+
+    /// The chance to rescale one row's slope.
+    #[inline(always)]
+    fn weigh(&self, slope: V, _: &Step<V::Scalar>) -> V {
+        slope
+    }
+
+    /// Called once before each update.
+    #[inline(always)]
+    fn tick(&mut self) {}
+
+    /// Steps `weights`, which start at index `first` among all the learner's.
+    fn descend(
+        &mut self,
+        first: usize,
+        weights: &mut [V],
+        rate: V,
+        gradient: Gradient<V, impl Factor<V>>,
+    );
+}
+
+/// Stands in for a smaller slope, so that `l2` can be divided by it.
+const LEAST_SCALE: f64 = 1e-15;
+
+struct Stepper<V, O> {
+    optimizer: O,
+    lr: V,
+    intercept_lr: Option<V>,
+    l2: Option<V>,
+}
+
+impl<'a, V: Real, O: Optimizer<'a, V>> Stepper<V, O> {
+    /// Steps one output's weights down `scale * along` and the penalty.
+    #[inline(always)]
+    fn step(
+        &mut self,
+        first: usize,
+        weights: &mut [V],
+        factor: V,
+        scale: V,
+        along: &[impl Factor<V>],
+    ) {
+        let plain = weights.len() - usize::from(self.intercept_lr.is_some());
+        let (weights, intercept) = weights.split_at_mut(plain);
+        let rate = self.lr * factor;
+        if let Some(l2) = self.l2 {
+            let least = scale.constant(LEAST_SCALE);
+            let scale = V::select(scale.abs().less(least), least, scale);
+            let gradient = Gradient { scale, along, decay: Some(l2 / scale) };
+            self.optimizer.descend(first, weights, rate, gradient);
+        } else {
+            self.optimizer.descend(first, weights, rate, Gradient { scale, along, decay: None });
+        }
+        if let Some(lr) = self.intercept_lr {
+            let gradient = Gradient { scale, along: &along[plain..][..1], decay: None };
+            self.optimizer.descend(first + plain, intercept, lr * factor, gradient);
+        }
+    }
+}
+
+pub struct Descent<'a, V, O> {
+    stepper: Stepper<V, O>,
+    schedule: Schedule,
+    pace: V,
+    power: V,
+    warmup_pace: Option<V>,
+    gradient_sum: &'a mut [V],
+}
+
+impl<'a, V: Real, O: Optimizer<'a, V>> Rule<'a, V> for Descent<'a, V, O> {
+    #[inline(always)]
+    fn bind(kernel: &Kernel, state: &mut State<'a, V>) -> Self {
+        let lr = state.constant("lr");
+        let schedule = Schedule::NAMES.iter().position(|word| kernel.is("schedule", word));
+        Self {
+            stepper: Stepper {
+                optimizer: O::bind(state),
+                lr,
+                intercept_lr: state.optional("intercept_lr"),
+                l2: state.optional("l2"),
+            },
+            schedule: Schedule::ALL[schedule.unwrap_or_default()],
+            pace: state.optional("pace").unwrap_or(lr.zero()),
+            power: state.optional("power").unwrap_or(lr.zero()),
+            warmup_pace: state.optional("warmup_pace"),
+            gradient_sum: state.take("gradient_sum"),
+        }
+    }
+
+    #[inline(always)]
+    fn learn(&mut self, step: &Step<V::Scalar>, weights: &mut [V], slopes: &[V], _: u64) -> Next {
+        let (x, like) = (Shared::slice(step.x), self.pace);
+        let (features, batched) = (x.len(), !self.gradient_sum.is_empty());
+        if batched && step.learns() {
+            for (o, &slope) in slopes.iter().enumerate() {
+                let scale = self.stepper.optimizer.weigh(slope * like.splat(step.weight), step);
+                add_scaled(&mut self.gradient_sum[o * features..][..features], scale, x);
+            }
+        }
+        if !step.applies() {
+            return Next::Onward;
+        }
+
+        let t = like.splat(step.update);
+        let mut factor = self.schedule.factor(t, self.pace, self.power);
+        if let Some(pace) = self.warmup_pace {
+            factor = factor * warm_up(t, pace);
+        }
+        self.stepper.optimizer.tick();
+        for (o, &slope) in slopes.iter().enumerate() {
+            let first = o * features;
+            let weights = &mut weights[first..][..features];
+            if batched {
+                let sum = &mut self.gradient_sum[first..][..features];
+                self.stepper.step(
+                    first,
+                    weights,
+                    factor,
+                    like.constant(1.0 / f64::from(step.batch)),
+                    sum,
+                );
+                sum.fill(like.zero());
+            } else {
+                let scale = self.stepper.optimizer.weigh(slope * like.splat(step.weight), step);
+                self.stepper.step(first, weights, factor, scale, x);
+            }
+        }
+        Next::Onward
+    }
+}

@@ -1,0 +1,81 @@
+//! Everything about a group of learners that is fixed when its code is chosen.
+
+use std::collections::BTreeMap;
+
+use super::family::{Family, Reading, loss_setting};
+use super::state::{Extent, Field, Layout};
+use crate::feed::plan::Plan;
+use crate::feed::tape::StepLayout;
+use crate::math::loss::Loss;
+use crate::setting::{Role, Settings, Value};
+use crate::task::Task;
+
+/// The settings that shape a kernel.
+#[derive(Clone, Copy, Debug, PartialEq, serde::Serialize)]
+#[serde(untagged)]
+pub enum Choice {
+    On(bool),
+    Word(&'static str),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Kernel {
+    pub family: &'static Family,
+    pub loss: Loss,
+    /// Counting the intercept, which is the last.
+    pub features: usize,
+    pub intercept: bool,
+    pub outputs: usize,
+    pub options: BTreeMap<&'static str, Choice>,
+}
+
+impl Kernel {
+    /// The kernel of the learner with these settings.
+    pub fn new(family: &'static Family, task: &Task, settings: &Settings) -> Self {
+        let mut options = BTreeMap::from([("batched", Choice::On(Plan::of(settings).batch > 1))]);
+        for (index, setting) in settings.declared.iter().enumerate() {
+            match (setting.role, setting.show(settings.at(index))) {
+                (Role::Switch, value) => {
+                    options.insert(setting.name, Choice::On(value != Value::Number(0.0)))
+                }
+                (Role::Kernel, Value::Word(word)) => {
+                    options.insert(setting.name, Choice::Word(word))
+                }
+                _ => None,
+            };
+        }
+        let (features, outputs) = (task.weights(), task.outputs());
+        Self { family, loss: task.loss, features, intercept: task.intercept, outputs, options }
+    }
+
+    pub fn is_on(&self, option: &str) -> bool {
+        self.options.get(option) == Some(&Choice::On(true))
+    }
+
+    pub fn is(&self, option: &str, word: &'static str) -> bool {
+        self.options.get(option) == Some(&Choice::Word(word))
+    }
+
+    pub fn scores(&self) -> usize {
+        self.loss.scores().len()
+    }
+
+    /// The learners' state: the weights first, then the driver's fields, then the rule's.
+    pub fn layout(&self) -> Layout {
+        let mut fields = vec![
+            Field::zeros("weights", Extent::Weights),
+            Field::zeros("sums", Extent::Numbers(self.scores())),
+            Field::constant("loss_shape", |settings| {
+                let shape = Loss::ALL.into_iter().filter_map(loss_setting);
+                shape.filter_map(|setting| settings.number(setting.name)).sum()
+            }),
+        ];
+        fields.extend((self.family.fields)(self));
+        Layout::new(fields, self.features, self.outputs)
+    }
+
+    pub fn step_layout(&self) -> StepLayout {
+        let ceilings = self.family.reading == Reading::RowsWithCeilings;
+        StepLayout { features: self.features, outputs: self.outputs, ceilings }
+    }
+}

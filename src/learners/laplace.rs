@@ -1,0 +1,191 @@
+//! Sequential Bayesian logistic regression. Each batch's posterior is taken as the Gaussian at
+//! its mode, and is the next prior.
+//!
+//! One pass over the batch does two things at a trial point `base + reach · direction`. It takes
+//! a Newton step, as a Kalman filter from the prior over the rows linearised there. And it finds
+//! whether the objective was still falling there; if not, the step is dropped and `reach` halves.
+
+use super::family::{Family, Learner, Next, Reading, Rule};
+use super::kernel::Kernel;
+use super::posterior::{self, Spread};
+use super::state::{Extent, Field, State};
+use crate::feed::plan;
+use crate::feed::tape::Step;
+use crate::math::factored::Factored;
+use crate::math::linear::{Shared, add_scaled, dot};
+use crate::math::loss::{Logistic, Loss};
+use crate::math::real::Real;
+use crate::setting::Setting;
+
+pub struct Laplace;
+
+const MAX_PASSES: u32 = 200;
+/// A full step that moves no logit by more than this leaves an error of about half its square.
+const SETTLED: f64 = 0.01;
+
+impl Learner for Laplace {
+    const FAMILY: Family = Family {
+        name: "laplace",
+        about: "Bayesian logistic regression, with each batch's posterior as the next prior",
+        losses: &[Loss::Logistic],
+        max_features: 128,
+        quick_features: 32,
+        default_grid: &[&["covariance=full,diagonal", "prior_variance=log:0.01:100:16"]],
+        own_settings: &[&[
+            posterior::PRIOR_VARIANCE,
+            Setting::choice("covariance", &["full", "diagonal"])
+                .help("whether the whole covariance is carried forward, or only its diagonal"),
+            plan::BATCH,
+        ]],
+        fields: |_| {
+            let prior = [
+                Field::zeros("prior_upper", Extent::Triangle),
+                Field::new("prior_diagonal", Extent::Features, |s| s.of("prior_variance")),
+            ];
+            let vectors = ["newton", "base", "direction", "base_pull", "full_pull"];
+            let numbers = ["reach", "descent", "swing", "passes"];
+            let vectors = vectors.map(|name| Field::zeros(name, Extent::Features));
+            let numbers = numbers.map(|name| Field::zeros(name, Extent::Number));
+            [&posterior::FIELDS[..], &prior, &vectors, &numbers].concat()
+        },
+        shader: include_str!("../../shaders/learners/laplace.wgsl"),
+        reading: Reading::Batches(MAX_PASSES),
+        posterior: Some(|_, _| Spread { scale: 1.0, noise: 0.0, drift: 0.0 }),
+        memory: |_, _| None,
+        robbins_monro: |_| None,
+    };
+    type Rule<'a, V: Real + 'a> = ModeSearch<'a, V>;
+}
+
+pub struct ModeSearch<'a, V> {
+    diagonal_only: bool,
+    covariance: Factored<'a, V>,
+    prior_upper: &'a mut [V],
+    prior_diagonal: &'a mut [V],
+    /// Where the Newton step from the trial point lands, once the pass is over.
+    newton: &'a mut [V],
+    base: &'a mut [V],
+    direction: &'a mut [V],
+    /// The prior's gradient at `base`, and at `base + direction`. Newton's equation gives the
+    /// second as a sum over rows, so the prior is never inverted.
+    base_pull: &'a mut [V],
+    full_pull: &'a mut [V],
+    reach: &'a mut V,
+    /// The likelihood's slope along `direction` at the trial point.
+    descent: &'a mut V,
+    /// The most that `direction` moves any row's logit.
+    swing: &'a mut V,
+    passes: &'a mut V,
+}
+
+impl<'a, V: Real> Rule<'a, V> for ModeSearch<'a, V> {
+    #[inline(always)]
+    fn bind(kernel: &Kernel, state: &mut State<'a, V>) -> Self {
+        Self {
+            diagonal_only: kernel.is("covariance", "diagonal"),
+            covariance: posterior::bind(state),
+            prior_upper: state.take("prior_upper"),
+            prior_diagonal: state.take("prior_diagonal"),
+            newton: state.take("newton"),
+            base: state.take("base"),
+            direction: state.take("direction"),
+            base_pull: state.take("base_pull"),
+            full_pull: state.take("full_pull"),
+            reach: state.number("reach"),
+            descent: state.number("descent"),
+            swing: state.number("swing"),
+            passes: state.number("passes"),
+        }
+    }
+
+    #[inline(always)]
+    fn learn(&mut self, step: &Step<V::Scalar>, weights: &mut [V], _: &[V], live: u64) -> Next {
+        self.take_row(step);
+        if !step.applies() {
+            return Next::Onward;
+        }
+
+        let (zero, one) = (self.reach.zero(), self.reach.one());
+        *self.passes = *self.passes + one;
+        // A lane that has settled repeats its last pass, bit for bit, until the others have too.
+        let moved = V::select(self.reach.less(one), one, *self.swing);
+        let settled = moved.less(one.constant(SETTLED));
+        let more_allowed = V::bits(self.passes.less(one.constant(MAX_PASSES.into())));
+        let next = if live & !V::bits(settled) & more_allowed == 0 {
+            self.adopt(weights, settled);
+            Next::Onward
+        } else {
+            self.move_trial(settled);
+            self.covariance.upper.copy_from_slice(self.prior_upper);
+            self.covariance.diagonal.copy_from_slice(self.prior_diagonal);
+            Next::Again
+        };
+        self.newton.copy_from_slice(weights);
+        self.full_pull.fill(zero);
+        (*self.descent, *self.swing) = (zero, zero);
+        next
+    }
+}
+
+impl<V: Real> ModeSearch<'_, V> {
+    #[inline(always)]
+    fn take_row(&mut self, step: &Step<V::Scalar>) {
+        let zero = self.reach.zero();
+        let (y, weight) = (zero.splat(step.targets[0]), zero.splat(step.weight));
+        let (from, shift) = (dot(zero, self.base, step.x), dot(zero, self.direction, step.x));
+        let z = self.reach.mul_add(shift, from);
+        let (at_base, fit) = (Logistic::at(from, y), Logistic::at(z, y));
+
+        let pull = -weight * at_base.curvature().mul_add(shift, at_base.slope);
+        add_scaled(self.full_pull, pull, Shared::slice(step.x));
+        *self.descent = (weight * fit.slope).mul_add(shift, *self.descent);
+        // Less what rounding alone does to a large logit.
+        *self.swing = self.swing.max(from.abs().mul_add(zero.constant(-1e-4), shift.abs()));
+
+        let curvature = weight * fit.curvature();
+        let slope = curvature.mul_add(dot(-z, self.newton, step.x), weight * fit.slope);
+        let noise = zero.one() / curvature.max(zero.constant(1e-30));
+        let inverse = self.covariance.measure(step.x, noise);
+        add_scaled(self.newton, -slope * (noise * inverse), &self.covariance.gain);
+    }
+
+    /// Steps on from the trial point if it lowered the objective, and backs off if not.
+    #[inline(always)]
+    fn move_trial(&mut self, settled: V::Mask) {
+        let (reach, zero, one) = (*self.reach, self.reach.zero(), self.reach.one());
+        let mut slope = *self.descent;
+        for j in 0..self.base.len() {
+            self.full_pull[j] = reach.mul_add(self.full_pull[j], (one - reach) * self.base_pull[j]);
+            slope = self.full_pull[j].mul_add(self.direction[j], slope);
+        }
+        // A Newton step that moves no logit by more than 1 always descends.
+        let overshoot = slope.min(reach.mul_add(*self.swing, -one));
+        let stay = zero.less(V::select(settled, one, overshoot));
+        for j in 0..self.base.len() {
+            let trial = reach.mul_add(self.direction[j], self.base[j]);
+            self.base[j] = V::select(stay, self.base[j], trial);
+            self.direction[j] = V::select(stay, self.direction[j], self.newton[j] - trial);
+            self.base_pull[j] = V::select(stay, self.base_pull[j], self.full_pull[j]);
+        }
+        *self.reach = V::select(settled, reach, V::select(stay, reach * one.constant(0.5), one));
+    }
+
+    /// Makes the posterior the next prior.
+    #[inline(always)]
+    fn adopt(&mut self, weights: &mut [V], settled: V::Mask) {
+        let zero = self.reach.zero();
+        for (j, w) in weights.iter_mut().enumerate() {
+            // Out of passes, the best point so far is safer than an untried step.
+            *w = V::select(settled, self.newton[j], self.base[j]);
+            (self.base[j], self.direction[j], self.base_pull[j]) = (*w, zero, zero);
+        }
+        if self.diagonal_only {
+            self.covariance.marginals();
+            self.covariance.diagonal.copy_from_slice(&self.covariance.gain);
+            self.covariance.upper.fill(zero);
+        }
+        self.prior_upper.copy_from_slice(self.covariance.upper);
+        self.prior_diagonal.copy_from_slice(self.covariance.diagonal);
+        (*self.reach, *self.passes) = (zero, zero);
+    }
+}

@@ -1,0 +1,57 @@
+//! The learners, a file each, and their registry. Each has a twin in `shaders/learners`.
+
+pub(crate) mod family;
+mod gradient;
+pub(crate) mod kernel;
+pub(crate) mod posterior;
+pub(crate) mod state;
+
+pub use family::Family;
+use family::Learner;
+
+use crate::error::{Result, unknown};
+
+/// Calls generic code with the type of a learner that is known only at run time.
+pub(crate) trait Visitor {
+    fn visit<L: Learner>(self);
+}
+
+macro_rules! registry {
+    ($($module:ident :: $learner:ident,)*) => {
+        /// Every family of learners.
+        pub static FAMILIES: &[Family] = &[$($module::$learner::FAMILY),*];
+
+        pub(crate) fn visit(family: &Family, visitor: impl Visitor) {
+            match family.name {
+                $(stringify!($module) => visitor.visit::<$module::$learner>(),)*
+                name => unreachable!("{name} is not the name of its own file"),
+            }
+        }
+    };
+}
+
+mod adagrad;
+mod adam;
+mod autostep;
+mod kalman;
+mod laplace;
+mod nlms;
+mod rls;
+mod sgd;
+
+registry! {
+    sgd::Sgd,
+    adam::Adam,
+    adagrad::Adagrad,
+    nlms::Nlms,
+    autostep::Autostep,
+    rls::Rls,
+    kalman::Kalman,
+    laplace::Laplace,
+}
+
+/// The family with this name.
+pub fn family(name: &str) -> Result<&'static Family> {
+    let found = FAMILIES.iter().find(|family| family.name == name);
+    found.ok_or_else(|| unknown("learner", name, FAMILIES.iter().map(|family| family.name)))
+}

@@ -1,0 +1,104 @@
+//! Recursive least squares: P ← (P − P x xᵀP / (λ + xᵀP x)) / λ; w −= P x e.
+//!
+//! Forgetting inflates P without end along directions that the data never excites. So it may
+//! raise each Dⱼ only to the prior variance or to the row's ceiling, whichever is higher.
+
+use super::family::{Family, Learner, Next, Reading, Rule};
+use super::kernel::Kernel;
+use super::posterior::{self, Spread};
+use super::state::{Extent, Field, State};
+use crate::feed::tape::Step;
+use crate::math::factored::Factored;
+use crate::math::loss::Loss;
+use crate::math::real::Real;
+use crate::setting::{Alias, Domain, Setting};
+
+pub struct Rls;
+
+const WINDOW: Alias = Alias {
+    name: "window",
+    help: "the memory in rows, for forgetting = 1 − 1/window",
+    domain: Domain::Number(1.01, f64::INFINITY),
+    convert: |window| 1.0 - 1.0 / window,
+};
+
+impl Learner for Rls {
+    const FAMILY: Family = Family {
+        name: "rls",
+        about: "recursive least squares: the exact fit, with old rows fading",
+        losses: &[Loss::Squared],
+        max_features: 256,
+        quick_features: 128,
+        default_grid: &[&["window=log:3:1e5:63"], &["forgetting=1"]],
+        own_settings: &[&[
+            Setting::number("forgetting", 0.999, 0.001, 1.0)
+                .or(WINDOW)
+                .help("λ, the share of the past that each row keeps"),
+            posterior::PRIOR_VARIANCE,
+        ]],
+        fields: |_| {
+            let own = [
+                Field::constant("forgetting", |s| s.of("forgetting")),
+                Field::constant("growth", |s| 1.0 / s.of("forgetting") - 1.0),
+                Field::constant("prior_variance", |s| s.of("prior_variance")),
+                Field::zeros("mass", Extent::Number),
+                Field::zeros("residual", Extent::Outputs),
+            ];
+            own.into_iter().chain(posterior::FIELDS).collect()
+        },
+        shader: include_str!("../../shaders/learners/rls.wgsl"),
+        reading: Reading::RowsWithCeilings,
+        // P is in units of the noise variance, which the residuals estimate.
+        posterior: Some(|state, output| {
+            let noise = state.take("residual")[output];
+            Spread { scale: noise, noise, drift: 0.0 }
+        }),
+        memory: |s, _| Some(1.0 / (1.0 - s.of("forgetting"))),
+        robbins_monro: |_| None,
+    };
+    type Rule<'a, V: Real + 'a> = Forgetful<'a, V>;
+}
+
+pub struct Forgetful<'a, V> {
+    forgetting: V,
+    /// 1/λ − 1, which keeps its digits where λ is near 1.
+    growth: V,
+    prior_variance: V,
+    /// The rows seen, each faded by λ.
+    mass: &'a mut V,
+    /// The faded mean of each output's squared residual.
+    residual: &'a mut [V],
+    covariance: Factored<'a, V>,
+}
+
+impl<'a, V: Real> Rule<'a, V> for Forgetful<'a, V> {
+    #[inline(always)]
+    fn bind(_: &Kernel, state: &mut State<'a, V>) -> Self {
+        Self {
+            forgetting: state.constant("forgetting"),
+            growth: state.constant("growth"),
+            prior_variance: state.constant("prior_variance"),
+            mass: state.number("mass"),
+            residual: state.take("residual"),
+            covariance: posterior::bind(state),
+        }
+    }
+
+    #[inline(always)]
+    fn learn(&mut self, step: &Step<V::Scalar>, weights: &mut [V], errors: &[V], _: u64) -> Next {
+        let like = self.growth;
+        let inverse = self.covariance.measure(step.x, self.forgetting * like.splat(step.slack));
+        self.covariance.correct(weights, errors, inverse);
+        for (d, &ceiling) in self.covariance.diagonal.iter_mut().zip(step.ceilings) {
+            *d = d.mul_add(self.growth, *d).min(self.prior_variance.max(like.splat(ceiling)));
+        }
+
+        *self.mass = self.mass.mul_add(self.forgetting, like.one());
+        let share = like.one() / *self.mass;
+        for (residual, &error) in self.residual.iter_mut().zip(errors) {
+            let square = error * error * (self.forgetting * inverse);
+            *residual = share.mul_add(square - *residual, *residual);
+        }
+        Next::Onward
+    }
+}

@@ -1,0 +1,76 @@
+//! Stochastic gradient descent: m = momentum · m + g; w −= ηₜ · m.
+
+use super::family::{Family, Learner, Reading};
+use super::gradient::{self, Descent, Gradient, Optimizer};
+use super::state::{Extent, Field, State};
+use crate::limits;
+use crate::math::linear::Factor;
+use crate::math::loss::Loss;
+use crate::math::real::Real;
+use crate::setting::Setting;
+
+pub struct Sgd;
+
+impl Learner for Sgd {
+    const FAMILY: Family = Family {
+        name: "sgd",
+        about: "stochastic gradient descent, with momentum if asked",
+        losses: &Loss::ALL,
+        max_features: limits::FEATURES,
+        quick_features: limits::FEATURES,
+        default_grid: &[
+            &["l2=0,1e-3", "lr=log:1e-5:10:32", "intercept_lr=log:1e-4:10:16"],
+            &["schedule=inverse,inverse-sqrt", "lr=log:1e-4:100:128"],
+            &["momentum=0.5,0.9", "lr=log:1e-6:1:64"],
+        ],
+        own_settings: &[
+            &gradient::settings(0.01),
+            &[Setting::switch("momentum", 0.999_999)
+                .help("the share of the last step that is kept")],
+        ],
+        fields: |kernel| {
+            let heavy = [
+                Field::constant("momentum", |s| s.of("momentum")),
+                Field::zeros("velocity", Extent::Weights),
+            ];
+            gradient::fields(kernel, heavy.into_iter().filter(|_| kernel.is_on("momentum")))
+        },
+        shader: include_str!("../../shaders/learners/sgd.wgsl"),
+        reading: Reading::Rows,
+        posterior: None,
+        memory: |s, _| Some(gradient::memory(s)? * (1.0 - s.of("momentum"))),
+        robbins_monro: gradient::robbins_monro,
+    };
+    type Rule<'a, V: Real + 'a> = Descent<'a, V, Momentum<'a, V>>;
+}
+
+pub struct Momentum<'a, V> {
+    momentum: Option<V>,
+    velocity: &'a mut [V],
+}
+
+impl<'a, V: Real> Optimizer<'a, V> for Momentum<'a, V> {
+    #[inline(always)]
+    fn bind(state: &mut State<'a, V>) -> Self {
+        Self { momentum: state.optional("momentum"), velocity: state.take("velocity") }
+    }
+
+    #[inline(always)]
+    fn descend(
+        &mut self,
+        first: usize,
+        weights: &mut [V],
+        rate: V,
+        g: Gradient<V, impl Factor<V>>,
+    ) {
+        if let Some(momentum) = self.momentum {
+            for ((w, &along), m) in weights.iter_mut().zip(g.along).zip(&mut self.velocity[first..])
+            {
+                *m = momentum.mul_add(*m, g.scale * g.unscaled(along, *w));
+                *w = m.mul_add(-rate, *w);
+            }
+        } else {
+            g.step_down(weights, rate);
+        }
+    }
+}

@@ -1,0 +1,111 @@
+//! A covariance held as P = U D Uᵀ, with U unit upper triangular and D diagonal.
+//!
+//! D stays positive under rounding, where the textbook update of P loses definiteness in f32.
+
+use super::linear::{add_scaled, dot};
+use super::real::Real;
+
+/// The cells of U above the diagonal.
+pub fn triangle(features: usize) -> usize {
+    features * (features - 1) / 2
+}
+
+pub struct Factored<'a, V> {
+    /// Column by column: row `i` of column `j` is at `j * (j - 1) / 2 + i`.
+    pub upper: &'a mut [V],
+    pub diagonal: &'a mut [V],
+    /// P x, as it was before the last `measure`.
+    pub gain: Vec<V>,
+}
+
+/// The running variance of a measurement, as the columns are taken in.
+struct Innovation<V> {
+    alpha: V,
+    inverse: V,
+}
+
+impl<V: Real> Innovation<V> {
+    /// Takes in a column with f = (Uᵀx)ⱼ, shrinks its Dⱼ, and returns (vⱼ, pⱼ).
+    #[inline(always)]
+    fn column(&mut self, f: V, d: &mut V) -> (V, V) {
+        let (v, p, before) = (*d * f, -f * self.inverse, self.alpha);
+        self.alpha = f.mul_add(v, before);
+        self.inverse = f.one() / self.alpha;
+        *d = *d * (before * self.inverse);
+        (v, p)
+    }
+}
+
+impl<V: Real> Factored<'_, V> {
+    /// Bierman's update for a measurement of `x · w` with variance `noise`.
+    /// Returns 1 / (noise + xᵀPx).
+    #[inline(always)]
+    pub fn measure(&mut self, x: &[V::Scalar], noise: V) -> V {
+        let mut innovation = Innovation { alpha: noise, inverse: noise.one() / noise };
+        let mut columns = &mut *self.upper;
+        let features = self.diagonal.len();
+        let (x, gain) = (&x[..features], &mut self.gain[..features]);
+        for j in 0..features {
+            let column;
+            (column, columns) = columns.split_at_mut(j);
+            let f = dot(noise.splat(x[j]), column, x);
+            let (v, p) = innovation.column(f, &mut self.diagonal[j]);
+            for (u, gain) in column.iter_mut().zip(&mut *gain) {
+                (*u, *gain) = (gain.mul_add(p, *u), u.mul_add(v, *gain));
+            }
+            gain[j] = v;
+        }
+        innovation.inverse
+    }
+
+    /// Moves each output's weights by the gain of the last `measure`, which returned `inverse`.
+    #[inline(always)]
+    pub fn correct(&self, weights: &mut [V], errors: &[V], inverse: V) {
+        let features = self.gain.len();
+        for (o, &error) in errors.iter().enumerate() {
+            add_scaled(&mut weights[o * features..][..features], -error * inverse, &self.gain);
+        }
+    }
+
+    /// P += variance · I, as one Agee–Turner update along each axis.
+    #[inline(always)]
+    pub fn diffuse(&mut self, variance: V) {
+        let (zero, a) = (variance.zero(), &mut *self.gain);
+        for axis in 0..self.diagonal.len() {
+            a[..axis].fill(zero);
+            a[axis] = zero.one();
+            let mut c = variance;
+            for j in (0..=axis).rev() {
+                let (s, before) = (a[j], self.diagonal[j]);
+                let weighted = c * s;
+                self.diagonal[j] = weighted.mul_add(s, before);
+                let inverse = zero.one() / self.diagonal[j];
+                let beta = weighted * inverse;
+                c = c * (before * inverse);
+                for (u, a) in self.upper[triangle(j + 1) - j..][..j].iter_mut().zip(&mut *a) {
+                    *a = u.mul_add(-s, *a);
+                    *u = a.mul_add(beta, *u);
+                }
+            }
+        }
+    }
+
+    /// The diagonal of P, written to `gain`.
+    #[inline(always)]
+    pub fn marginals(&mut self) -> &[V] {
+        let mut cells = self.upper.iter();
+        for (j, &d) in self.diagonal.iter().enumerate() {
+            for (sum, &u) in self.gain[..j].iter_mut().zip(&mut cells) {
+                *sum = (u * u).mul_add(d, *sum);
+            }
+            self.gain[j] = d;
+        }
+        &self.gain
+    }
+}
+
+/// xᵀPx.
+pub fn variance_along(upper: &[f64], diagonal: &[f64], x: &[f64]) -> f64 {
+    let f = |j: usize| dot(x[j], &upper[triangle(j + 1) - j..][..j], x);
+    diagonal.iter().enumerate().map(|(j, d)| d * f(j).powi(2)).sum()
+}

@@ -1,0 +1,125 @@
+//! What a sweep found: scores, curves and weights, and the run folder that holds them.
+
+mod arrays;
+pub(crate) mod baselines;
+pub(crate) mod folder;
+pub(crate) mod summary;
+pub(crate) mod tally;
+pub(crate) mod traces;
+pub(crate) mod windows;
+
+use std::sync::Arc;
+
+pub use baselines::Baseline;
+
+use crate::feed::Ages;
+use crate::grid::Grid;
+use crate::math::schedule::RobbinsMonro;
+
+/// Every learner's results so far, by its number in the grid.
+///
+/// Methods that take a learner panic if there is no such learner.
+#[derive(Clone, Debug)]
+pub struct Results {
+    /// The learners.
+    pub grid: Arc<Grid>,
+    /// Rows seen, the burn-in included.
+    pub rows: u64,
+    /// The rows scored by the end of each of the curves' windows.
+    pub window_ends: Vec<u64>,
+    /// The trivial predictors, scored on the same rows.
+    pub baselines: Vec<Baseline>,
+    pub(crate) scores: Vec<f64>,
+    /// In units of `curve_unit`, which keeps them within f32.
+    pub(crate) curves: Vec<f32>,
+    pub(crate) curve_unit: f64,
+    pub(crate) weights: Vec<f64>,
+    /// Empty unless some learner has a posterior.
+    pub(crate) weights_sd: Vec<f64>,
+    pub(crate) diverged: Vec<Option<u32>>,
+    pub(crate) feeds: Vec<u16>,
+    pub(crate) ages: Vec<Ages>,
+}
+
+impl Results {
+    /// Rows scored.
+    pub fn scored(&self) -> u64 {
+        self.window_ends.last().copied().unwrap_or(0)
+    }
+
+    /// Means over the scored rows, in the user's units, named by [`Loss::scores`](crate::Loss::scores).
+    /// A diverged learner has infinite losses and an accuracy of 0.
+    pub fn scores(&self, learner: usize) -> &[f64] {
+        self.part(&self.scores, learner)
+    }
+
+    /// The score that ranks the learners, lowest first.
+    pub fn loss(&self, learner: usize) -> f64 {
+        self.scores(learner)[self.grid.task().loss.ranking_score()]
+    }
+
+    /// The mean squared error or log loss in each window; infinite from a divergence on.
+    pub fn curve(&self, learner: usize) -> Vec<f64> {
+        self.part(&self.curves, learner)
+            .iter()
+            .map(|&mean| f64::from(mean) * self.curve_unit)
+            .collect()
+    }
+
+    /// The weights as the learner holds them, so for scaled features: for each output in turn,
+    /// the features and then the intercept.
+    pub fn weights(&self, learner: usize) -> &[f64] {
+        self.part(&self.weights, learner)
+    }
+
+    /// The weights' posterior standard deviations, if the learner has a posterior.
+    pub fn weights_sd(&self, learner: usize) -> Option<&[f64]> {
+        self.grid.family(learner).is_exact().then(|| self.part(&self.weights_sd, learner))
+    }
+
+    /// The row, counted from 0 with the burn-in, at which the learner diverged and was frozen.
+    pub fn diverged_at(&self, learner: usize) -> Option<u64> {
+        self.diverged[learner].map(u64::from)
+    }
+
+    /// About how many rows the learner remembers, if its rate or forgetting factor is constant.
+    pub fn memory(&self, learner: usize) -> Option<f64> {
+        (self.grid.family(learner).memory)(&self.grid.settings(learner), self.grid.task().weights())
+    }
+
+    /// Which Robbins–Monro conditions the learner's schedule meets, if it has one.
+    pub fn robbins_monro(&self, learner: usize) -> Option<RobbinsMonro> {
+        (self.grid.family(learner).robbins_monro)(&self.grid.settings(learner))
+    }
+
+    /// The mean and the greatest number of rows between a row's arrival and its use in learning.
+    pub fn ages(&self, learner: usize) -> (f64, u64) {
+        let ages = self.ages[usize::from(self.feeds[learner])];
+        (ages.sum / ages.uses.max(1) as f64, ages.most)
+    }
+
+    /// The best `count` learners, best first. Those that diverged come last, the earliest last of all.
+    pub fn ranking(&self, count: usize) -> Vec<usize> {
+        let order = |&a: &usize, &b: &usize| {
+            let survived = self.diverged[b].cmp(&self.diverged[a]);
+            self.loss(a).total_cmp(&self.loss(b)).then(survived).then(a.cmp(&b))
+        };
+        let mut learners: Vec<usize> = (0..self.grid.learners()).collect();
+        if count < learners.len() {
+            learners.select_nth_unstable_by(count, order);
+            learners.truncate(count);
+        }
+        learners.sort_unstable_by(order);
+        learners
+    }
+
+    /// The best learner.
+    pub fn best(&self) -> usize {
+        self.ranking(1)[0]
+    }
+
+    fn part<'a, T>(&self, all: &'a [T], learner: usize) -> &'a [T] {
+        let size = all.len() / self.grid.learners();
+        &all[learner * size..][..size]
+    }
+}

@@ -1,0 +1,41 @@
+//! Where a curve's windows end. That depends only on how many rows have been scored, never on
+//! how they were chunked or on how many are still to come.
+
+/// The most rows whose scores are summed in a back end's own precision.
+const SEGMENT: u64 = 4096;
+
+/// Windows start at `first` rows. Each time there are `most`, pairs merge and the size doubles.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Windows {
+    first: u64,
+    pub most: usize,
+}
+
+impl Windows {
+    /// Both are powers of two.
+    pub const fn new(first: u64, most: usize) -> Self {
+        Self { first, most }
+    }
+
+    /// Coarser for very many learners, where the curves would outweigh the learning.
+    pub fn for_learners(learners: usize) -> Self {
+        let scale = learners.next_power_of_two();
+        Self::new((scale as u64 >> 12).clamp(1, 64), ((1 << 24) / scale).clamp(32, 128))
+    }
+
+    /// The size of the window that opens, or is open, after `scored` rows.
+    pub fn size(&self, scored: u64) -> u64 {
+        self.first * (scored / (self.first * self.most as u64) + 1).next_power_of_two()
+    }
+
+    /// The rows scored by the end of the segment that is open after `scored` rows.
+    pub fn segment_end(&self, scored: u64) -> u64 {
+        (scored + 1).next_multiple_of(self.size(scored).min(SEGMENT))
+    }
+
+    /// The rows scored by the end of each window. The last may be short.
+    pub fn ends(&self, scored: u64) -> Vec<u64> {
+        let size = self.size(scored);
+        (1..=scored.div_ceil(size)).map(|window| scored.min(window * size)).collect()
+    }
+}

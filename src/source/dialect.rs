@@ -1,0 +1,162 @@
+//! How a text file is laid out: its delimiter, its header and its decimal mark.
+
+use std::io::{BufRead, BufReader, Read};
+use std::path::Path;
+
+use serde::Serialize;
+
+use super::cell::{is_missing, number, quoted};
+use super::{Column, Kind, bytes};
+use crate::error::{AtPath, Result, fail};
+use crate::limits;
+
+/// Overrides for what is otherwise worked out from a text file's first lines.
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+pub struct TextOptions {
+    /// The ASCII character between cells. A space stands for any run of spaces.
+    pub delimiter: Option<char>,
+    /// Whether the first row holds names.
+    pub header: Option<bool>,
+    /// Lines above the table.
+    pub skip_lines: Option<usize>,
+    /// Whether numbers are written as 0,5.
+    pub decimal_comma: Option<bool>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Dialect {
+    pub delimiter: u8,
+    pub skip_lines: usize,
+}
+
+const SNIFFED_LINES: usize = 100;
+const SNIFFED_BYTES: usize = 32 << 10;
+
+impl Dialect {
+    pub fn sniff(path: &Path, options: &TextOptions) -> Result<Self> {
+        let mut text = BufReader::new(bytes::text(path)?);
+        for _ in 0..options.skip_lines.unwrap_or(0) {
+            if (&mut text).take(limits::LINE_BYTES).skip_until(b'\n').at(path)? == 0 {
+                break;
+            }
+        }
+        let mut head = Vec::new();
+        for line in 0..SNIFFED_LINES {
+            if line < 3 || head.len() < SNIFFED_BYTES {
+                (&mut text).take(1 << 18).read_until(b'\n', &mut head).at(path)?;
+            }
+        }
+        if head.trim_ascii().is_empty() {
+            fail!(Data, "{} has no rows", path.display());
+        }
+        if head.contains(&0) {
+            fail!(
+                Data,
+                "{} is not UTF-8 or UTF-16 text, nor a .npy array; save it as CSV",
+                path.display()
+            );
+        }
+
+        let mut sniffer = csv_nose::Sniffer::new();
+        sniffer.quote(csv_nose::Quote::Some(b'"'));
+        if let Some(delimiter) = options.delimiter {
+            if !delimiter.is_ascii() || "\"\r\n".contains(delimiter) {
+                fail!(Invalid, "{delimiter:?} cannot be the delimiter");
+            }
+            sniffer.delimiter(delimiter as u8);
+        }
+        let found = match sniffer.sniff_bytes(&head) {
+            Ok(found) => found.dialect,
+            Err(error) => fail!(Data, "{}: {error}; give --delimiter", path.display()),
+        };
+        Ok(Self {
+            delimiter: found.delimiter,
+            skip_lines: options.skip_lines.unwrap_or(found.header.num_preamble_rows),
+        })
+    }
+}
+
+/// The first rows of a table, as trimmed cells.
+pub struct Sample<'a> {
+    pub path: &'a Path,
+    pub rows: Vec<Vec<Vec<u8>>>,
+}
+
+impl Sample<'_> {
+    pub fn has_decimal_comma(&self, delimiter: u8) -> Result<bool> {
+        let marked = |mark: u8| {
+            let cells = self.rows.iter().flatten();
+            cells.filter(move |cell| cell.contains(&mark) && number(cell, mark == b',').is_some())
+        };
+        let Some(comma) = marked(b',').next() else { return Ok(false) };
+        let may_be_thousands =
+            |cell: &Vec<u8>| cell.len() > 4 && cell[cell.len() - 4] == b',' && cell[0] != b'0';
+        let doubt = match marked(b'.').next() {
+            Some(point) if delimiter == b';' => {
+                format!("both {} and {}", quoted(comma), quoted(point))
+            }
+            Some(_) => return Ok(false),
+            None if delimiter == b';' || !marked(b',').all(may_be_thousands) => return Ok(true),
+            None => format!("{}, whose comma may separate thousands", quoted(comma)),
+        };
+        fail!(Data, "{} has {doubt}; give the decimal mark with --decimal", self.path.display())
+    }
+
+    /// Whether the first row has text where the rest have numbers.
+    pub fn has_header(&self, decimal_comma: bool) -> Result<bool> {
+        let (first, rest) = (&self.rows[0], &self.rows[1..]);
+        let kinds: Vec<Kind> =
+            (0..first.len()).map(|column| kind(rest, column, decimal_comma)).collect();
+        let is_name = |cell: &Vec<u8>| !is_missing(cell) && number(cell, decimal_comma).is_none();
+        let mut over_numbers = first.iter().zip(&kinds).filter(|(_, kind)| **kind == Kind::Number);
+        if over_numbers.any(|(cell, _)| is_name(cell))
+            || first.iter().filter(|c| !c.is_empty()).all(is_name)
+        {
+            return Ok(true);
+        }
+        // pandas heads unnamed columns with their positions.
+        let named: Vec<_> = first.iter().skip_while(|cell| cell.is_empty()).collect();
+        if named.len() > 1
+            && named.iter().enumerate().all(|(at, cell)| **cell == at.to_string().as_bytes())
+        {
+            let path = self.path.display();
+            fail!(
+                Data,
+                "{path} starts with 0, 1, …, which may be names or data; give --header or --no-header"
+            );
+        }
+        Ok(false)
+    }
+
+    pub fn columns(&self, header: bool, decimal_comma: bool) -> Vec<Column> {
+        let data = &self.rows[usize::from(header)..];
+        let filled = |row: &Vec<Vec<u8>>| {
+            row.iter().rposition(|cell| !cell.is_empty()).map_or(0, |last| last + 1)
+        };
+        // A separator at the end of a line adds no column.
+        let width = self.rows.iter().map(filled).max().unwrap_or(0).min(self.rows[0].len());
+        let columns = (0..width).map(|column| {
+            let name = Some(&self.rows[0][column]).filter(|name| header && !name.is_empty());
+            Column {
+                name: name
+                    .map_or(column.to_string(), |name| String::from_utf8_lossy(name).into_owned()),
+                kind: kind(data, column, decimal_comma),
+                unnamed: header && name.is_none(),
+            }
+        });
+        columns.collect()
+    }
+}
+
+/// A column of mostly numbers is numeric, so that a stray word in it is an error, not a reason
+/// to leave it out.
+fn kind(rows: &[Vec<Vec<u8>>], column: usize, decimal_comma: bool) -> Kind {
+    let cells = rows.iter().filter_map(|row| row.get(column)).filter(|cell| !is_missing(cell));
+    let (numbers, words): (Vec<_>, Vec<_>) =
+        cells.partition(|cell| number(cell, decimal_comma).is_some());
+    match words.first() {
+        Some(word) if words.len() > numbers.len() => Kind::Text(quoted(word)),
+        _ if numbers.is_empty() => Kind::Empty,
+        _ => Kind::Number,
+    }
+}

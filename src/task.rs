@@ -1,0 +1,92 @@
+//! What is being predicted, and from how many features: the part that all learners share.
+
+use serde::Serialize;
+
+use crate::error::{Result, fail};
+use crate::features::scale::Scale;
+use crate::limits;
+use crate::math::loss::Loss;
+
+/// The shape of a stream, and how it is scaled and scored.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Task {
+    /// Features in a row, not counting the intercept.
+    pub features: usize,
+    /// Targets in a row; 1 for classes.
+    pub targets: usize,
+    /// Classes, numbered from 0; unused unless the loss classifies.
+    pub classes: usize,
+    /// What the learners minimise.
+    pub loss: Loss,
+    /// Whether a constant 1 is added as the last feature.
+    pub intercept: bool,
+    /// How rows are scaled.
+    pub scale: Scale,
+    /// Rows that are learned from but not scored.
+    pub burn_in: u64,
+    /// Whether learning stops with the burn-in, so that every scored row is held out.
+    pub holdout: bool,
+}
+
+impl Task {
+    /// The burn-in unless one is given.
+    pub const BURN_IN: u64 = 100;
+
+    /// One numeric target under the squared loss, with an intercept and automatic scaling.
+    pub fn regression(features: usize) -> Self {
+        Self {
+            features,
+            targets: 1,
+            classes: 0,
+            loss: Loss::Squared,
+            intercept: true,
+            scale: Scale::Auto,
+            burn_in: Self::BURN_IN,
+            holdout: false,
+        }
+    }
+
+    /// A class from 0 to `classes - 1`, under the logistic loss for two and softmax for more.
+    pub fn classification(features: usize, classes: usize) -> Self {
+        let loss = if classes == 2 { Loss::Logistic } else { Loss::Softmax };
+        Self { classes, loss, ..Self::regression(features) }
+    }
+
+    /// Weights for each output: the features, then the intercept.
+    pub fn weights(&self) -> usize {
+        self.features + usize::from(self.intercept)
+    }
+
+    /// Numbers in one prediction.
+    pub fn outputs(&self) -> usize {
+        if self.loss == Loss::Softmax { self.classes } else { self.targets }
+    }
+
+    pub(crate) fn check(&self) -> Result<()> {
+        let loss = self.loss.name();
+        if self.features > limits::FEATURES {
+            fail!(Invalid, "{} features are past the limit of {}", self.features, limits::FEATURES);
+        }
+        if self.weights() == 0 {
+            fail!(Invalid, "there is nothing to learn from: no features and no intercept");
+        }
+        if self.loss.classifies() && self.targets != 1 {
+            fail!(Invalid, "the {loss} loss takes one target, not {}", self.targets);
+        }
+        if self.loss.classifies() && self.classes < 2 {
+            fail!(Invalid, "the {loss} loss needs two classes, but there are {}", self.classes);
+        }
+        if self.loss == Loss::Logistic && self.classes > 2 {
+            fail!(
+                Invalid,
+                "the logistic loss takes two classes, not {}; use softmax",
+                self.classes
+            );
+        }
+        if !(1..=limits::OUTPUTS).contains(&self.outputs()) {
+            let (outputs, most) = (self.outputs(), limits::OUTPUTS);
+            fail!(Invalid, "a sweep takes from 1 to {most} targets or classes, not {outputs}");
+        }
+        Ok(())
+    }
+}
