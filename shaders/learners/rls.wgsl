@@ -1,5 +1,5 @@
 // Recursive least squares: P ← (P − P x xᵀP / (λ + xᵀP x)) / λ; w −= P x e.
-// Forgetting may raise each Dⱼ only to the prior variance or the row's ceiling.
+// Against wind-up, each Dⱼ is held to a bound, times the row's ceiling for that feature.
 
 #include "math/factored.wgsl"
 
@@ -7,7 +7,7 @@ fn learn() -> bool {
     let inverse = measure(forgetting * row_slack());
     correct(inverse);
 #for k in own
-    diagonal[{{k}}] = min(fma(diagonal[{{k}}], growth, diagonal[{{k}}]), max(prior_variance, ceiling({{k}}u)));
+    diagonal[{{k}}] = min(fma(diagonal[{{k}}], growth, diagonal[{{k}}]), bound * ceiling({{k}}u));
 #endfor
 
     mass = fma(mass, forgetting, 1.0);

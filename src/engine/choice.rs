@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use super::gpu::{self, Gpu, GpuOptions};
-use super::host::{Host, Precision, native_lanes};
+use super::host::Host;
+use super::precision::{Precision, native_lanes};
 use super::{Backend, Device, Engine, Group, Sink};
 use crate::error::{Result, fail};
 

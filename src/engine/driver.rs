@@ -1,6 +1,9 @@
 //! The time loop for one tile of learners on the CPU. Its twin is `shaders/drivers/sweep.wgsl`.
 
+use std::marker::PhantomData;
+
 use super::Group;
+use super::blocked::Blocks;
 use super::states::RUNNING;
 use crate::feed::tape::{APPLY, CLOSE, Head, LEARN, SCORE};
 use crate::learners::family::{Learner, Next, Rule};
@@ -17,6 +20,8 @@ pub struct Job<'a, S> {
     pub group: &'a Group,
     pub heads: &'a [Head],
     pub values: &'a [S],
+    /// The same steps, for a blocked kernel.
+    pub blocks: &'a Blocks<S>,
     pub state: &'a mut [S],
     pub marks: &'a mut [u32],
     /// Segment by segment, score by score, lane by lane.
@@ -24,15 +29,52 @@ pub struct Job<'a, S> {
 }
 
 /// Lanes whose predictions left the allowed range at a step.
-struct Divergence {
-    step: usize,
-    lanes: u64,
+pub struct Divergence {
+    /// Where the others go on from.
+    pub at: usize,
+    pub arrived: u32,
+    pub lanes: u64,
+}
+
+/// A way through a tape.
+pub trait Driver {
+    /// Goes on from `from`, until the tape ends or a live lane diverges.
+    fn advance<V: Real>(
+        job: &mut Job<V::Scalar>,
+        state: &mut [V],
+        from: usize,
+        live: u64,
+    ) -> Option<Divergence>;
+}
+
+/// Takes one step at a time.
+pub struct Stepwise<L>(PhantomData<L>);
+
+impl<L: Learner> Driver for Stepwise<L> {
+    #[inline(always)]
+    fn advance<V: Real>(
+        job: &mut Job<V::Scalar>,
+        state: &mut [V],
+        from: usize,
+        live: u64,
+    ) -> Option<Divergence> {
+        let (like, kernel) = (state[0], &job.group.kernel);
+        // A learner with one loss gets it as a constant, and the others' code is dropped.
+        let loss = if let [only] = L::FAMILY.losses { *only } else { kernel.loss };
+        if kernel.outputs == 1 {
+            advance::<V, L>(job, state, from, live, loss, &mut [like], &mut [like])
+        } else {
+            let (mut predictions, mut slopes) =
+                (vec![like; kernel.outputs], vec![like; kernel.outputs]);
+            advance::<V, L>(job, state, from, live, loss, &mut predictions, &mut slopes)
+        }
+    }
 }
 
 /// Plays the tape on a copy of the tile's state. A lane that diverges is saved as it stands and
 /// never again, which freezes it without a mask in any rule.
 #[inline(always)]
-pub fn play<V: Real, L: Learner>(like: V, job: &mut Job<V::Scalar>) {
+pub fn play<V: Real, D: Driver>(like: V, job: &mut Job<V::Scalar>) {
     let running = job.marks.iter().enumerate().filter(|(_, mark)| **mark == RUNNING);
     let mut live = running.fold(0, |bits, (lane, _)| bits | 1 << lane);
     if live == 0 {
@@ -43,25 +85,17 @@ pub fn play<V: Real, L: Learner>(like: V, job: &mut Job<V::Scalar>) {
         state.push(like.load(slot));
     }
 
-    let (kernel, mut from) = (&job.group.kernel, 0);
-    // A learner with one loss gets it as a constant, and the others' code is dropped.
-    let loss = if let [only] = L::FAMILY.losses { *only } else { kernel.loss };
+    let mut from = 0;
     while live != 0 {
-        let stop = if kernel.outputs == 1 {
-            advance::<V, L>(job, &mut state, from, live, loss, &mut [like], &mut [like])
-        } else {
-            let (mut predictions, mut slopes) =
-                (vec![like; kernel.outputs], vec![like; kernel.outputs]);
-            advance::<V, L>(job, &mut state, from, live, loss, &mut predictions, &mut slopes)
-        };
+        let stop = D::advance(job, &mut state, from, live);
         let lanes = stop.as_ref().map_or(live, |divergence| divergence.lanes);
         save(&state, job.state, lanes);
         live &= !lanes;
-        if let Some(Divergence { step, lanes }) = stop {
+        if let Some(Divergence { at, arrived, lanes }) = stop {
             for lane in (0..V::LANES).filter(|lane| lanes >> lane & 1 == 1) {
-                job.marks[lane] = job.heads[step].arrived;
+                job.marks[lane] = arrived;
             }
-            from = step;
+            from = at;
         }
     }
 }
@@ -76,7 +110,15 @@ fn save<V: Real>(state: &[V], saved: &mut [V::Scalar], lanes: u64) {
     }
 }
 
-/// Takes the steps from `from` on, until the tape ends or a live lane diverges.
+/// Moves `sums` to the report of the segment that `head` closes.
+#[inline(always)]
+pub fn report<V: Real>(sums: &mut [V], head: Head, report: &mut [V::Scalar]) {
+    let first = head.segment as usize * sums.len() * V::LANES;
+    for (sum, out) in sums.iter_mut().zip(report[first..].chunks_exact_mut(V::LANES)) {
+        std::mem::replace(sum, sum.zero()).store(out);
+    }
+}
+
 #[inline(always)]
 fn advance<V: Real, L: Learner>(
     job: &mut Job<V::Scalar>,
@@ -104,7 +146,7 @@ fn advance<V: Real, L: Learner>(
             within &= V::bits(prediction.abs().less(limit));
         }
         if live & !within != 0 {
-            return Some(Divergence { step: at, lanes: live & !within });
+            return Some(Divergence { at, arrived: head.arrived, lanes: live & !within });
         }
 
         let scores = loss.assess(predictions, step.targets, step.units, shape, slopes);
@@ -116,10 +158,7 @@ fn advance<V: Real, L: Learner>(
             }
         }
         if head.actions & CLOSE != 0 {
-            let first = head.segment as usize * sums.len() * V::LANES;
-            for (sum, out) in sums.iter_mut().zip(job.report[first..].chunks_exact_mut(V::LANES)) {
-                std::mem::replace(sum, zero).store(out);
-            }
+            report(sums, head, job.report);
         }
         at += 1;
         if head.actions & (LEARN | APPLY) != 0

@@ -3,89 +3,21 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use fearless_simd::prelude::*;
-use fearless_simd::{Level, dispatch};
 use rayon::prelude::*;
 
-use super::driver::{Job, play};
+use super::blocked::Blocks;
+use super::driver::Job;
+use super::precision::Precision;
 use super::states::{PADDING, States, Tiling};
-use super::{Backend, Device, Engine, Group, Sink, segments_per_tape};
+use super::{Device, Engine, Group, Sink, segments_per_tape};
 use crate::error::Result;
 use crate::feed::tape::{Room, Tape};
-use crate::learners::family::Learner;
-use crate::learners::{Visitor, visit};
-use crate::math::lanes::Lanes;
-use crate::math::real::Scalar;
+use crate::learners::visit;
 
-/// Vectors in a wide tile.
-const WIDE: usize = 4;
-/// A wide tile's state must fit this much of a 32 KiB first-level cache.
-const WIDE_BYTES: usize = 24 << 10;
 /// Every tile reads the whole tape, so it should stay in a second-level cache.
 const TAPE_BYTES: usize = 384 << 10;
 /// Slots times steps below which waking other threads costs more than it saves.
 const SERIAL_WORK: usize = 1 << 18;
-
-/// A back end's number format, and how it plays a tile.
-pub trait Precision: Scalar {
-    fn device() -> Device;
-    fn tile_width(group: &Group) -> usize;
-    fn play<L: Learner>(job: &mut Job<Self>);
-}
-
-impl Precision for f64 {
-    fn device() -> Device {
-        let name = format!("scalar f64, {} threads", rayon::current_num_threads());
-        Device { backend: Backend::Reference, name, software: false }
-    }
-
-    fn tile_width(_: &Group) -> usize {
-        1
-    }
-
-    fn play<L: Learner>(job: &mut Job<f64>) {
-        play::<f64, L>(0.0, job);
-    }
-}
-
-fn lanes_of<S: Simd>(_: S) -> usize {
-    S::f32s::LEN
-}
-
-/// The f32 lanes in one of this processor's vectors.
-pub fn native_lanes() -> usize {
-    dispatch!(Level::new(), simd => lanes_of(simd))
-}
-
-impl Precision for f32 {
-    fn device() -> Device {
-        let (bits, threads) = (native_lanes() * 32, rayon::current_num_threads());
-        let name = format!("{bits}-bit SIMD, {threads} threads");
-        Device { backend: Backend::Cpu, name, software: false }
-    }
-
-    // A lane's arithmetic is the same at either width, so this choice changes no bit.
-    fn tile_width(group: &Group) -> usize {
-        let wide = WIDE * native_lanes();
-        let fits = group.layout.slots * wide * size_of::<f32>() <= WIDE_BYTES;
-        let fills_threads = group.members.len() >= wide * rayon::current_num_threads();
-        if fits && fills_threads { wide } else { native_lanes() }
-    }
-
-    fn play<L: Learner>(job: &mut Job<f32>) {
-        if job.marks.len() == native_lanes() {
-            dispatch!(Level::new(), simd => play::<_, L>(Lanes::<_, 1>::new(simd), job));
-        } else {
-            dispatch!(Level::new(), simd => play::<_, L>(Lanes::<_, WIDE>::new(simd), job));
-        }
-    }
-}
-
-impl<S: Precision> Visitor for &mut Job<'_, S> {
-    fn visit<L: Learner>(self) {
-        S::play::<L>(self);
-    }
-}
 
 /// One group's tiles.
 struct Tiles<S> {
@@ -98,8 +30,10 @@ struct Tiles<S> {
 pub struct Host<S> {
     groups: Arc<[Group]>,
     tiles: Vec<Tiles<S>>,
+    /// Each feed's first group.
+    readers: Vec<usize>,
     /// Each feed's tape at this precision.
-    tapes: Vec<Vec<S>>,
+    tapes: Vec<(Vec<S>, Blocks<S>)>,
 }
 
 impl<S: Precision> Host<S> {
@@ -110,7 +44,14 @@ impl<S: Precision> Host<S> {
             let state = vec![S::default(); lanes * tiling.slots];
             Tiles { tiling, state, marks: vec![PADDING; lanes], report: Vec::new() }
         });
-        Self { tiles: tiles.collect(), tapes: Vec::new(), groups }
+        let reader = |feed| groups.iter().position(|group| group.feed == feed);
+        let readers: Vec<usize> = (0..).map_while(reader).collect();
+        Self {
+            tiles: tiles.collect(),
+            tapes: vec![Default::default(); readers.len()],
+            readers,
+            groups,
+        }
     }
 }
 
@@ -126,10 +67,14 @@ impl<S: Precision, K: Sink> Engine<K> for Host<S> {
     }
 
     fn play(&mut self, tapes: &[Tape], sink: &mut K) -> Result<()> {
-        self.tapes.resize(tapes.len(), Vec::new());
-        for (narrow, tape) in self.tapes.iter_mut().zip(tapes) {
-            narrow.clear();
-            narrow.extend(tape.values.iter().map(|&value| S::narrow(value)));
+        for Group { kernel, feed, .. } in self.readers.iter().map(|&group| &self.groups[group]) {
+            let ((narrow, blocks), tape) = (&mut self.tapes[*feed], &tapes[*feed]);
+            if S::BLOCKS && kernel.is_blocked() {
+                blocks.arrange(tape, kernel.step_layout(), kernel.intercept);
+            } else {
+                narrow.clear();
+                narrow.extend(tape.values.iter().map(|&value| S::narrow(value)));
+            }
         }
 
         let (mut jobs, mut work) = (Vec::new(), 0);
@@ -147,7 +92,8 @@ impl<S: Precision, K: Sink> Engine<K> for Host<S> {
             jobs.extend(states.zip(outputs).map(|(state, (marks, report))| Job {
                 group,
                 heads: &tape.heads,
-                values: &self.tapes[group.feed],
+                values: &self.tapes[group.feed].0,
+                blocks: &self.tapes[group.feed].1,
                 state,
                 marks,
                 report,

@@ -1,13 +1,16 @@
 //! The back ends. Each holds the learners' state and plays tapes of steps over it.
 
+mod blocked;
 pub mod choice;
 mod driver;
 pub mod gpu;
 mod host;
+mod precision;
 pub mod states;
 
 use std::ops::Range;
 
+pub use precision::catch_up;
 use serde::Serialize;
 use states::States;
 

@@ -1,20 +1,23 @@
 //! Turns rows into tapes of steps. Learners that use the same rows in the same order share a
 //! feed, so batches, replay and epochs cost the kernels nothing.
 
+mod ceilings;
 mod order;
 pub mod plan;
 pub mod tape;
 
 use std::sync::Arc;
 
+use ceilings::Ceilings;
 pub use order::Ages;
 use order::{Kept, Order, Use};
 use plan::Plan;
-use tape::{APPLY, CLOSE, Head, LEARN, Room, StepLayout, Tape};
+use tape::{APPLY, CLOSE, Head, LEARN, Room, StepLayout, Tape, ends_block};
 
 use crate::error::{Result, fail};
-use crate::features::scale::{Calibration, Moments, Scaler};
+use crate::features::scale::{Calibration, Scaler};
 use crate::limits;
+use crate::math::linear::product;
 use crate::math::loss::Loss;
 use crate::rows::{Row, Rows};
 use crate::task::Task;
@@ -25,6 +28,8 @@ pub struct FeedKey {
     pub plan: Plan,
     pub exact: bool,
     pub whole_batches: bool,
+    /// Whether tapes hold only whole blocks.
+    pub blocked: bool,
     pub layout: StepLayout,
 }
 
@@ -44,10 +49,12 @@ pub struct Feed {
     scaler: Scaler,
     targets: Vec<(f64, f64)>,
     units: Vec<f64>,
-    /// Of the scaled features that have been learned.
-    excitation: Moments,
+    ceilings: Ceilings,
     /// How many of the rows on offer have been taken.
     taken: usize,
+    /// The steps of a block that is not yet whole.
+    open_block: Tape,
+    ended: bool,
 }
 
 impl Feed {
@@ -61,8 +68,10 @@ impl Feed {
             scaler: Scaler::new(task, key.exact, key.plan.freeze_after, calibration),
             targets: calibration.targets.clone(),
             units,
-            excitation: Moments::new(task.weights()),
+            ceilings: Ceilings::new(task),
             taken: 0,
+            open_block: Tape::default(),
+            ended: false,
             key,
         }
     }
@@ -79,6 +88,11 @@ impl Feed {
         &self.scaler
     }
 
+    /// Steps that the engine has not been given yet. None of them closes a segment.
+    pub fn open_block(&self) -> &Tape {
+        &self.open_block
+    }
+
     /// Call before offering other rows.
     pub fn rewind(&mut self) {
         self.taken = 0;
@@ -86,6 +100,7 @@ impl Feed {
 
     /// The stream is over.
     pub fn end(&mut self) {
+        self.ended = true;
         self.order.end();
     }
 
@@ -98,17 +113,24 @@ impl Feed {
         tape: &mut Tape,
     ) -> Result<()> {
         tape.clear();
-        let mut in_whole_batch = false;
-        while in_whole_batch || tape.heads.len() < room.steps && tape.segments < room.segments {
+        self.open_block.move_last(self.open_block.heads.len(), tape);
+        let (mut in_whole_batch, mut in_block) = (false, tape.heads.len());
+        while in_whole_batch
+            || in_block > 0
+            || tape.heads.len() < room.steps && tape.segments < room.segments
+        {
             if let Some(next) = self.order.next() {
                 in_whole_batch = self.key.whole_batches && next.actions & (LEARN | APPLY) == LEARN;
                 self.write(task, arrivals, &next, tape)?;
+                let ends = ends_block(in_block + 1, tape.heads[tape.heads.len() - 1]);
+                in_block = if self.key.blocked && !ends { in_block + 1 } else { 0 };
             } else if self.taken < arrivals.scoring.len() {
                 self.take(task, arrivals);
             } else {
                 break;
             }
         }
+        tape.move_last(if self.ended { 0 } else { in_block }, &mut self.open_block);
         let row_bytes = (task.features + task.targets + 8) * size_of::<f64>();
         if self.order.kept_rows() > limits::KEPT_BYTES / row_bytes {
             let (rows, most) = (self.order.kept_rows(), limits::KEPT_BYTES >> 30);
@@ -170,7 +192,7 @@ impl Feed {
         values.extend(self.scaler.scaled(row.x));
         values.extend(task.intercept.then_some(1.0));
         let x = first..values.len();
-        values[first - 1] = energy(&values[x.clone()]);
+        values[first - 1] = product(&values[x.clone()], &values[x.clone()]);
         match task.loss {
             Loss::Softmax => {
                 values.extend((0..task.classes).map(|c| f64::from(c as f64 == row.y[0])))
@@ -191,30 +213,10 @@ impl Feed {
         values.extend(&self.units);
         if self.key.layout.ceilings {
             if actions & LEARN != 0 {
-                self.excitation.take(&values[x]);
+                self.ceilings.take(&values[x]);
             }
-            values.extend(ceilings(&self.excitation));
+            values.extend(self.ceilings.each());
         }
         Ok(())
     }
-}
-
-/// x · x, in four sums so that it vectorises.
-fn energy(x: &[f64]) -> f64 {
-    let (runs, rest) = x.as_chunks::<4>();
-    let sums =
-        runs.iter().fold([0.0; 4], |sums, run| std::array::from_fn(|i| sums[i] + run[i] * run[i]));
-    sums.iter().sum::<f64>() + rest.iter().map(|value| value * value).sum::<f64>()
-}
-
-/// A weight's variance on well-excited data is about (1 − λ) over its feature's variance, so a
-/// ceiling in those units holds back wind-up and nothing else. A constant feature gets none.
-fn ceilings(excitation: &Moments) -> impl Iterator<Item = f64> {
-    static H: std::sync::LazyLock<f64> =
-        std::sync::LazyLock::new(|| std::env::var("H").map_or(1.0, |h| h.parse().unwrap()));
-    let headroom: f64 = *H;
-    let budget = headroom * excitation.count;
-    let ceiling =
-        move |&squares: &f64| if squares > 0.0 { (budget / squares).min(1e30) } else { 0.0 };
-    excitation.squares.iter().map(ceiling)
 }

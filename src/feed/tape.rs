@@ -9,8 +9,16 @@ pub const LEARN: u32 = 4;
 /// The batch ends here: update the weights.
 pub const APPLY: u32 = 8;
 
+/// The most steps that a blocked kernel takes together.
+pub const BLOCK: usize = 4;
+
+/// Whether a block ends with its `steps`th step. That never depends on how rows were chunked.
+pub fn ends_block(steps: usize, last: Head) -> bool {
+    steps == BLOCK || last.actions & CLOSE != 0
+}
+
 /// The integers of a step.
-#[derive(Clone, Copy, Debug, bytemuck::Pod, bytemuck::Zeroable)]
+#[derive(Clone, Copy, Debug, Default, bytemuck::Pod, bytemuck::Zeroable)]
 #[repr(C)]
 pub struct Head {
     pub actions: u32,
@@ -59,6 +67,7 @@ impl StepLayout {
 }
 
 /// One row, and what to do with it. All that learners share is worked out here, once.
+#[derive(Default)]
 pub struct Step<'a, S> {
     pub actions: u32,
     pub batch: u32,
@@ -74,7 +83,7 @@ pub struct Step<'a, S> {
     pub targets: &'a [S],
     /// Each target's spread, over the largest.
     pub units: &'a [S],
-    /// How far forgetting may raise each weight's variance.
+    /// See `Ceilings`.
     pub ceilings: &'a [S],
 }
 
@@ -102,6 +111,14 @@ impl Tape {
         self.heads.clear();
         self.values.clear();
         self.segments = 0;
+    }
+
+    /// Moves the last `steps` steps, which close no segment, to the end of `other`.
+    pub fn move_last(&mut self, steps: usize, other: &mut Self) {
+        let (kept, stride) =
+            (self.heads.len() - steps, self.values.len() / self.heads.len().max(1));
+        other.heads.extend(self.heads.drain(kept..));
+        other.values.extend(self.values.drain(kept * stride..));
     }
 }
 

@@ -42,6 +42,8 @@ pub struct Family {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Reading {
     Rows,
+    /// Rows, with a `Rule::plain_step` unless there is momentum.
+    PlainRows,
     /// Rows, each with a ceiling on every weight's variance.
     RowsWithCeilings,
     /// Whole batches, which it may go over up to this many times.
@@ -102,6 +104,23 @@ pub(crate) trait Rule<'a, V: Real> {
     /// Lanes outside `live` have diverged and may hold anything.
     fn learn(&mut self, step: &Step<V::Scalar>, weights: &mut [V], slopes: &[V], live: u64)
     -> Next;
+
+    /// What `learn` would do with a row, which `step` describes without its features.
+    fn plain_step(&self, _step: &Step<V::Scalar>) -> PlainStep<V> {
+        unreachable!("only kernels that read plain rows are blocked")
+    }
+
+    /// Whether `plain_step` depends on nothing but the row's weight.
+    fn is_steady(&self) -> bool {
+        false
+    }
+}
+
+/// w += decay · w + slope · push · x, and the intercept += slope · intercept_push.
+pub(crate) struct PlainStep<V> {
+    pub push: V,
+    pub intercept_push: V,
+    pub decay: V,
 }
 
 /// Where the driver goes after a step.

@@ -1,7 +1,7 @@
 //! What gradient learners share: rates, schedules, the l2 penalty and batches.
 //! Each of them adds only an [`Optimizer`].
 
-use super::family::{Next, Rule};
+use super::family::{Next, PlainStep, Rule};
 use super::kernel::Kernel;
 use super::state::{Extent, Field, State};
 use crate::feed::plan::{self, Plan};
@@ -87,6 +87,9 @@ impl<V: Real, F: Factor<V>> Gradient<'_, V, F> {
 
 /// Turns gradients into steps, one weight at a time.
 pub trait Optimizer<'a, V: Real> {
+    /// Whether `weigh` does anything.
+    const WEIGHS: bool = false;
+
     fn bind(state: &mut State<'a, V>) -> Self;
 
     /// The chance to rescale one row's slope.
@@ -157,6 +160,19 @@ pub struct Descent<'a, V, O> {
     gradient_sum: &'a mut [V],
 }
 
+impl<V: Real, O> Descent<'_, V, O> {
+    /// What multiplies the rates at this step.
+    #[inline(always)]
+    fn factor(&self, step: &Step<V::Scalar>) -> V {
+        let t = self.pace.splat(step.update);
+        let factor = self.schedule.factor(t, self.pace, self.power);
+        match self.warmup_pace {
+            Some(pace) => factor * warm_up(t, pace),
+            None => factor,
+        }
+    }
+}
+
 impl<'a, V: Real, O: Optimizer<'a, V>> Rule<'a, V> for Descent<'a, V, O> {
     #[inline(always)]
     fn bind(kernel: &Kernel, state: &mut State<'a, V>) -> Self {
@@ -191,11 +207,7 @@ impl<'a, V: Real, O: Optimizer<'a, V>> Rule<'a, V> for Descent<'a, V, O> {
             return Next::Onward;
         }
 
-        let t = like.splat(step.update);
-        let mut factor = self.schedule.factor(t, self.pace, self.power);
-        if let Some(pace) = self.warmup_pace {
-            factor = factor * warm_up(t, pace);
-        }
+        let factor = self.factor(step);
         self.stepper.optimizer.tick();
         for (o, &slope) in slopes.iter().enumerate() {
             let first = o * features;
@@ -216,5 +228,22 @@ impl<'a, V: Real, O: Optimizer<'a, V>> Rule<'a, V> for Descent<'a, V, O> {
             }
         }
         Next::Onward
+    }
+
+    #[inline(always)]
+    fn plain_step(&self, step: &Step<V::Scalar>) -> PlainStep<V> {
+        let (Stepper { optimizer, lr, intercept_lr, l2 }, zero) = (&self.stepper, self.pace.zero());
+        let factor = -self.factor(step);
+        let push = factor * optimizer.weigh(zero.splat(step.weight), step);
+        PlainStep {
+            push: push * *lr,
+            intercept_push: push * intercept_lr.unwrap_or(zero),
+            decay: factor * *lr * l2.unwrap_or(zero),
+        }
+    }
+
+    #[inline(always)]
+    fn is_steady(&self) -> bool {
+        self.schedule == Schedule::Constant && self.warmup_pace.is_none() && !O::WEIGHS
     }
 }

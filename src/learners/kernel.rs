@@ -56,6 +56,12 @@ impl Kernel {
         self.options.get(option) == Some(&Choice::Word(word))
     }
 
+    /// Whether each row takes one plain gradient step, so that rows can go a block at a time.
+    pub fn is_blocked(&self) -> bool {
+        let plain = self.family.reading == Reading::PlainRows;
+        plain && self.outputs == 1 && !self.is_on("batched") && !self.is_on("momentum")
+    }
+
     pub fn scores(&self) -> usize {
         self.loss.scores().len()
     }

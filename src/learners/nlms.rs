@@ -28,7 +28,7 @@ impl Learner for Nlms {
             gradient::fields(kernel, [Field::constant("epsilon", |s| s.of("epsilon"))])
         },
         shader: include_str!("../../shaders/learners/nlms.wgsl"),
-        reading: Reading::Rows,
+        reading: Reading::PlainRows,
         posterior: None,
         // A standardised row's squared length is about the number of features.
         memory: |s, features| Some(gradient::memory(s)? * (s.of("epsilon") + features as f64)),
@@ -42,6 +42,8 @@ pub struct Normalised<V> {
 }
 
 impl<'a, V: Real> Optimizer<'a, V> for Normalised<V> {
+    const WEIGHS: bool = true;
+
     #[inline(always)]
     fn bind(state: &mut State<'a, V>) -> Self {
         Self { epsilon: state.constant("epsilon") }

@@ -1,7 +1,7 @@
 //! Recursive least squares: P ← (P − P x xᵀP / (λ + xᵀP x)) / λ; w −= P x e.
 //!
-//! Forgetting inflates P without end along directions that the data never excites. So it may
-//! raise each Dⱼ only to the prior variance or to the row's ceiling, whichever is higher.
+//! Forgetting inflates P without end along directions that the data never excites. So each Dⱼ
+//! is held to a bound, times the row's ceiling for that feature.
 
 use super::family::{Family, Learner, Next, Reading, Rule};
 use super::kernel::Kernel;
@@ -14,6 +14,9 @@ use crate::math::real::Real;
 use crate::setting::{Alias, Domain, Setting};
 
 pub struct Rls;
+
+/// Well-excited weights have variances far below this, so a tight prior does not cap them.
+const LEAST_BOUND: f64 = 100.0;
 
 const WINDOW: Alias = Alias {
     name: "window",
@@ -40,7 +43,7 @@ impl Learner for Rls {
             let own = [
                 Field::constant("forgetting", |s| s.of("forgetting")),
                 Field::constant("growth", |s| 1.0 / s.of("forgetting") - 1.0),
-                Field::constant("prior_variance", |s| s.of("prior_variance")),
+                Field::constant("bound", |s| s.of("prior_variance").max(LEAST_BOUND)),
                 Field::zeros("mass", Extent::Number),
                 Field::zeros("residual", Extent::Outputs),
             ];
@@ -63,7 +66,7 @@ pub struct Forgetful<'a, V> {
     forgetting: V,
     /// 1/λ − 1, which keeps its digits where λ is near 1.
     growth: V,
-    prior_variance: V,
+    bound: V,
     /// The rows seen, each faded by λ.
     mass: &'a mut V,
     /// The faded mean of each output's squared residual.
@@ -77,7 +80,7 @@ impl<'a, V: Real> Rule<'a, V> for Forgetful<'a, V> {
         Self {
             forgetting: state.constant("forgetting"),
             growth: state.constant("growth"),
-            prior_variance: state.constant("prior_variance"),
+            bound: state.constant("bound"),
             mass: state.number("mass"),
             residual: state.take("residual"),
             covariance: posterior::bind(state),
@@ -90,7 +93,7 @@ impl<'a, V: Real> Rule<'a, V> for Forgetful<'a, V> {
         let inverse = self.covariance.measure(step.x, self.forgetting * like.splat(step.slack));
         self.covariance.correct(weights, errors, inverse);
         for (d, &ceiling) in self.covariance.diagonal.iter_mut().zip(step.ceilings) {
-            *d = d.mul_add(self.growth, *d).min(self.prior_variance.max(like.splat(ceiling)));
+            *d = d.mul_add(self.growth, *d).min(self.bound * like.splat(ceiling));
         }
 
         *self.mass = self.mass.mul_add(self.forgetting, like.one());

@@ -19,7 +19,7 @@ impl Learner for Sgd {
         max_features: limits::FEATURES,
         quick_features: limits::FEATURES,
         default_grid: &[
-            &["l2=0,1e-3", "lr=log:1e-5:10:32", "intercept_lr=log:1e-4:10:16"],
+            &["l2=0,1e-3", "lr=log:1e-5:10:40", "intercept_lr=log:1e-4:10:16"],
             &["schedule=inverse,inverse-sqrt", "lr=log:1e-4:100:128"],
             &["momentum=0.5,0.9", "lr=log:1e-6:1:64"],
         ],
@@ -36,7 +36,7 @@ impl Learner for Sgd {
             gradient::fields(kernel, heavy.into_iter().filter(|_| kernel.is_on("momentum")))
         },
         shader: include_str!("../../shaders/learners/sgd.wgsl"),
-        reading: Reading::Rows,
+        reading: Reading::PlainRows,
         posterior: None,
         memory: |s, _| Some(gradient::memory(s)? * (1.0 - s.of("momentum"))),
         robbins_monro: gradient::robbins_monro,

@@ -60,3 +60,11 @@ pub fn add_scaled<V: Real>(sum: &mut [V], scale: V, direction: &[impl Factor<V>]
         *sum = scale.mul_add(along.widen(scale), *sum);
     }
 }
+
+/// The product of two rows, in four sums so that it vectorises.
+pub fn product(a: &[f64], b: &[f64]) -> f64 {
+    let ((a_runs, a_rest), (b_runs, b_rest)) = (a.as_chunks::<4>(), b.as_chunks::<4>());
+    let runs = a_runs.iter().zip(b_runs);
+    let sums = runs.fold([0.0; 4], |sums, (a, b)| std::array::from_fn(|i| sums[i] + a[i] * b[i]));
+    sums.iter().sum::<f64>() + a_rest.iter().zip(b_rest).map(|(a, b)| a * b).sum::<f64>()
+}

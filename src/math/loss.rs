@@ -45,6 +45,7 @@ impl Loss {
     }
 
     /// The names of its scores. Curves show the first.
+    #[inline(always)]
     pub fn scores(self) -> &'static [&'static str] {
         match self {
             Self::Logistic | Self::Softmax => &["log_loss", "accuracy"],

@@ -3,7 +3,7 @@
 use std::ops::{Add, Div, Mul, Neg, Sub};
 
 /// A value that all learners share, at the precision of a back end.
-pub trait Scalar: Copy + Default + Send + Sync + Into<f64> + 'static {
+pub trait Scalar: Copy + Default + PartialEq + Send + Sync + Into<f64> + 'static {
     fn narrow(value: f64) -> Self;
 }
 

@@ -8,7 +8,8 @@ use crate::feed::Feed;
 use crate::results::Results;
 
 pub fn results(sweep: &mut Sweep) -> Result<Results> {
-    let (task, learners, intake) = (sweep.grid.task(), sweep.grid.learners(), &sweep.intake);
+    let (grid, groups, intake) = (sweep.grid.clone(), sweep.groups.clone(), &sweep.intake);
+    let (task, learners) = (grid.task(), grid.learners());
     let scored = intake.fed.saturating_sub(task.burn_in);
     let (ends, unit) = (intake.windows.ends(scored), intake.calibration.unit());
     let (scores, windows, weights) =
@@ -31,10 +32,11 @@ pub fn results(sweep: &mut Sweep) -> Result<Results> {
         window_ends: ends,
     };
 
-    for (index, (group, tally)) in sweep.groups.iter().zip(&intake.tallies).enumerate() {
+    for (index, group) in groups.iter().enumerate() {
         let (held, sums) = (group.layout.slots_of("weights"), group.layout.slots_of("sums"));
         for piece in pieces(group.members.len(), group.layout.slots) {
-            let mut states = sweep.engine.read(index, piece.clone())?;
+            let (mut states, tally) =
+                (sweep.read(index, piece.clone())?, &sweep.intake.tallies[index]);
             for (member, (state, &mut mark)) in piece.zip(states.members_mut()) {
                 let learner = group.members[member] as usize;
                 results.feeds[learner] = group.feed as u16;

@@ -62,6 +62,7 @@ impl Partition {
             plan,
             exact: kernel.family.is_exact(),
             whole_batches: kernel.family.reading.max_passes() > 1,
+            blocked: kernel.is_blocked(),
             layout: kernel.step_layout(),
         };
         let feed = self.feeds.iter().position(|known| *known == key).unwrap_or(self.feeds.len());

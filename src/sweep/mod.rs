@@ -5,6 +5,7 @@ mod groups;
 mod intake;
 mod model;
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use groups::Partition;
@@ -15,7 +16,7 @@ use rayon::prelude::*;
 
 use crate::engine::gpu::{self, GpuOptions};
 use crate::engine::states::{States, pieces};
-use crate::engine::{Backend, Device, Engine, Group, choice};
+use crate::engine::{Backend, Device, Engine, Group, catch_up, choice};
 use crate::error::{Result, fail};
 use crate::feed::tape::Tape;
 use crate::grid::Grid;
@@ -176,8 +177,7 @@ impl Sweep {
             );
         };
         self.wait()?;
-        let (group, mut states) =
-            (&self.groups[index], self.engine.read(index, member..member + 1)?);
+        let (mut states, group) = (self.read(index, member..member + 1)?, &self.groups[index]);
         Ok(Model {
             task: self.grid.task().clone(),
             learner: Held::new(group, &mut states.values),
@@ -221,6 +221,13 @@ impl Sweep {
             }
             Ok(())
         })
+    }
+
+    /// Members of a group as they stand after every row that has been fed.
+    fn read(&mut self, index: usize, members: Range<usize>) -> Result<States> {
+        let (mut states, group) = (self.engine.read(index, members)?, &self.groups[index]);
+        catch_up(group, self.intake.feeds[group.feed].open_block(), &mut states);
+        Ok(states)
     }
 
     fn advance(&mut self, step: impl FnOnce(&mut Intake, &mut Outlet) -> Result<()>) -> Result<()> {

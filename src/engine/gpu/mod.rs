@@ -25,7 +25,7 @@ use team::{Hardware, Team};
 use super::states::States;
 use super::{Backend, Device, Engine, Group, Sink, segments_per_tape};
 use crate::error::{Result, fail};
-use crate::feed::tape::{Room, Tape};
+use crate::feed::tape::{BLOCK, Room, Tape};
 
 /// Submissions in flight: one computing, one queued, one being filled.
 const RING: usize = 3;
@@ -85,6 +85,7 @@ impl Gpu {
             }
         }
         context.check()?;
+        // A feed may go past its room to finish a block.
         Ok(Self {
             device: Device {
                 backend: Backend::Gpu,
@@ -92,7 +93,7 @@ impl Gpu {
                 software: adapter.is_software(),
             },
             pace: Pace::new(groups.iter().map(Group::slots).sum()),
-            most: Room { steps: steps.max(1), segments },
+            most: Room { steps: steps.saturating_sub(BLOCK).max(1), segments },
             flights: VecDeque::new(),
             next_slot: 0,
             context,

@@ -1,0 +1,139 @@
+//! Which code plays a tile on the host: scalar f64, or SIMD of the width that suits the kernel.
+
+use fearless_simd::prelude::*;
+use fearless_simd::{Level, dispatch};
+
+use super::blocked::{Blocked, Blocks};
+use super::driver::{Driver, Job, Stepwise, play};
+use super::states::States;
+use super::{Backend, Device, Group};
+use crate::feed::tape::Tape;
+use crate::learners::family::{Learner, Reading};
+use crate::learners::{Visitor, visit};
+use crate::math::lanes::Lanes;
+use crate::math::real::Scalar;
+
+/// A wide tile's state must fit this much of a 32 KiB first-level cache.
+const WIDE_BYTES: usize = 24 << 10;
+/// A blocked kernel reads its state so seldom that the second-level cache keeps up.
+const WIDE_BLOCKED_BYTES: usize = 320 << 10;
+
+/// A back end's number format, and how it plays a tile.
+pub trait Precision: Scalar {
+    /// Whether it uses the blocked driver where it can.
+    const BLOCKS: bool;
+
+    fn device() -> Device;
+    fn tile_width(group: &Group) -> usize;
+    fn play<L: Learner>(job: &mut Job<Self>);
+}
+
+impl<S: Precision> Visitor for &mut Job<'_, S> {
+    fn visit<L: Learner>(self) {
+        S::play::<L>(self);
+    }
+}
+
+impl Precision for f64 {
+    const BLOCKS: bool = false;
+
+    fn device() -> Device {
+        let name = format!("scalar f64, {} threads", rayon::current_num_threads());
+        Device { backend: Backend::Reference, name, software: false }
+    }
+
+    fn tile_width(_: &Group) -> usize {
+        1
+    }
+
+    fn play<L: Learner>(job: &mut Job<f64>) {
+        play::<f64, Stepwise<L>>(0.0, job);
+    }
+}
+
+/// Plays a few steps, which close no segment, to copies of learners that have yet to take them.
+pub fn catch_up(group: &Group, tape: &Tape, states: &mut States) {
+    let (heads, values, blocks) = (&tape.heads[..], &tape.values[..], &Blocks::default());
+    for (state, mark) in states.members_mut().filter(|_| !heads.is_empty()) {
+        let marks = std::slice::from_mut(mark);
+        visit(
+            group.kernel.family,
+            &mut Job { group, heads, values, blocks, state, marks, report: &mut [] },
+        );
+    }
+}
+
+fn lanes_of<S: Simd>(_: S) -> usize {
+    S::f32s::LEN
+}
+
+/// The f32 lanes in one of this processor's vectors.
+pub fn native_lanes() -> usize {
+    dispatch!(Level::new(), simd => lanes_of(simd))
+}
+
+/// The vectors in a wide tile, given the lanes in one.
+const fn wide_vectors(lanes: usize, blocked: bool) -> usize {
+    match lanes {
+        // x86 without AVX2 is too rare to be worth a third of the compile time.
+        4 if cfg!(target_arch = "x86_64") => 1,
+        // AVX2 has 16 registers, and a block's sums take four for each vector.
+        8 if blocked => 2,
+        _ => 4,
+    }
+}
+
+impl Precision for f32 {
+    const BLOCKS: bool = true;
+
+    fn device() -> Device {
+        let (bits, threads) = (native_lanes() * 32, rayon::current_num_threads());
+        let name = format!("{bits}-bit SIMD, {threads} threads");
+        Device { backend: Backend::Cpu, name, software: false }
+    }
+
+    // A lane's arithmetic is the same at either width, so this choice changes no bit.
+    fn tile_width(group: &Group) -> usize {
+        let blocked = group.kernel.is_blocked();
+        let wide = wide_vectors(native_lanes(), blocked) * native_lanes();
+        let room = if blocked { WIDE_BLOCKED_BYTES } else { WIDE_BYTES };
+        let fits = group.layout.slots * wide * size_of::<f32>() <= room;
+        let fills_threads = group.members.len() >= wide * rayon::current_num_threads();
+        if fits && fills_threads { wide } else { native_lanes() }
+    }
+
+    fn play<L: Learner>(job: &mut Job<f32>) {
+        if const { matches!(L::FAMILY.reading, Reading::PlainRows) }
+            && job.group.kernel.is_blocked()
+        {
+            L::play_lanes::<Blocked<L>, true>(job);
+        } else {
+            L::play_lanes::<Stepwise<L>, false>(job);
+        }
+    }
+}
+
+/// As a method, each learner's code gets a codegen unit of its own, and they compile in parallel.
+trait Vectorised {
+    fn play_lanes<D: Driver, const BLOCKED: bool>(job: &mut Job<f32>);
+}
+
+impl<L: Learner> Vectorised for L {
+    #[inline(never)]
+    fn play_lanes<D: Driver, const BLOCKED: bool>(job: &mut Job<f32>) {
+        if job.marks.len() == native_lanes() {
+            dispatch!(Level::new(), simd => play::<_, D>(Lanes::<_, 1>::new(simd), job));
+        } else {
+            dispatch!(Level::new(), simd => play_wide::<_, D, BLOCKED>(simd, job));
+        }
+    }
+}
+
+#[inline(always)]
+fn play_wide<S: Simd, D: Driver, const BLOCKED: bool>(simd: S, job: &mut Job<f32>) {
+    if const { wide_vectors(S::f32s::LEN, BLOCKED) == 4 } {
+        play::<_, D>(Lanes::<_, 4>::new(simd), job);
+    } else if const { wide_vectors(S::f32s::LEN, BLOCKED) == 2 } {
+        play::<_, D>(Lanes::<_, 2>::new(simd), job);
+    }
+}
