@@ -19,6 +19,7 @@ impl Learner for Adagrad {
         max_features: limits::FEATURES,
         quick_features: limits::FEATURES,
         default_grid: &[&["lr=log:1e-3:100:64"]],
+        tame_range: "lr=log:0.01:0.3",
         own_settings: &[
             &gradient::settings(0.1),
             &[Setting::number("epsilon", 1e-10, 1e-30, 1e15).help("added to the root")],

@@ -22,6 +22,7 @@ impl Learner for Autostep {
         max_features: limits::FEATURES,
         quick_features: limits::FEATURES,
         default_grid: &[&["meta_lr=log:1e-3:0.3:8", "lr=log:1e-3:3:8"]],
+        tame_range: "lr=log:2e-4:5e-3",
         own_settings: &[&[
             Setting::number("lr", 0.1, 1e-15, 1e15).help("every weight's first rate"),
             Setting::number("meta_lr", 0.01, 0.0, 10.0)

@@ -25,6 +25,8 @@ pub struct Family {
     pub quick_features: usize,
     /// Its default grid: the union of these products of `NAME=VALUES`.
     pub default_grid: &'static [&'static [&'static str]],
+    /// `NAME=RANGE` without a count, in which it does not diverge on a few hundred features.
+    pub tame_range: &'static str,
     pub(crate) own_settings: &'static [&'static [Setting]],
     /// Its state, apart from the weights.
     pub(crate) fields: fn(&Kernel) -> Vec<Field>,

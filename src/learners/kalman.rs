@@ -21,6 +21,7 @@ impl Learner for Kalman {
         max_features: 128,
         quick_features: 32,
         default_grid: &[&["noise_variance=0.01,1", "process_noise=log:1e-10:0.1:32"]],
+        tame_range: "process_noise=log:1e-6:1e-2",
         own_settings: &[&[
             Setting::switch("process_noise", 1e15)
                 .help("the variance of each weight's drift per row"),

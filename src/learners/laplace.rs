@@ -31,6 +31,7 @@ impl Learner for Laplace {
         max_features: 128,
         quick_features: 32,
         default_grid: &[&["covariance=full,diagonal", "prior_variance=log:0.01:100:16"]],
+        tame_range: "prior_variance=log:0.1:10",
         own_settings: &[&[
             posterior::PRIOR_VARIANCE,
             Setting::choice("covariance", &["full", "diagonal"])

@@ -18,6 +18,8 @@ pub(crate) trait Visitor {
 
 macro_rules! registry {
     ($($module:ident :: $learner:ident,)*) => {
+        $(mod $module;)*
+
         /// Every family of learners.
         pub static FAMILIES: &[Family] = &[$($module::$learner::FAMILY),*];
 
@@ -29,15 +31,6 @@ macro_rules! registry {
         }
     };
 }
-
-mod adagrad;
-mod adam;
-mod autostep;
-mod kalman;
-mod laplace;
-mod nlms;
-mod rls;
-mod sgd;
 
 registry! {
     sgd::Sgd,

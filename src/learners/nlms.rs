@@ -20,6 +20,7 @@ impl Learner for Nlms {
         max_features: limits::FEATURES,
         quick_features: limits::FEATURES,
         default_grid: &[&["epsilon=1e-3,1", "lr=log:1e-4:30:64"]],
+        tame_range: "lr=log:0.01:0.3",
         own_settings: &[
             &gradient::settings(0.1),
             &[Setting::number("epsilon", 1e-3, 1e-20, 1e15).help("added to the squared length")],

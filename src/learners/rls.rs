@@ -33,6 +33,7 @@ impl Learner for Rls {
         max_features: 256,
         quick_features: 128,
         default_grid: &[&["window=log:3:1e5:63"], &["forgetting=1"]],
+        tame_range: "forgetting=lin:0.99:1",
         own_settings: &[&[
             Setting::number("forgetting", 0.999, 0.001, 1.0)
                 .or(WINDOW)
@@ -43,7 +44,11 @@ impl Learner for Rls {
             let own = [
                 Field::constant("forgetting", |s| s.of("forgetting")),
                 Field::constant("growth", |s| 1.0 / s.of("forgetting") - 1.0),
-                Field::constant("bound", |s| s.of("prior_variance").max(LEAST_BOUND)),
+                // Without forgetting nothing winds up, and the fit is exactly ridge's.
+                Field::constant("bound", |s| match s.of("forgetting") {
+                    1.0 => 1e20,
+                    _ => s.of("prior_variance").max(LEAST_BOUND),
+                }),
                 Field::zeros("mass", Extent::Number),
                 Field::zeros("residual", Extent::Outputs),
             ];

@@ -23,6 +23,7 @@ impl Learner for Sgd {
             &["schedule=inverse,inverse-sqrt", "lr=log:1e-4:100:128"],
             &["momentum=0.5,0.9", "lr=log:1e-6:1:64"],
         ],
+        tame_range: "lr=log:2e-4:5e-3",
         own_settings: &[
             &gradient::settings(0.01),
             &[Setting::switch("momentum", 0.999_999)

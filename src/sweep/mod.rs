@@ -70,7 +70,12 @@ pub struct Sweep {
 impl Sweep {
     /// Starts every learner of `grid` from zero weights.
     pub fn new(grid: Grid, placement: impl Into<Placement>) -> Result<Self> {
-        let (placement, partition) = (placement.into(), Partition::new(&grid)?);
+        Self::open(grid, placement.into())
+    }
+
+    // Not generic, or every crate that calls `new` would compile all the kernels again.
+    fn open(grid: Grid, placement: Placement) -> Result<Self> {
+        let partition = Partition::new(&grid)?;
         let precision = if placement.backend == Backend::Reference {
             size_of::<f64>()
         } else {

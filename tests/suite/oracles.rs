@@ -1,0 +1,213 @@
+//! Each learner against an answer that shares no code with it: a batch solution, or the paper's
+//! equations in their textbook form.
+
+use manyfit::*;
+
+use crate::support::*;
+
+#[track_caller]
+fn lands_on(data: &Data, family: &str, axes: &str, wanted: &[f64]) {
+    for backend in BACKENDS {
+        let tolerance = if backend == Backend::Reference { 1e-9 } else { 2e-4 };
+        assert_near(data.run(family, axes, backend).weights(0), wanted, tolerance, (axes, backend));
+    }
+}
+
+/// Applies `step(weight's index, its gradient, t)` to every weight after every row.
+fn descend(data: &Data, l2: f64, mut step: impl FnMut(usize, f64, f64) -> f64) -> Vec<f64> {
+    let mut w = vec![0.0; data.task.features];
+    for ((x, y), t) in data.each().zip(1..) {
+        let error = dot(&w, x) - y;
+        for j in 0..w.len() {
+            w[j] -= step(j, error * x[j] + l2 * w[j], f64::from(t));
+        }
+    }
+    w
+}
+
+fn constant_input(y: Vec<f64>) -> Data {
+    Data { x: vec![1.0; y.len()], y, ..Data::plain(&stationary(1, 1)) }
+}
+
+#[test]
+fn sgd_at_one_over_t_is_the_running_mean() {
+    let data = constant_input(stationary(1, 500).generate().y.iter().map(|y| y + 3.0).collect());
+    lands_on(&data, "sgd", "lr=1 schedule=inverse", &[data.y.iter().sum::<f64>() / 500.0]);
+}
+
+#[test]
+fn sgd_follows_each_schedule() {
+    let data = Data::plain(&stationary(3, 90));
+    type Factor = fn(f64) -> f64;
+    let schedules: [(&str, Factor); 6] = [
+        ("schedule=constant", |_| 1.0),
+        ("schedule=inverse-sqrt", |t| t.powf(-0.5)),
+        ("schedule=power timescale=20 power=0.6", |t| (1.0 + t / 20.0).powf(-0.6)),
+        ("schedule=exponential timescale=30", |t| (-t / 30.0).exp()),
+        ("schedule=cosine timescale=60", |t| {
+            0.5 + 0.5 * ((t / 60.0).min(1.0) * std::f64::consts::PI).cos()
+        }),
+        ("warmup=40", |t| (t / 40.0).min(1.0)),
+    ];
+    for (axes, factor) in schedules {
+        let wanted = descend(&data, 0.1, |_, g, t| 0.02 * factor(t) * g);
+        lands_on(&data, "sgd", &format!("lr=0.02 l2=0.1 {axes}"), &wanted);
+    }
+}
+
+#[test]
+fn sgd_with_momentum_is_the_heavy_ball() {
+    let (data, mut m) = (Data::plain(&stationary(3, 90)), [0.0; 3]);
+    let wanted = descend(&data, 0.05, |j, g, _| {
+        m[j] = 0.9 * m[j] + g;
+        0.01 * m[j]
+    });
+    lands_on(&data, "sgd", "lr=0.01 momentum=0.9 l2=0.05", &wanted);
+}
+
+#[test]
+fn adam_follows_its_paper() {
+    let (data, mut m, mut v) = (Data::plain(&stationary(3, 90)), [0.0; 3], [0.0; 3]);
+    let wanted = descend(&data, 0.05, |j, g, t| {
+        (m[j], v[j]) = (0.9 * m[j] + 0.1 * g, 0.99 * v[j] + 0.01 * g * g);
+        0.02 * m[j] / (1.0 - 0.9f64.powf(t)) / ((v[j] / (1.0 - 0.99f64.powf(t))).sqrt() + 0.01)
+    });
+    lands_on(&data, "adam", "lr=0.02 beta2=0.99 epsilon=0.01 l2=0.05", &wanted);
+}
+
+#[test]
+fn adagrad_follows_its_paper() {
+    let (data, mut sum) = (Data::plain(&stationary(3, 90)), [0.0; 3]);
+    let wanted = descend(&data, 0.0, |j, g, _| {
+        sum[j] += g * g;
+        0.2 * g / (sum[j].sqrt() + 0.1)
+    });
+    lands_on(&data, "adagrad", "lr=0.2 epsilon=0.1", &wanted);
+}
+
+#[test]
+fn nlms_at_rate_one_fits_its_last_row_exactly() {
+    let data = Data::plain(&stationary(4, 31));
+    for backend in BACKENDS {
+        let results = data.run("nlms", "lr=1 epsilon=1e-12", backend);
+        assert_near(&[dot(results.weights(0), data.rows(30, 31).x)], &data.y[30..], 1e-4, backend);
+    }
+}
+
+#[test]
+fn autostep_follows_its_paper() {
+    let data = Data::plain(&stationary(3, 200));
+    let (mut w, mut alpha, mut h, mut v) = ([0.0; 3], [0.1; 3], [0.0; 3], [0.0f64; 3]);
+    for (x, y) in data.each() {
+        let delta = y - dot(&w, x);
+        for i in 0..3 {
+            let size = (delta * x[i] * h[i]).abs();
+            v[i] = size.max(v[i] + alpha[i] * x[i] * x[i] * (size - v[i]) / 100.0);
+            if v[i] != 0.0 {
+                alpha[i] *= (0.05 * delta * x[i] * h[i] / v[i]).exp();
+            }
+        }
+        let most = (0..3).map(|i| alpha[i] * x[i] * x[i]).sum::<f64>().max(1.0);
+        for i in 0..3 {
+            alpha[i] /= most;
+            w[i] += alpha[i] * delta * x[i];
+            h[i] = h[i] * (1.0 - alpha[i] * x[i] * x[i]) + alpha[i] * delta * x[i];
+        }
+    }
+    lands_on(&data, "autostep", "lr=0.1 meta_lr=0.05 meta_timescale=100", &w);
+}
+
+#[test]
+fn rls_is_batch_ridge_with_old_rows_faded() {
+    let data = Data::plain(&stationary(6, 150));
+    lands_on(&data, "rls", "forgetting=1 prior_variance=0.05", &ridge(&data, 0.05, 1.0));
+    lands_on(&data, "rls", "window=50 prior_variance=0.05", &ridge(&data, 0.05, 0.98));
+}
+
+#[test]
+fn rls_tracks_again_after_a_long_idle_stretch() {
+    let stream =
+        Stream { noise: 0.1, ..Stream { kind: StreamKind::Abrupt, ..stationary(3, 40_000) } };
+    let mut data = Data { task: Task::regression(3), ..Data::plain(&stream) };
+    data.x[3 * 500..3 * 39_000].fill(0.0);
+    data.y[500..39_000].fill(0.0);
+    for backend in BACKENDS {
+        let results = data.run("rls", "forgetting=0.9,0.99", backend);
+        for learner in 0..2 {
+            assert!(*results.curve(learner).last().unwrap() < 0.02, "{backend:?}");
+        }
+    }
+}
+
+#[test]
+fn kalman_is_the_textbook_filter_with_its_variance() {
+    let data = Data::plain(&Stream { kind: StreamKind::Drift, ..stationary(4, 120) });
+    let (mut w, mut p) = (vec![0.0; 4], identity(4, 2.0));
+    for (x, y) in data.each() {
+        (0..4).for_each(|j| p[j][j] += 0.01);
+        let (gain, error) = (times(&p, x), y - dot(&w, x));
+        let variance = 0.3 + dot(x, &gain);
+        w.iter_mut().zip(&gain).for_each(|(w, gain)| *w += gain * error / variance);
+        add_outer(&mut p, -1.0 / variance, &gain);
+    }
+    let axes = "prior_variance=2 process_noise=0.01 noise_variance=0.3";
+    lands_on(&data, "kalman", axes, &w);
+
+    let x = [1.0, -2.0, 0.5, 3.0];
+    let wanted = dot(&x, &times(&p, &x)) + 0.01 * dot(&x, &x) + 0.3;
+    for backend in BACKENDS {
+        let mut sweep = data.start("kalman", axes, backend);
+        sweep.learn(data.rows(0, 120)).unwrap();
+        assert_near(&sweep.predict(0, &x).unwrap().variances.unwrap(), &[wanted], 1e-4, backend);
+    }
+}
+
+#[test]
+fn laplace_finds_the_mode_and_its_hessian_even_for_a_separable_batch() {
+    let mut data = Data::plain(&Stream { kind: StreamKind::Classes, ..stationary(3, 40) });
+    for prior_variance in [2.0, 1e4] {
+        for backend in BACKENDS {
+            let axes = format!("prior_variance={prior_variance} batch=40");
+            let results = data.run("laplace", &axes, backend);
+            let w = results.weights(0);
+            let mut hessian = identity(3, 1.0 / prior_variance);
+            let mut gradient: Vec<f64> = w.iter().map(|w| w / prior_variance).collect();
+            for (x, y) in data.each() {
+                let p = 1.0 / (1.0 + (-dot(w, x)).exp());
+                gradient.iter_mut().zip(x).for_each(|(g, x)| *g += (p - y) * x);
+                add_outer(&mut hessian, p * (1.0 - p), x);
+            }
+            let covariance = inverse(hessian);
+            let newton = times(&covariance, &gradient);
+            assert!(dot(&newton, &newton) < 1e-6 * dot(w, w), "{backend:?}: {newton:?}");
+            let sd: Vec<f64> = (0..3).map(|j| covariance[j][j].sqrt()).collect();
+            assert_near(results.weights_sd(0).unwrap(), &sd, 5e-3, backend);
+        }
+        data.y = data.each().map(|(x, _)| f64::from(x[0] > x[1])).collect();
+    }
+}
+
+#[test]
+fn robust_losses_find_their_own_centres() {
+    let mut data = constant_input((0..100).map(|i| f64::from(i % 10).powi(2)).collect());
+    let axes = "batch=all epochs=3000 schedule=inverse-sqrt";
+    data.task.loss = Loss::Quantile;
+    let found = data.run("sgd", &format!("{axes} lr=10 quantile=0.75"), Backend::Cpu);
+    assert_near(found.weights(0), &[49.0], 5e-3, "the eighth of ten values");
+    data.task.loss = Loss::Huber;
+    let found = data.run("sgd", &format!("{axes} lr=1 delta=10"), Backend::Cpu);
+    assert_near(found.weights(0), &[20.5], 1e-3, "midway between the two that are not clipped");
+}
+
+#[test]
+fn softmax_over_two_classes_is_logistic_at_twice_the_rate() {
+    let mut data = Data::new(Loss::Logistic, 3, 200);
+    let logistic = data.run("sgd", "lr=0.2", Backend::Reference);
+    data.task.loss = Loss::Softmax;
+    assert_near(
+        data.run("sgd", "lr=0.1", Backend::Reference).scores(0),
+        logistic.scores(0),
+        1e-9,
+        (),
+    );
+}
