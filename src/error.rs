@@ -20,6 +20,22 @@ pub enum Error {
         /// The system's reason.
         source: std::io::Error,
     },
+    /// A write failed, and the writer does not know the file's name.
+    #[error("{0}")]
+    Write(#[from] std::io::Error),
+    /// The caller asked a run to stop.
+    #[error("interrupted")]
+    Interrupted,
+    /// A run stopped partway, and its folder holds the work that it had done.
+    #[error("{cause}\nThe first {rows} rows are saved; go on with --resume {}", folder.display())]
+    Saved {
+        /// Why it stopped.
+        cause: Box<Error>,
+        /// The rows in the checkpoint.
+        rows: u64,
+        /// The run folder.
+        folder: PathBuf,
+    },
     /// The GPU is missing, too small, or failed.
     #[error("GPU: {0}")]
     Device(String),
@@ -44,6 +60,23 @@ pub(crate) trait AtPath<T> {
 impl<T, E: Into<std::io::Error>> AtPath<T> for std::result::Result<T, E> {
     fn at(self, path: &Path) -> Result<T> {
         self.map_err(|source| Error::Io { path: path.to_owned(), source: source.into() })
+    }
+}
+
+impl Error {
+    /// Whether a run stopped because it was asked to.
+    pub fn is_interruption(&self) -> bool {
+        matches!(self, Self::Interrupted)
+            || matches!(self, Self::Saved { cause, .. } if cause.is_interruption())
+    }
+
+    /// Names the file in an error that came from its bytes alone.
+    pub(crate) fn in_file(self, path: &Path) -> Self {
+        match self {
+            Self::Write(source) => Self::Io { path: path.to_owned(), source },
+            Self::Data(cause) => Self::Data(format!("{}: {cause}", path.display())),
+            other => other,
+        }
     }
 }
 

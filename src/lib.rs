@@ -24,12 +24,15 @@
 //! # Ok::<(), manyfit::Error>(())
 //! ```
 //!
-//! To sweep a file as the command does, give a [`Spec`] to [`run`], and the [`Run`] to a
-//! [`RunFolder`].
+//! An [`Ensemble`] does the same for dynamics models. To go over a file as the command does, give
+//! a [`Spec`] to [`run`].
 
 #![warn(missing_docs)]
 
+mod bench;
+pub mod cli;
 mod engine;
+mod ensemble;
 mod error;
 mod features;
 mod feed;
@@ -37,6 +40,7 @@ mod grid;
 mod learners;
 pub mod limits;
 mod math;
+mod pool;
 pub mod report;
 mod results;
 mod rows;
@@ -45,25 +49,45 @@ mod setting;
 mod source;
 mod sweep;
 mod task;
+mod value;
 
+pub use bench::{Bench, Crossing, Ladder, Rung};
 pub use engine::choice::cpu_device;
+pub use engine::forecast::Propagation;
 pub use engine::gpu::{Adapter, GpuOptions, adapters};
-pub use engine::{Backend, Device};
+pub use engine::{Backend, Device, Spent};
+pub use ensemble::pendulum::Pendulum;
+pub use ensemble::trials::Trial;
+pub use ensemble::{Dynamics, Ensemble, Forecast, History, Transitions};
 pub use error::{Error, Result};
+pub use features::expand::Expansion;
 pub use features::scale::Scale;
 pub use features::select::{Lags, Selection};
-pub use grid::{Axis, Grid, Search, SettingsTable};
+pub use grid::{Axis, Grid, Search, SettingsTable, Shard};
 pub use learners::{FAMILIES, Family, family};
 pub use math::loss::Loss;
 pub use math::schedule::RobbinsMonro;
-pub use results::folder::{Names, RunFolder};
-pub use results::traces::Traces;
+pub use pool::checkpoint::Snapshot;
+pub use pool::{Placement, wgsl};
+pub use results::edges::Edge;
+pub use results::probabilities::Quality;
+pub use results::summary::Summary;
+pub use results::traces::{TracePoint, Traces};
+pub use results::verdict::{Following, Honest, Verdict};
 pub use results::{Baseline, Results};
 pub use rows::Rows;
-pub use run::{Progress, Run, Spec, Timings, run};
-pub use setting::{Setting, Settings, Value};
+pub use run::folder::RunFolder;
+pub use run::job::Names;
+pub use run::leaders::Leaders;
+pub use run::predict::{Lines, Query};
+pub use run::spec::{Modelling, Spec, Terms};
+pub use run::warden::{Options, Progress};
+pub use run::{Resumption, Run, Timings, merge, resume, run};
+pub use setting::{Setting, Settings};
 pub use source::Input;
 pub use source::dialect::TextOptions;
+pub use source::frame::Frame;
 pub use source::synthetic::{Generated, Stream, StreamKind};
-pub use sweep::{Model, Placement, Predictions, Snapshot, Sweep, wgsl};
+pub use sweep::{Model, Predictions, Sweep};
 pub use task::Task;
+pub use value::{Layers, Value};

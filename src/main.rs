@@ -1,7 +1,5 @@
 //! The `manyfit` command.
 
-mod cli;
-
 fn main() -> std::process::ExitCode {
-    cli::main()
+    manyfit::cli::main(std::env::args_os().collect()).into()
 }

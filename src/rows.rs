@@ -1,5 +1,7 @@
 //! Rows as the engine takes them.
 
+use serde::{Deserialize, Serialize};
+
 use crate::error::{Result, fail};
 use crate::limits;
 use crate::task::Task;
@@ -7,9 +9,9 @@ use crate::task::Task;
 /// Consecutive rows of a stream, each array row after row.
 #[derive(Clone, Copy, Debug)]
 pub struct Rows<'a> {
-    /// The features.
+    /// The features. A NaN is missing, and takes the mean of the earlier values.
     pub x: &'a [f64],
-    /// The targets, or each row's class number.
+    /// The targets, or each row's class number. A row with a NaN is neither scored nor learned.
     pub y: &'a [f64],
     /// How much each row counts in learning; 1 if absent. Scores are never weighted.
     pub weights: Option<&'a [f64]>,
@@ -21,6 +23,12 @@ pub(crate) struct Row<'a> {
     pub x: &'a [f64],
     pub y: &'a [f64],
     pub weight: f64,
+}
+
+impl Row<'_> {
+    pub fn is_labelled(&self) -> bool {
+        !self.y.iter().any(|y| y.is_nan())
+    }
 }
 
 impl<'a> Rows<'a> {
@@ -67,12 +75,16 @@ impl<'a> Rows<'a> {
         }
         let place = |index: usize, width: usize| (first + (index / width) as u64, index % width);
         for (kind, values, width) in [("feature", self.x, features), ("target", self.y, targets)] {
-            if let Some(index) = values.iter().position(|value| !value.is_finite()) {
+            // The first search has no early exit, so it vectorises.
+            if values.iter().fold(false, |any, value| any | value.is_infinite())
+                && let Some(index) = values.iter().position(|value| value.is_infinite())
+            {
                 let (row, column) = place(index, width);
                 fail!(Data, "row {row}, {kind} {column}: {} is not a finite number", values[index]);
             }
         }
-        let is_class = |y: &f64| y.fract() == 0.0 && (0.0..task.classes as f64).contains(y);
+        let is_class =
+            |y: &f64| y.is_nan() || y.fract() == 0.0 && (0.0..task.classes as f64).contains(y);
         if task.loss.classifies()
             && let Some(index) = self.y.iter().position(|y| !is_class(y))
         {
@@ -89,7 +101,7 @@ impl<'a> Rows<'a> {
 }
 
 /// Rows that own their values.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct OwnedRows {
     pub x: Vec<f64>,
     pub y: Vec<f64>,

@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use crate::value::{Layers, Value};
+
 /// One thing that can be swept.
 #[derive(Clone, Copy, Debug)]
 pub struct Setting {
@@ -37,6 +39,8 @@ pub(crate) enum Domain {
     Count(u32, u32, Option<&'static str>),
     /// Held as the index of the word.
     Choice(&'static [&'static str]),
+    /// Held as the code of a `Layers`.
+    Layers,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -81,6 +85,10 @@ impl Setting {
         Self::new(name, Role::Kernel, Domain::Choice(words), 0.0)
     }
 
+    pub(crate) const fn layers(name: &'static str, default: &[usize]) -> Self {
+        Self::new(name, Role::Kernel, Domain::Layers, Layers::new(default).0 as f64)
+    }
+
     pub(crate) const fn order(name: &'static str, default: f64, domain: Domain) -> Self {
         Self::new(name, Role::Order, domain, default)
     }
@@ -120,6 +128,7 @@ impl Setting {
     pub(crate) fn show(&self, value: f64) -> Value {
         match self.domain {
             Domain::Choice(words) => Value::Word(words[value as usize]),
+            Domain::Layers => Value::Layers(Layers(value as u64)),
             Domain::Count(_, _, Some(word)) if value.is_infinite() => Value::Word(word),
             _ => Value::Number(value),
         }
@@ -143,43 +152,11 @@ impl fmt::Display for Domain {
                 word.map_or(Ok(()), |word| write!(out, ", or {word}"))
             }
             Self::Choice(words) => write!(out, "one of {}", words.join(", ")),
+            Self::Layers => {
+                let (most, widest) = (Layers::MOST, Layers::WIDEST);
+                write!(out, "up to {most} sizes from 1 to {widest}, as in 64x64")
+            }
         }
-    }
-}
-
-/// The value of a setting or of a result.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Value {
-    /// A number.
-    Number(f64),
-    /// One of a fixed set of words.
-    Word(&'static str),
-}
-
-impl Value {
-    /// The shortest text that reads back as the same value.
-    pub(crate) fn text(self, buffer: &mut ryu::Buffer) -> &str {
-        match self {
-            Self::Word(word) => word,
-            Self::Number(number) => buffer.format(number).trim_end_matches(".0"),
-        }
-    }
-
-    /// To four digits, counted from the first that is not a leading 0 or 9 of a fraction.
-    pub fn brief(self) -> String {
-        let Self::Number(number) = self else { return self.to_string() };
-        if number.fract() == 0.0 && number.abs() < 1e9 || !number.is_finite() {
-            return self.to_string();
-        }
-        let nines = if (0.9..1.0).contains(&number) { -(1.0 - number).log10() as usize } else { 0 };
-        let rounded = format!("{number:.*e}", 3 + nines);
-        Self::Number(rounded.parse().unwrap_or(number)).to_string()
-    }
-}
-
-impl fmt::Display for Value {
-    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        out.pad(self.text(&mut ryu::Buffer::new()))
     }
 }
 
@@ -209,7 +186,7 @@ impl<'a> Settings<'a> {
     pub fn number(&self, name: &str) -> Option<f64> {
         match self.get(name)? {
             Value::Number(number) => Some(number),
-            Value::Word(_) => None,
+            _ => None,
         }
     }
 

@@ -1,14 +1,15 @@
 //! What is being predicted, and from how many features: the part that all learners share.
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::error::{Result, fail};
+use crate::features::expand::Expansion;
 use crate::features::scale::Scale;
 use crate::limits;
 use crate::math::loss::Loss;
 
 /// The shape of a stream, and how it is scaled and scored.
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Task {
     /// Features in a row, not counting the intercept.
     pub features: usize,
@@ -26,6 +27,8 @@ pub struct Task {
     pub burn_in: u64,
     /// Whether learning stops with the burn-in, so that every scored row is held out.
     pub holdout: bool,
+    /// Terms that are added to the features.
+    pub expansion: Expansion,
 }
 
 impl Task {
@@ -43,6 +46,7 @@ impl Task {
             scale: Scale::Auto,
             burn_in: Self::BURN_IN,
             holdout: false,
+            expansion: Expansion::None,
         }
     }
 
@@ -52,9 +56,19 @@ impl Task {
         Self { classes, loss, ..Self::regression(features) }
     }
 
-    /// Weights for each output: the features, then the intercept.
+    /// Weights for each output: the features, the expansion's terms, then the intercept.
     pub fn weights(&self) -> usize {
-        self.features + usize::from(self.intercept)
+        self.terms() + usize::from(self.intercept)
+    }
+
+    /// The features and the expansion's terms.
+    pub fn terms(&self) -> usize {
+        self.features.saturating_add(self.expansion.terms(self.features))
+    }
+
+    /// The task as the learners see it, once the terms have been added.
+    pub(crate) fn expanded(&self) -> Self {
+        Self { features: self.terms(), expansion: Expansion::None, ..self.clone() }
     }
 
     /// Numbers in one prediction.
@@ -64,8 +78,9 @@ impl Task {
 
     pub(crate) fn check(&self) -> Result<()> {
         let loss = self.loss.name();
-        if self.features > limits::FEATURES {
-            fail!(Invalid, "{} features are past the limit of {}", self.features, limits::FEATURES);
+        self.expansion.check(self.features)?;
+        if self.terms() > limits::FEATURES {
+            fail!(Invalid, "{} features are past the limit of {}", self.terms(), limits::FEATURES);
         }
         if self.weights() == 0 {
             fail!(Invalid, "there is nothing to learn from: no features and no intercept");

@@ -7,6 +7,8 @@ struct Tape {
     // The most steps that one dispatch may take.
     budget: u32,
     unused: u32,
+    // For networks: where the list of runs of up to 2^index rows is among the words, and its length.
+    runs: array<vec2u, {{step.run_lists}}>,
     words: array<u32>,
 }
 
@@ -35,22 +37,13 @@ fn number(offset: u32) -> f32 {
 }
 
 fn has(actions: u32) -> bool { return (word(0u) & actions) != 0u; }
+fn segment() -> u32 { return word(0u) >> 16u; }
 fn rows_arrived() -> u32 { return word(1u); }
 fn batch_rows() -> u32 { return word(2u); }
-fn segment() -> u32 { return word(3u); }
-fn row_weight() -> f32 { return number(4u); }
-fn row_slack() -> f32 { return number(5u); }
+fn row_place() -> u32 { return word(3u); }
+fn shared_weight() -> f32 { return number(4u); }
+fn shared_slack() -> f32 { return number(5u); }
 fn update_number() -> f32 { return number(6u); }
 fn row_energy() -> f32 { return number(7u); }
 fn wanted(output: u32) -> f32 { return number({{step.targets}}u + output); }
 fn unit(output: u32) -> f32 { return number({{step.units}}u + output); }
-
-// The thread's kth entry of an array over the features; 0 past the last feature.
-fn own_entry(first: u32, k: u32) -> f32 {
-    if (k + 1u) * TEAM <= FEATURES {
-        return number(first + feature(k));
-    }
-    return select(0.0, number(first + min(feature(k), FEATURES - 1u)), feature(k) < FEATURES);
-}
-
-fn ceiling(k: u32) -> f32 { return own_entry({{step.ceilings}}u, k); }

@@ -9,21 +9,30 @@ const AGAIN = true;
 var<private> x: array<f32, {{own|length}}>;
 var<private> predictions: array<f32, {{outputs|length}}>;
 var<private> slopes: array<f32, {{outputs|length}}>;
+var<private> learner: u32;
+var<private> learners: u32;
 
-struct Report {
-    // Learners that reached the end of the tape or had diverged. The host checks it.
-    finished: atomic<u32>,
-    // Segment by segment, score by score, learner by learner.
-    sums: array<f32>,
-}
-
-@group(0) @binding(2) var<storage, read_write> report: Report;
+#include "drivers/report.wgsl"
 
 #include "math/team.wgsl"
 
 #include "drivers/step.wgsl"
 
+// The thread's kth entry of an array over the features; 0 past the last feature.
+fn own_entry(first: u32, k: u32) -> f32 {
+    if (k + 1u) * TEAM <= FEATURES {
+        return number(first + feature(k));
+    }
+    return select(0.0, number(first + min(feature(k), FEATURES - 1u)), feature(k) < FEATURES);
+}
+
+fn ceiling(k: u32) -> f32 { return own_entry({{step.ceilings}}u, k); }
+
 #include "drivers/state.wgsl"
+
+#include "learners/head.wgsl"
+
+#include "math/logistic.wgsl"
 
 #include "math/loss.wgsl"
 
@@ -43,21 +52,33 @@ fn predict() -> bool {
     return size < {{limit_bits}}u;
 }
 
-fn score(learner: u32, learners: u32) {
+fn score() {
     let scores = assess();
+#if emits
+    if has(CLOSE) && lane == 0u {
+  #for o in outputs
+        emit({{o}}u, predictions[{{o}}]);
+        emit({{o + outputs|length}}u, noise_mean[{{o}}]);
+  #endfor
+    }
+    if has(LEARN) {
+        track_noise();
+    }
+#else
     if has(SCORE) {
-#for s in scores
+  #for s in scores
         sums[{{s}}] += scores[{{s}}];
-#endfor
+  #endfor
     }
     if has(CLOSE) {
-#for s in scores
+  #for s in scores
         if lane == 0u {
-            report.sums[(segment() * {{scores|length}}u + {{s}}u) * learners + learner] = sums[{{s}}];
+            emit({{s}}u, sums[{{s}}]);
         }
         sums[{{s}}] = 0.0;
-#endfor
+  #endfor
     }
+#endif
 }
 
 @compute @workgroup_size(WORKGROUP)
@@ -78,8 +99,8 @@ fn sweep(
 #if team.size > 1
     lane = thread % TEAM;
 #endif
-    let learner = workgroup.x * (WORKGROUP / TEAM) + thread / TEAM;
-    let learners = workgroups.x * (WORKGROUP / TEAM);
+    learner = workgroup.x * (WORKGROUP / TEAM) + thread / TEAM;
+    learners = workgroups.x * (WORKGROUP / TEAM);
     let first = place(learner);
     var mark = state[first + MARK * TILE];
     let earlier = state[first + DONE * TILE];
@@ -95,7 +116,7 @@ fn sweep(
             mark = rows_arrived();
             break;
         }
-        score(learner, learners);
+        score();
         at++;
         if has(LEARN | APPLY) && learn() == AGAIN {
             at -= batch_rows();
@@ -122,7 +143,7 @@ fn sweep(
                 mark = rows_arrived();
                 break;
             }
-            score(learner, learners);
+            score();
             if has(LEARN | APPLY) {
                 learn();
             }

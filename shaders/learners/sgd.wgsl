@@ -3,8 +3,8 @@
 
 #block descend
   #if options.momentum
-            velocity[{{i}}] = fma(momentum, velocity[{{i}}], scale * unscaled);
-            weights[{{i}}] = fma(velocity[{{i}}], -rate, weights[{{i}}]);
+    velocity[i] = fma(momentum, velocity[i], scale * unscaled);
+    weights[i] = fma(velocity[i], -rate, weights[i]);
   #else
 {{super()}}
   #endif

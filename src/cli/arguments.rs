@@ -1,31 +1,91 @@
-//! The commands and their flags.
+//! The commands, and the flags of those that run no grid.
 
 use std::ops::Range;
 use std::path::PathBuf;
 
-use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, Parser};
-use manyfit::{Backend, Input, Lags, Loss, Scale, Selection, Spec, Stream, TextOptions};
 
-const EXAMPLES: &str = "Examples:
+use super::flags::{EnsembleFlags, ModelFlags, Placing, Showing, SweepFlags, TextFlags, rows};
+use super::listings::settings_help;
+use crate::Input;
+
+const SWEEP_EXAMPLES: &str = "Examples:
   manyfit sweep data.csv --target y
   manyfit sweep data.csv --target y --learner sgd -p lr=log:1e-4:1:256 -p schedule=constant,inverse
   manyfit sweep log.csv --target y --lags y=1-4 --lags u=0-3 --learner rls -p forgetting=0.95,0.99,1 --out run
-  manyfit sweep stream:drift,rows=50000 --learner rls,kalman
+  manyfit sweep more.csv --resume run
+  manyfit sweep stream:drift,rows=50000 --learner rls,kalman";
 
-`manyfit learners` lists every learner's settings.";
+const ENSEMBLE_EXAMPLES: &str = "Examples:
+  manyfit ensemble hopper.npz --heads 256 --learner mlp -p hidden=64x64 -p batch=64 -p epochs=20 --holdout 0.2 --out run
+  manyfit ensemble log.csv --state angle,speed --action torque --angles angle --learner rls --poly 2
+  manyfit ensemble stream:pendulum --learner mlp -p batch=32 -p replay=fifo -p replay_ratio=0.1,1";
+
+const PREDICT_EXAMPLES: &str = "Examples:
+  manyfit predict run new.csv > predictions.csv
+  manyfit predict run log.csv --rows 5000: --free-run --warm-up 50";
 
 /// Runs thousands to millions of online learners at once over one data stream.
 #[derive(Parser)]
 #[command(name = "manyfit", version)]
 pub enum Command {
     /// Streams a table through a grid of learners and ranks them
-    #[command(after_help = EXAMPLES)]
+    #[command(after_help = settings_help(SWEEP_EXAMPLES))]
     Sweep(Box<SweepFlags>),
+    /// Trains ensembles that predict the next state from state and action
+    #[command(after_help = settings_help(ENSEMBLE_EXAMPLES))]
+    Ensemble(Box<EnsembleFlags>),
+    /// Applies a run's best or chosen learner to a file, a line of CSV for each row
+    #[command(after_help = PREDICT_EXAMPLES)]
+    Predict(PredictFlags),
+    /// Prints a linear learner's coefficients in the input's own units, or saves an ensemble
+    Export {
+        /// A run folder
+        run: PathBuf,
+        /// Its number in summary.csv [default: the winner]
+        #[arg(long, value_name = "N")]
+        learner: Option<usize>,
+        /// Writes an ensemble's weights and normalisers to this new file
+        #[arg(long, value_name = "FILE")]
+        safetensors: Option<PathBuf>,
+    },
+    /// Rebuilds a run's report.html, and prints its leaderboard
+    Report {
+        /// A run folder
+        run: PathBuf,
+        #[command(flatten)]
+        showing: Showing,
+    },
+    /// Joins the folders of a run's shards
+    Merge {
+        /// The folder of each shard
+        #[arg(required = true)]
+        shards: Vec<PathBuf>,
+        /// The folder of the whole run
+        #[arg(long, value_name = "DIR")]
+        out: PathBuf,
+        /// Lets --out replace an earlier run
+        #[arg(long)]
+        overwrite: bool,
+        #[command(flatten)]
+        showing: Showing,
+    },
     /// Sweeps a drifting stream, to show which rate and forgetting factor track it best
-    Demo(Placing),
+    Demo {
+        /// Train ensembles on a pendulum whose mass changes instead
+        #[arg(long)]
+        ensemble: bool,
+        #[command(flatten)]
+        placing: Placing,
+    },
+    /// Times the kernels on the CPU and on every GPU
+    Bench(BenchFlags),
     /// Lists the adapters, and says which one `--backend auto` would pick
-    Devices,
+    Devices {
+        /// Prints JSON
+        #[arg(long)]
+        json: bool,
+    },
     /// Lists the learners, their settings and their default grids
     Learners {
         /// Only these
@@ -34,206 +94,93 @@ pub enum Command {
     /// Prints a built-in stream as CSV
     Stream {
         /// stationary, abrupt, drift, correlated or classes, then any of rows, features, noise,
-        /// drift, correlation and seed: drift,rows=5000,seed=3
-        stream: Stream,
+        /// drift, correlation and seed: drift,rows=5000,seed=3. Or pendulum, then any of rows,
+        /// mass, noise and seed
+        #[arg(value_parser = |text: &str| format!("stream:{text}").parse::<Input>())]
+        stream: Input,
         /// Add the true weights as columns w0, w1, …
         #[arg(long)]
         truth: bool,
     },
     /// Prints the assembled WGSL of a kernel
     Wgsl(KernelFlags),
+    /// Prints a script that completes commands and flags
+    Completions {
+        /// The shell
+        shell: clap_complete::Shell,
+    },
 }
 
 #[derive(Args)]
-pub struct SweepFlags {
-    /// Delimited text (gzipped or not), a .npy array, or stream:KIND (see `manyfit stream`)
-    input: Input,
-
-    /// The column to predict; several for a numeric target
-    #[arg(long, value_name = "COLUMNS", help_heading = "Columns")]
-    target: Vec<String>,
-    /// The features [default: every other numeric column, or none if there are lags]
-    #[arg(long, value_name = "COLUMNS", help_heading = "Columns")]
-    features: Vec<String>,
-    /// Columns that are not features
-    #[arg(long, value_name = "COLUMNS", help_heading = "Columns")]
-    drop: Vec<String>,
-    /// Adds a column at lags A to B as features
-    #[arg(long, value_name = "COLUMN=A-B", help_heading = "Columns")]
-    lags: Vec<Lags>,
-    /// A column with each row's weight in learning
-    #[arg(long, value_name = "COLUMN", help_heading = "Columns")]
-    weight: Option<String>,
-
-    /// Data rows from A up to but not including B, counted from 0
-    #[arg(long, value_name = "A:B", value_parser = rows, help_heading = "Rows")]
-    rows: Option<Range<u64>>,
-    /// Rows learned from but not scored [default: 100, or a fifth of fewer than 500]
-    #[arg(long, value_name = "N", help_heading = "Rows")]
-    burn_in: Option<u64>,
-    /// Scores only this last share of the rows, and never learns from it
-    #[arg(long, value_name = "SHARE", help_heading = "Rows")]
-    holdout: Option<f64>,
-    /// How rows are scaled
-    #[arg(long, default_value = "auto", value_parser = named(Scale::ALL, Scale::name), help_heading = "Rows")]
-    scale: Scale,
-
-    #[command(flatten, next_help_heading = "Learners")]
-    model: ModelFlags,
-    /// Draws N learners of each family from the -p ranges, in place of their grid
+pub struct PredictFlags {
+    /// A run folder
+    pub run: PathBuf,
+    /// Rows with the run's columns, by name. The target may be absent unless it has lags
+    pub input: Input,
+    /// Its number in summary.csv [default: the winner]
     #[arg(long, value_name = "N")]
-    random: Option<usize>,
-    /// Seeds --random
-    #[arg(long, default_value_t = 0, requires = "random")]
-    seed: u64,
-    /// A table with a learner in each row and a setting in each column
-    #[arg(long, value_name = "FILE")]
-    settings: Option<PathBuf>,
-
-    /// Writes the run folder
-    #[arg(long, value_name = "DIR", help_heading = "Output")]
-    pub out: Option<PathBuf>,
-    /// Lets --out replace an earlier run
-    #[arg(long, requires = "out", help_heading = "Output")]
-    pub overwrite: bool,
-    /// Records these learners' weights over time, in traces.npy
-    #[arg(
-        long,
-        value_name = "LEARNERS",
-        value_delimiter = ',',
-        requires = "out",
-        help_heading = "Output"
-    )]
-    trace: Vec<usize>,
-    /// Places on the leaderboard
-    #[arg(long, value_name = "N", default_value_t = 10, help_heading = "Output")]
-    pub top: usize,
-
-    #[command(flatten, next_help_heading = "Hardware")]
-    placing: Placing,
+    pub learner: Option<usize>,
+    /// Data rows from A up to but not including B, counted from 0
+    #[arg(long, value_name = "A:B", value_parser = rows)]
+    pub rows: Option<Range<u64>>,
+    /// The share that intervals cover: 0.5, 0.8, 0.9, 0.95 or 0.99
+    #[arg(long, default_value_t = 0.95)]
+    pub level: f64,
+    /// Simulates: the target's lags are the model's own predictions
+    #[arg(long)]
+    pub free_run: bool,
+    /// Measured rows that start a free run [default: the longest lag]
+    #[arg(long, value_name = "N", requires = "free_run")]
+    pub warm_up: Option<usize>,
+    /// Prints a JSON object for each row
+    #[arg(long)]
+    pub json: bool,
     #[command(flatten, next_help_heading = "Text files, where the guess is wrong")]
-    text: TextFlags,
+    pub text: TextFlags,
 }
 
 #[derive(Args)]
-pub struct ModelFlags {
-    /// Families of learners [default: every suitable one]
+pub struct BenchFlags {
+    /// Families to time [default: sgd, adam, rls and mlp]
     #[arg(long, value_name = "NAMES", value_delimiter = ',')]
     pub learner: Vec<String>,
-    /// A setting's values: a,b,c or lin:A:B:N or log:A:B:N. Several form a grid
-    #[arg(short = 'p', long = "param", value_name = "NAME=VALUES")]
-    pub axes: Vec<String>,
-    /// [default: logistic or softmax for a text or two-valued target, else squared]
-    #[arg(long, value_parser = named(Loss::ALL, Loss::name))]
-    pub loss: Option<Loss>,
-    /// Leaves out the constant last feature
+    /// Numbers of features [default: some that suit each family]
+    #[arg(long, value_name = "COUNTS", value_delimiter = ',')]
+    pub features: Vec<usize>,
+    /// Numbers of learners [default: 16 to 1,048,576]
+    #[arg(long, value_name = "COUNTS", value_delimiter = ',')]
+    pub learners: Vec<usize>,
+    /// About how long to take [default: 45]
+    #[arg(long, value_parser = clap::value_parser!(u32).range(1..))]
+    pub seconds: Option<u32>,
+    /// Prints JSON in place of the table
     #[arg(long)]
-    pub no_intercept: bool,
-}
-
-#[derive(Args)]
-pub struct Placing {
-    /// Where the learners run
-    #[arg(long, default_value = "auto", value_parser = named(Backend::ALL, Backend::name))]
-    pub backend: Backend,
-    /// Which GPU, by its number in `manyfit devices`
-    #[arg(long, value_name = "N")]
-    pub adapter: Option<usize>,
-}
-
-#[derive(Args)]
-struct TextFlags {
-    /// The character between cells, or `tab` or `space`
-    #[arg(long, value_parser = delimiter)]
-    delimiter: Option<char>,
-    /// The decimal mark
-    #[arg(long, value_name = "MARK", value_parser = [".", ","])]
-    decimal: Option<String>,
-    /// Lines above the table
-    #[arg(long, value_name = "N")]
-    skip_lines: Option<usize>,
-    /// The first row holds names
-    #[arg(long, conflicts_with = "no_header")]
-    header: bool,
-    /// The first row is data
-    #[arg(long)]
-    no_header: bool,
+    pub json: bool,
+    /// Writes bench.json and the chart bench.html here
+    #[arg(long, value_name = "DIR")]
+    pub out: Option<PathBuf>,
 }
 
 #[derive(Args)]
 pub struct KernelFlags {
     #[command(flatten)]
     pub model: ModelFlags,
+    /// [default: the learner's first]
+    #[arg(long, value_parser = super::flags::named(crate::Loss::ALL, crate::Loss::name))]
+    pub loss: Option<crate::Loss>,
+    /// Leaves out the constant last feature
+    #[arg(long)]
+    pub no_intercept: bool,
     /// Features, not counting the intercept
     #[arg(long, value_name = "N")]
     pub features: usize,
     /// Targets, or classes under softmax [default: 1, or 3 classes]
     #[arg(long, value_name = "N")]
     pub outputs: Option<usize>,
+    /// More than 1 gives an ensemble's kernel
+    #[arg(long, value_name = "N", default_value_t = 1)]
+    pub heads: usize,
     /// The adapter's smallest subgroup; 1 if it has no subgroup operations
     #[arg(long, value_name = "THREADS", default_value_t = 32)]
     pub subgroup: usize,
-}
-
-impl SweepFlags {
-    pub fn spec(&self) -> Spec {
-        let mut targets = self.target.clone();
-        if targets.is_empty() && matches!(self.input, Input::Stream(_)) {
-            targets.push(Stream::TARGET.into());
-        }
-        Spec {
-            input: self.input.clone(),
-            text: TextOptions {
-                delimiter: self.text.delimiter,
-                header: (self.text.header || self.text.no_header).then_some(self.text.header),
-                skip_lines: self.text.skip_lines,
-                decimal_comma: self.text.decimal.as_ref().map(|mark| mark == ","),
-            },
-            columns: Selection {
-                targets,
-                features: self.features.clone(),
-                drop: self.drop.clone(),
-                lags: self.lags.clone(),
-                weight: self.weight.clone(),
-            },
-            rows: self.rows.clone(),
-            burn_in: self.burn_in,
-            holdout: self.holdout,
-            loss: self.model.loss,
-            scale: self.scale,
-            intercept: !self.model.no_intercept,
-            learners: self.model.learner.clone(),
-            axes: self.model.axes.clone(),
-            random: self.random,
-            seed: self.seed,
-            settings: self.settings.clone(),
-            trace: self.trace.clone(),
-            backend: self.placing.backend,
-            adapter: self.placing.adapter,
-        }
-    }
-}
-
-/// Parses one of `all` by its name.
-fn named<T: Copy + Send + Sync + 'static, const N: usize>(
-    all: [T; N],
-    name: fn(T) -> &'static str,
-) -> impl TypedValueParser<Value = T> {
-    PossibleValuesParser::new(all.map(name))
-        .try_map(move |word| all.into_iter().find(|&one| name(one) == word).ok_or("no such value"))
-}
-
-fn rows(text: &str) -> Result<Range<u64>, String> {
-    let end =
-        |text: &str, absent| if text.is_empty() { Some(absent) } else { text.trim().parse().ok() };
-    let range = text.split_once(':').and_then(|(from, to)| Some(end(from, 0)?..end(to, u64::MAX)?));
-    range.ok_or("expected whole numbers, as in 0:1000, 500: or :1000".into())
-}
-
-fn delimiter(text: &str) -> Result<char, String> {
-    match text {
-        "tab" | "\\t" => Ok('\t'),
-        "space" => Ok(' '),
-        _ => text.parse().map_err(|_| "expected one character, tab or space".into()),
-    }
 }

@@ -2,30 +2,30 @@
 
 use std::io::Write;
 
-use manyfit::report::{leaderboard, render, rounded};
-use manyfit::{Input, Results, Spec, Stream, StreamKind};
+use crate::report::{leaderboard, render, rounded};
+use crate::{Input, Options, Pendulum, Result, Results, Run, Spec, Stream, StreamKind};
 
-use super::Outcome;
-use super::arguments::Placing;
-use super::sweep::run_aloud;
+use super::flags::Placing;
+use super::running::aloud;
 
 const LEARNERS_EACH: usize = 1024;
 const BARS: usize = 11;
 const BAR_WIDTH: f64 = 40.0;
 
-pub fn demo(placing: &Placing, out: &mut impl Write) -> Outcome {
+pub fn sweep(placing: &Placing, out: &mut dyn Write) -> Result<()> {
     let stream = Stream { rows: 50_000, ..Stream::new(StreamKind::Drift) };
-    let run = run_aloud(&Spec {
-        learners: vec!["sgd".into(), "rls".into()],
-        axes: vec![
-            format!("lr=log:1e-3:0.15:{LEARNERS_EACH}"),
-            format!("window=log:7:1000:{LEARNERS_EACH}"),
-        ],
-        burn_in: Some(2000),
-        backend: placing.backend,
-        adapter: placing.adapter,
-        ..Spec::new(Input::Stream(stream.clone()), Stream::TARGET)
-    })?;
+    let run = run(
+        placing,
+        Spec {
+            learners: vec!["sgd".into(), "rls".into()],
+            axes: vec![
+                format!("lr=log:1e-3:0.15:{LEARNERS_EACH}"),
+                format!("window=log:7:1000:{LEARNERS_EACH}"),
+            ],
+            burn_in: Some(2000),
+            ..Spec::new(Input::Stream(stream.clone()), Stream::TARGET)
+        },
+    )?;
     writeln!(
         out,
         "Each of {} true weights moves by about {} a row, under noise of variance {}.\n\
@@ -38,6 +38,31 @@ pub fn demo(placing: &Placing, out: &mut impl Write) -> Outcome {
         writeln!(out, "{}", valley(&run.results, first, setting))?;
     }
     Ok(write!(out, "{}", leaderboard(&run.results, 3))?)
+}
+
+pub fn ensemble(placing: &Placing, out: &mut dyn Write) -> Result<()> {
+    let pendulum = Pendulum::default();
+    let run = run(
+        placing,
+        Spec {
+            learners: vec!["rls".into()],
+            axes: vec!["window=log:10:1e5:9".into()],
+            ..Spec::ensemble(Input::Pendulum(pendulum.clone()))
+        },
+    )?;
+    writeln!(
+        out,
+        "A pendulum's mass goes from 1 to {} halfway. Each transition is scored before it is learned.\n",
+        pendulum.mass
+    )?;
+    Ok(write!(out, "{}", leaderboard(&run.results, 9))?)
+}
+
+fn run(placing: &Placing, spec: Spec) -> Result<Run> {
+    let spec = Spec { backend: placing.backend.unwrap_or_default(), ..spec };
+    let options =
+        Options { gpu: placing.adapter.clone().unwrap_or_default(), ..Options::default() };
+    aloud(options, &|options| crate::run(&spec, options))
 }
 
 /// One family's error against its setting, as bars, with the best marked.

@@ -1,15 +1,24 @@
-//! The commands that only print something: devices, learners, streams and shaders.
+//! The commands that only print something: devices, timings, learners, streams and shaders.
 
 use std::io::Write;
 
-use manyfit::{Error, FAMILIES, Grid, Loss, Setting, Stream, Task, Value};
+use crate::{FAMILIES, Grid, Input, Ladder, Loss, Pendulum, Result, Setting, Task};
 
-use super::Outcome;
-use super::arguments::KernelFlags;
+use super::arguments::{BenchFlags, KernelFlags};
+use crate::error::{AtPath, fail};
+use crate::report::{Cell, Sheet};
 
-pub fn devices(out: &mut impl Write) -> Outcome {
-    writeln!(out, "cpu    {}", manyfit::cpu_device().name)?;
-    let adapters = manyfit::adapters();
+pub fn devices(json: bool, out: &mut dyn Write) -> Result<()> {
+    let (cpu, adapters) = (crate::cpu_device().name, crate::adapters());
+    if json {
+        let gpus = adapters.iter().map(|own| serde_json::json!({ "name": own.name(), "software": own.is_software(), "discrete": own.is_discrete() }));
+        return Ok(writeln!(
+            out,
+            "{:#}",
+            serde_json::json!({ "cpu": cpu, "adapters": gpus.collect::<Vec<_>>() })
+        )?);
+    }
+    writeln!(out, "cpu    {cpu}")?;
     for (index, adapter) in adapters.iter().enumerate() {
         let kind = if adapter.is_software() {
             "software"
@@ -32,8 +41,8 @@ pub fn devices(out: &mut impl Write) -> Outcome {
     Ok(writeln!(out, "\n--backend auto picks {verdict}.")?)
 }
 
-pub fn learners(names: &[String], out: &mut impl Write) -> Outcome {
-    let named = names.iter().map(|name| manyfit::family(name)).collect::<Result<Vec<_>, _>>()?;
+pub fn learners(names: &[String], out: &mut dyn Write) -> Result<()> {
+    let named = names.iter().map(|name| crate::family(name)).collect::<Result<Vec<_>>>()?;
     for family in FAMILIES.iter().filter(|family| named.is_empty() || named.contains(family)) {
         let losses: Vec<&str> = family.losses.iter().map(|loss| loss.name()).collect();
         writeln!(out, "{}: {}", family.name, family.about)?;
@@ -60,38 +69,114 @@ pub fn learners(names: &[String], out: &mut impl Write) -> Outcome {
     Ok(())
 }
 
-pub fn stream(stream: &Stream, truth: bool, out: &mut impl Write) -> Outcome {
-    let (width, shown) = (stream.features, if truth { stream.features } else { 0 });
-    let names: Vec<String> = stream.names().chain((0..shown).map(|j| format!("w{j}"))).collect();
-    writeln!(out, "{}", names.join(","))?;
-    for block in stream.blocks(256) {
-        for ((x, y), weights) in
-            block.x.chunks(width).zip(&block.y).zip(block.weights.chunks(width))
-        {
-            for (column, &value) in x.iter().chain([y]).chain(&weights[..shown]).enumerate() {
-                write!(out, "{}{}", if column > 0 { "," } else { "" }, Value::Number(value))?;
-            }
-            writeln!(out)?;
-        }
-    }
-    Ok(())
+/// `examples`, followed by each learner's settings.
+pub fn settings_help(examples: &str) -> String {
+    let lines = FAMILIES.iter().map(|family| {
+        let names: Vec<&str> =
+            family.own_settings.iter().copied().flatten().map(|own| own.name).collect();
+        format!(
+            "  {:<10}{}
+",
+            family.name,
+            names.join(", ")
+        )
+    });
+    let shared = "Every learner also has label_delay and freeze_after, and all but rls, kalman and laplace have
+\
+                  epochs, replay, replay_size, replay_ratio and seed. `manyfit learners` explains them.";
+    format!(
+        "{examples}
+
+Settings for -p:
+{}{shared}",
+        lines.collect::<String>()
+    )
 }
 
-pub fn wgsl(flags: &KernelFlags, out: &mut impl Write) -> Outcome {
+pub fn bench(flags: &BenchFlags, out: &mut dyn Write) -> Result<()> {
+    let mut ladder = Ladder::default();
+    let mut families = flags.learner.clone();
+    if families.is_empty() {
+        families.extend(ladder.kernels.iter().map(|kernel| kernel.0.clone()));
+        families.dedup();
+    }
+    let usual = std::mem::take(&mut ladder.kernels);
+    for name in families {
+        let mut features: Vec<usize> =
+            usual.iter().filter(|own| own.0 == name).map(|own| own.1).collect();
+        features.resize(features.len().max(1), 16);
+        let features = if flags.features.is_empty() { &features } else { &flags.features };
+        ladder.kernels.extend(features.iter().map(|&features| (name.clone(), features)));
+    }
+    if !flags.learners.is_empty() {
+        ladder.learners.clone_from(&flags.learners);
+        ladder.learners.sort_unstable();
+    }
+    ladder.seconds = flags.seconds.map_or(ladder.seconds, f64::from);
+    flags.out.iter().try_for_each(|folder| std::fs::create_dir_all(folder).at(folder))?;
+
+    let bench = ladder.climb()?;
+    let json = format!(
+        "{:#}
+",
+        serde_json::json!(bench)
+    );
+    if let Some(folder) = &flags.out {
+        let mut chart = Vec::new();
+        bench.write_chart(&mut chart)?;
+        std::fs::write(folder.join("bench.html"), chart)
+            .and(std::fs::write(folder.join("bench.json"), &json))
+            .at(folder)?;
+    }
+    Ok(write!(out, "{}", if flags.json { json } else { bench.table() })?)
+}
+
+pub fn stream(input: &Input, truth: bool, out: &mut dyn Write) -> Result<()> {
+    let mut sheet = Sheet::new(out);
+    match input {
+        Input::Stream(stream) => {
+            let (width, shown) = (stream.features, if truth { stream.features } else { 0 });
+            let names: Vec<String> =
+                stream.names().chain((0..shown).map(|j| format!("w{j}"))).collect();
+            sheet.row(&names.iter().map(|name| Cell::Text(name)).collect::<Vec<_>>())?;
+            for block in stream.blocks(256) {
+                for ((x, y), weights) in
+                    block.x.chunks(width).zip(&block.y).zip(block.weights.chunks(width))
+                {
+                    sheet.row(
+                        &x.iter()
+                            .chain([y])
+                            .chain(&weights[..shown])
+                            .map(|&value| Cell::Number(value))
+                            .collect::<Vec<_>>(),
+                    )?;
+                }
+            }
+        }
+        Input::Pendulum(pendulum) if !truth => {
+            sheet.row(&Pendulum::COLUMNS.map(Cell::Text))?;
+            pendulum.generate().try_for_each(|row| sheet.row(&row.map(Cell::Number)))?;
+        }
+        _ => fail!(Invalid, "the pendulum has no true weights"),
+    }
+    sheet.finish()
+}
+
+pub fn wgsl(flags: &KernelFlags, out: &mut dyn Write) -> Result<()> {
     let [name] = &flags.model.learner[..] else {
-        return Err(Error::Invalid("give one --learner".into()).into());
+        fail!(Invalid, "give one --learner");
     };
-    let family = manyfit::family(name)?;
-    let loss = flags.model.loss.unwrap_or(family.losses[0]);
+    let family = crate::family(name)?;
+    let loss = flags.loss.unwrap_or(family.losses[0]);
     let shape = match loss {
         Loss::Logistic => Task::classification(flags.features, flags.outputs.unwrap_or(2)),
         Loss::Softmax => Task::classification(flags.features, flags.outputs.unwrap_or(3)),
         _ => Task { targets: flags.outputs.unwrap_or(1), ..Task::regression(flags.features) },
     };
-    let task = Task { loss, intercept: !flags.model.no_intercept, ..shape };
-    let axes = flags.model.axes.iter().map(|axis| axis.parse()).collect::<Result<_, _>>()?;
-    let grid = Grid::new(&task, &[name], &manyfit::Search::Product(axes))?;
-    match &manyfit::wgsl(&grid, flags.subgroup)?[..] {
+    let task = Task { loss, intercept: !flags.no_intercept, ..shape };
+    let axes = flags.model.axes.iter().map(|axis| axis.parse()).collect::<Result<_>>()?;
+    let grid = Grid::new(&task, &[name], &crate::Search::Product(axes))?;
+    match &crate::wgsl(&grid, flags.heads, flags.subgroup)?[..] {
         [(_, text)] => Ok(write!(out, "{text}")?),
         kernels => {
             let examples: Vec<String> =
@@ -101,7 +186,7 @@ pub fn wgsl(flags: &KernelFlags, out: &mut impl Write) -> Outcome {
                 kernels.len(),
                 examples.join("; ")
             );
-            Err(Error::Invalid(message).into())
+            fail!(Invalid, "{message}")
         }
     }
 }

@@ -138,8 +138,8 @@ impl<V: Real> Outcome<V> {
             *intercept = slope[0].mul_add(steps.intercept_push[T], *intercept);
         }
         if block.heads[T].actions & SCORE != 0 {
-            for s in 0..loss.scores().len() {
-                self.scores[s] = self.scores[s] + scores[s];
+            for (sum, &score) in self.scores.iter_mut().zip(&scores[..loss.scores().len()]) {
+                *sum = *sum + score;
             }
         }
     }

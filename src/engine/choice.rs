@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::gpu::{self, Gpu, GpuOptions};
+use super::gpu::{self, Adapter, Fleet, Gpu, GpuOptions};
 use super::host::Host;
 use super::precision::{Precision, native_lanes};
 use super::{Backend, Device, Engine, Group, Sink};
@@ -26,6 +26,16 @@ pub struct Work {
 }
 
 impl Work {
+    /// Whether `auto` would take this adapter over the CPU.
+    pub fn favours(self, adapter: &Adapter) -> bool {
+        let speed = if adapter.is_discrete() {
+            DISCRETE_SLOTS_PER_SECOND
+        } else {
+            INTEGRATED_SLOTS_PER_SECOND
+        };
+        !adapter.is_software() && self.favours_gpu(speed)
+    }
+
     fn favours_gpu(self, slots_per_second: f64) -> bool {
         let lanes = (native_lanes() * rayon::current_num_threads()) as f64;
         let on_gpu = (self.steps * GPU_STEP_SECONDS).max(self.slots / slots_per_second);
@@ -47,30 +57,31 @@ pub fn open<K: Sink>(
     match backend {
         Backend::Cpu => Ok(Box::new(Host::<f32>::new(groups.clone()))),
         Backend::Reference => Ok(Box::new(Host::<f64>::new(groups.clone()))),
-        Backend::Gpu => match gpu::pick(options)? {
-            Some(adapter) => Ok(Box::new(Gpu::new(&adapter, options, groups.clone())?)),
-            None => fail!(
-                Device,
-                "no Vulkan, Metal or DirectX 12 adapter was found. Install your GPU's driver, or a \
-                 software one (Debian: mesa-vulkan-drivers and libvulkan1), or use --backend cpu"
-            ),
-        },
+        Backend::Gpu => on_gpus(&gpu::pick(options)?, options, groups),
         Backend::Auto => {
             // Small jobs are over before a driver would have loaded.
-            let adapter = if work.favours_gpu(DISCRETE_SLOTS_PER_SECOND) {
-                gpu::pick(options)?
-            } else {
-                None
-            };
-            let faster = adapter.filter(|adapter| {
-                adapter.is_discrete()
-                    || !adapter.is_software() && work.favours_gpu(INTEGRATED_SLOTS_PER_SECOND)
-            });
+            let large = work.favours_gpu(DISCRETE_SLOTS_PER_SECOND);
+            let mut adapters = if large { gpu::pick(options)? } else { Vec::new() };
+            adapters.retain(|adapter| work.favours(adapter));
             // A job that does not fit the GPU still runs on the CPU.
-            match faster.map(|adapter| Gpu::new(&adapter, options, groups.clone())) {
-                Some(Ok(gpu)) => Ok(Box::new(gpu)),
-                _ => open(Backend::Cpu, options, groups, work),
-            }
+            on_gpus(&adapters, options, groups)
+                .or_else(|_| open(Backend::Cpu, options, groups, work))
         }
+    }
+}
+
+fn on_gpus<K: Sink>(
+    adapters: &[Adapter],
+    options: &GpuOptions,
+    groups: &Arc<[Group]>,
+) -> Result<Box<dyn Engine<K>>> {
+    match adapters {
+        [] => fail!(
+            Device,
+            "no Vulkan, Metal or DirectX 12 adapter was found. Install your GPU's driver, or a \
+             software one (Debian: mesa-vulkan-drivers and libvulkan1), or use --backend cpu"
+        ),
+        [adapter] => Ok(Box::new(Gpu::new(adapter, options, groups.clone())?)),
+        several => Ok(Box::new(Fleet::new(several, options, groups)?)),
     }
 }

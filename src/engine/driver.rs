@@ -6,14 +6,12 @@ use super::Group;
 use super::blocked::Blocks;
 use super::states::RUNNING;
 use crate::feed::tape::{APPLY, CLOSE, Head, LEARN, SCORE};
-use crate::learners::family::{Learner, Next, Rule};
+use crate::learners::family::{Learner, Next, Rule, Worth};
+use crate::learners::head;
 use crate::limits;
 use crate::math::linear::dot;
 use crate::math::loss::{Loss, MAX_SCORES};
-use crate::math::real::{Real, Scalar};
-
-/// The most lanes in a tile: one for each bit of a mask.
-const MAX_LANES: usize = 64;
+use crate::math::real::{MAX_LANES, Real, Scalar};
 
 /// One tile, and the tape to play to it.
 pub struct Job<'a, S> {
@@ -133,6 +131,7 @@ fn advance<V: Real, L: Learner>(
     let mut fields = job.group.layout.split(state);
     let (weights, sums) = (fields.take("weights"), fields.take("sums"));
     let shape = fields.constant("loss_shape");
+    let mut own = head::Head::bind(&mut fields);
     let mut rule = L::Rule::<'_, V>::bind(kernel, &mut fields);
     let (layout, limit) = (kernel.step_layout(), zero.constant(limits::MAGNITUDE));
     let (features, stride) = (layout.features, layout.stride());
@@ -158,13 +157,25 @@ fn advance<V: Real, L: Learner>(
             }
         }
         if head.actions & CLOSE != 0 {
-            report(sums, head, job.report);
+            if kernel.emits {
+                let first = usize::from(head.segment) * kernel.reported() * V::LANES;
+                let outs = job.report[first..].chunks_exact_mut(V::LANES);
+                for (value, out) in predictions.iter().chain(&*own.noise_mean).zip(outs) {
+                    value.store(out);
+                }
+            } else {
+                report(sums, head, job.report);
+            }
         }
         at += 1;
-        if head.actions & (LEARN | APPLY) != 0
-            && rule.learn(&step, weights, slopes, live) == Next::Again
-        {
-            at -= head.batch as usize;
+        if head.actions & LEARN != 0 {
+            own.track_noise(slopes);
+        }
+        if head.actions & (LEARN | APPLY) != 0 {
+            let worth = own.worth(head.row, Worth::shared(zero, &step, live));
+            if rule.learn(&step, worth, weights, slopes) == Next::Again {
+                at -= head.batch as usize;
+            }
         }
     }
     None

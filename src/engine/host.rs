@@ -2,14 +2,16 @@
 
 use std::ops::Range;
 use std::sync::Arc;
+use std::time::Instant;
 
 use rayon::prelude::*;
 
 use super::blocked::Blocks;
 use super::driver::Job;
+use super::forecast::{Trips, forecast};
 use super::precision::Precision;
 use super::states::{PADDING, States, Tiling};
-use super::{Device, Engine, Group, Sink, segments_per_tape};
+use super::{Device, Engine, Group, Sink, Spent, lap, segments_per_tape};
 use crate::error::Result;
 use crate::feed::tape::{Room, Tape};
 use crate::learners::visit;
@@ -34,6 +36,7 @@ pub struct Host<S> {
     readers: Vec<usize>,
     /// Each feed's tape at this precision.
     tapes: Vec<(Vec<S>, Blocks<S>)>,
+    spent: Spent,
 }
 
 impl<S: Precision> Host<S> {
@@ -49,6 +52,7 @@ impl<S: Precision> Host<S> {
         Self {
             tiles: tiles.collect(),
             tapes: vec![Default::default(); readers.len()],
+            spent: Spent::default(),
             readers,
             groups,
         }
@@ -60,13 +64,18 @@ impl<S: Precision, K: Sink> Engine<K> for Host<S> {
         S::device()
     }
 
+    fn spent(&self) -> Spent {
+        self.spent
+    }
+
     fn room(&self) -> Room {
         let stride = self.groups.iter().map(|group| group.kernel.step_layout().stride()).max();
         let steps = TAPE_BYTES / size_of::<S>() / stride.unwrap_or(1);
-        Room { steps: steps.max(64), segments: segments_per_tape(&self.groups) }
+        Room { steps: steps.max(64), segments: segments_per_tape(&self.groups), blocks: S::BLOCKS }
     }
 
     fn play(&mut self, tapes: &[Tape], sink: &mut K) -> Result<()> {
+        let mark = &mut Instant::now();
         for Group { kernel, feed, .. } in self.readers.iter().map(|&group| &self.groups[group]) {
             let ((narrow, blocks), tape) = (&mut self.tapes[*feed], &tapes[*feed]);
             if S::BLOCKS && kernel.is_blocked() {
@@ -77,13 +86,14 @@ impl<S: Precision, K: Sink> Engine<K> for Host<S> {
             }
         }
 
+        lap(mark, &mut self.spent.upload);
         let (mut jobs, mut work) = (Vec::new(), 0);
         for (group, tiles) in self.groups.iter().zip(&mut self.tiles) {
             let (tape, width) = (&tapes[group.feed], tiles.tiling.width);
             if tape.heads.is_empty() {
                 continue;
             }
-            let reported = tape.segments.max(1) * group.kernel.scores();
+            let reported = tape.segments.max(1) * group.kernel.reported();
             tiles.report.resize(reported * tiles.marks.len(), S::default());
             work += tiles.state.len() * tape.heads.len();
             let states = tiles.state.chunks_mut(tiles.tiling.tile_len());
@@ -108,8 +118,9 @@ impl<S: Precision, K: Sink> Engine<K> for Host<S> {
             jobs.par_iter_mut().with_max_len(lot.max(1)).for_each(run);
         }
 
+        lap(mark, &mut self.spent.compute);
         for (index, (group, tiles)) in self.groups.iter().zip(&self.tiles).enumerate() {
-            let (segments, scores) = (tapes[group.feed].segments, group.kernel.scores());
+            let (segments, scores) = (tapes[group.feed].segments, group.kernel.reported());
             let width = tiles.tiling.width;
             for segment in 0..segments {
                 for (tile, report) in tiles.report.chunks(segments * scores * width).enumerate() {
@@ -121,11 +132,16 @@ impl<S: Precision, K: Sink> Engine<K> for Host<S> {
                 sink.close_segment(index);
             }
         }
+        lap(mark, &mut self.spent.readback);
         Ok(())
     }
 
     fn wait(&mut self, _: &mut K) -> Result<()> {
         Ok(())
+    }
+
+    fn forecast(&mut self, trips: &Trips) -> Result<Vec<f64>> {
+        Ok(forecast(trips, S::weights(trips.bank)))
     }
 
     fn read(&mut self, group: usize, members: Range<usize>) -> Result<States> {

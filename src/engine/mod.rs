@@ -3,15 +3,19 @@
 mod blocked;
 pub mod choice;
 mod driver;
+pub mod forecast;
 pub mod gpu;
 mod host;
+mod network;
 mod precision;
 pub mod states;
 
 use std::ops::Range;
+use std::time::Instant;
 
+use forecast::Trips;
 pub use precision::catch_up;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use states::States;
 
 use crate::error::Result;
@@ -20,7 +24,7 @@ use crate::learners::kernel::Kernel;
 use crate::learners::state::Layout;
 
 /// Where the learners run.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Backend {
     /// The faster of a hardware GPU and `Cpu` for the job; never a software adapter.
@@ -38,6 +42,11 @@ impl Backend {
     /// Every back end.
     pub const ALL: [Self; 4] = [Self::Auto, Self::Gpu, Self::Cpu, Self::Reference];
 
+    /// The size of the numbers that it holds.
+    pub(crate) fn number_bytes(self) -> usize {
+        if self == Self::Reference { size_of::<f64>() } else { size_of::<f32>() }
+    }
+
     /// Its name on the command line.
     pub fn name(self) -> &'static str {
         match self {
@@ -50,7 +59,7 @@ impl Backend {
 }
 
 /// What a sweep runs on.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Device {
     /// Never `Auto`.
     pub backend: Backend,
@@ -60,6 +69,33 @@ pub struct Device {
     pub software: bool,
 }
 
+/// Seconds that a back end has spent.
+#[derive(Clone, Copy, Debug, Default, Serialize)]
+pub struct Spent {
+    /// Narrowing rows and handing them to the kernels.
+    pub upload: f64,
+    /// In the kernels; on a GPU, by its own timestamps where it was asked for them and has them.
+    pub compute: f64,
+    /// Taking the scores back.
+    pub readback: f64,
+}
+
+impl Spent {
+    pub(crate) fn since(self, earlier: Self) -> Self {
+        Self {
+            upload: self.upload - earlier.upload,
+            compute: self.compute - earlier.compute,
+            readback: self.readback - earlier.readback,
+        }
+    }
+}
+
+/// Adds the time since `mark` to `seconds`, and moves the mark on.
+fn lap(mark: &mut Instant, seconds: &mut f64) {
+    let earlier = std::mem::replace(mark, Instant::now());
+    *seconds += (*mark - earlier).as_secs_f64();
+}
+
 /// Learners that share a kernel and a feed.
 #[derive(Clone, Debug)]
 pub struct Group {
@@ -67,11 +103,18 @@ pub struct Group {
     pub layout: Layout,
     /// Feeds are numbered in the order of their first groups.
     pub feed: usize,
-    /// Each member's index in the grid, ascending.
+    /// Each member's index in the grid, times the number of heads, plus its head; ascending.
     pub members: Vec<u32>,
+    /// Its members over all shards and devices, from which its kernel is chosen.
+    pub population: usize,
 }
 
 impl Group {
+    /// A multiple of every engine's tile for it.
+    pub fn alignment(&self) -> usize {
+        if self.kernel.network.is_some() { 1 } else { 64 }
+    }
+
     /// Slots of state over all its members.
     pub fn slots(&self) -> usize {
         self.members.len() * self.layout.slots
@@ -80,27 +123,31 @@ impl Group {
 
 /// Receives each segment's sums, in the order of the stream.
 pub trait Sink {
-    /// Adds one score of the members from `first` on. Sums past the last member are padding.
+    /// Adds one reported number of the members from `first` on. Sums past the last member are padding.
     fn add<S: Copy + Into<f64>>(&mut self, group: usize, score: usize, first: usize, sums: &[S]);
     fn close_segment(&mut self, group: usize);
 }
 
-/// Segments on one tape are limited so that their sums come to about this many learners' worth.
-const REPORTED_LEARNERS: usize = 1 << 22;
+/// Segments on one tape are limited so that about this many numbers are reported.
+const REPORTED_NUMBERS: usize = 1 << 23;
 
 fn segments_per_tape(groups: &[Group]) -> usize {
-    let learners: usize = groups.iter().map(|group| group.members.len()).sum();
-    (REPORTED_LEARNERS / learners).clamp(1, 32)
+    let numbers = groups.iter().map(|group| group.members.len() * group.kernel.reported());
+    let most = if groups.iter().any(|group| group.kernel.emits) { 1024 } else { 32 };
+    (REPORTED_NUMBERS / numbers.sum::<usize>().max(1)).clamp(1, most)
 }
 
 pub trait Engine<K: Sink>: Send {
     fn device(&self) -> Device;
+    fn spent(&self) -> Spent;
     fn room(&self) -> Room;
     /// Plays each feed's tape to its groups. It may return before the work is done.
     fn play(&mut self, tapes: &[Tape], sink: &mut K) -> Result<()>;
     /// Returns once every sum has reached `sink`.
     fn wait(&mut self, sink: &mut K) -> Result<()>;
+    /// Each trip's path; see `Trips::path_len`.
+    fn forecast(&mut self, trips: &Trips) -> Result<Vec<f64>>;
     fn read(&mut self, group: usize, members: Range<usize>) -> Result<States>;
-    /// `first` is a multiple of `states::ALIGNMENT`, and so is the count unless it is the rest.
+    /// `first` is a multiple of `Group::alignment`, and so is the count unless it is the rest.
     fn write(&mut self, group: usize, first: usize, states: &States) -> Result<()>;
 }

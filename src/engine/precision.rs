@@ -5,13 +5,14 @@ use fearless_simd::{Level, dispatch};
 
 use super::blocked::{Blocked, Blocks};
 use super::driver::{Driver, Job, Stepwise, play};
+use super::forecast::Bank;
 use super::states::States;
-use super::{Backend, Device, Group};
+use super::{Backend, Device, Group, network};
 use crate::feed::tape::Tape;
 use crate::learners::family::{Learner, Reading};
 use crate::learners::{Visitor, visit};
 use crate::math::lanes::Lanes;
-use crate::math::real::Scalar;
+use crate::math::real::{Real, Scalar};
 
 /// A wide tile's state must fit this much of a 32 KiB first-level cache.
 const WIDE_BYTES: usize = 24 << 10;
@@ -19,18 +20,19 @@ const WIDE_BYTES: usize = 24 << 10;
 const WIDE_BLOCKED_BYTES: usize = 320 << 10;
 
 /// A back end's number format, and how it plays a tile.
-pub trait Precision: Scalar {
+pub trait Precision: Scalar + Real<Scalar = Self> {
     /// Whether it uses the blocked driver where it can.
     const BLOCKS: bool;
 
     fn device() -> Device;
+    fn weights(bank: &Bank) -> &[Self];
     fn tile_width(group: &Group) -> usize;
     fn play<L: Learner>(job: &mut Job<Self>);
 }
 
 impl<S: Precision> Visitor for &mut Job<'_, S> {
     fn visit<L: Learner>(self) {
-        S::play::<L>(self);
+        if const { L::FAMILY.is_network() } { network::play(self) } else { S::play::<L>(self) }
     }
 }
 
@@ -40,6 +42,10 @@ impl Precision for f64 {
     fn device() -> Device {
         let name = format!("scalar f64, {} threads", rayon::current_num_threads());
         Device { backend: Backend::Reference, name, software: false }
+    }
+
+    fn weights(bank: &Bank) -> &[f64] {
+        &bank.weights
     }
 
     fn tile_width(_: &Group) -> usize {
@@ -92,8 +98,15 @@ impl Precision for f32 {
         Device { backend: Backend::Cpu, name, software: false }
     }
 
+    fn weights(bank: &Bank) -> &[f32] {
+        bank.narrowed.get_or_init(|| bank.weights.iter().map(|&weight| weight as f32).collect())
+    }
+
     // A lane's arithmetic is the same at either width, so this choice changes no bit.
     fn tile_width(group: &Group) -> usize {
+        if group.kernel.network.is_some() {
+            return 1;
+        }
         let blocked = group.kernel.is_blocked();
         let wide = wide_vectors(native_lanes(), blocked) * native_lanes();
         let room = if blocked { WIDE_BLOCKED_BYTES } else { WIDE_BYTES };

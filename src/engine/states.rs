@@ -2,8 +2,7 @@
 
 use std::ops::Range;
 
-/// A multiple of every engine's tile.
-pub const ALIGNMENT: usize = 256;
+use super::Group;
 
 /// The divergence mark of a learner that is still running. Otherwise the mark is how many rows
 /// had arrived when it diverged.
@@ -34,8 +33,9 @@ impl States {
 }
 
 /// Cuts a group into aligned ranges whose states are small enough to stay in cache, if they can.
-pub fn pieces(members: usize, slots: usize) -> impl Iterator<Item = Range<usize>> {
-    let size = ((1 << 20) / slots).next_multiple_of(ALIGNMENT).max(ALIGNMENT);
+pub fn pieces(group: &Group) -> impl Iterator<Item = Range<usize>> + use<> {
+    let size = ((1 << 20) / group.layout.slots).max(1).next_multiple_of(group.alignment());
+    let members = group.members.len();
     (0..members).step_by(size).map(move |first| first..members.min(first + size))
 }
 

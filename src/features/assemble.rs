@@ -1,117 +1,143 @@
-//! Builds rows of features from blocks of a table.
+//! Builds rows of features from the wanted cells of a table.
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::VecDeque;
+use std::ops::Range;
 
-use super::classes::Classes;
+use serde::{Deserialize, Serialize};
+
 use super::select::Chosen;
-use crate::error::Result;
 use crate::rows::OwnedRows;
-use crate::source::{Reader, Wanted};
+use crate::source::meaning::{Levels, Meaning, Stranger};
+use crate::source::{Column, Wanted};
 
-/// Numbers in one block: enough to be worth handing to another thread, yet within a cache.
-const BLOCK_VALUES: usize = 1 << 17;
-
-/// Where a feature's value is.
+/// Where some features' values are, by place among the wanted cells.
+#[derive(Clone, Debug, Serialize, Deserialize)]
 enum Origin {
-    Cell(usize),
+    Cells(Range<usize>),
     /// Which of the histories, and how far back.
     Past(usize, usize),
+    /// A cell, and how many levels it has. A missing or unknown level sets none of them.
+    Levels(usize, usize),
 }
 
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Assembler {
-    reader: Box<dyn Reader>,
-    rows_left: u64,
-    wanted: Vec<Wanted>,
-    /// Places among `wanted`, where the targets come first.
-    targets: usize,
-    weight: Option<usize>,
-    features: Vec<Origin>,
-    /// For each lagged column: its place, and its latest values, newest first.
-    histories: Vec<(usize, VecDeque<f64>)>,
-    longest_lag: usize,
-    numeric_classes: Option<Vec<f64>>,
-    cells: Vec<f64>,
+    /// The targets come first.
+    pub wanted: Vec<Wanted>,
+    pub targets: usize,
+    pub weight: Option<usize>,
+    origins: Vec<Origin>,
+    /// For each lagged column: its cell, and its latest values, newest first.
+    pub histories: Vec<(usize, VecDeque<f64>)>,
+    pub longest_lag: usize,
+    /// Each feature's name, column and lag.
+    pub features: Vec<(String, usize, usize)>,
+    /// One-hot cells that set no level.
+    pub levelless: u64,
 }
 
 impl Assembler {
-    /// Takes the next `rows` rows of `reader`.
+    /// `levels` are for each of the chosen one-hot columns.
     pub fn new(
-        reader: Box<dyn Reader>,
-        rows: u64,
         chosen: &Chosen,
-        classes: Option<&Classes>,
+        columns: &[Column],
+        classes: Option<Levels>,
+        levels: Vec<Levels>,
     ) -> Self {
-        let (mut wanted, mut places) = (Vec::new(), HashMap::new());
-        let mut place = |column: usize| {
-            *places.entry(column).or_insert_with(|| {
-                wanted.push(Wanted { column, labels: None });
-                wanted.len() - 1
-            })
+        let mut own = Self {
+            wanted: Vec::new(),
+            targets: chosen.targets.len(),
+            weight: None,
+            origins: Vec::new(),
+            histories: Vec::new(),
+            longest_lag: chosen.history(),
+            features: Vec::new(),
+            levelless: 0,
         };
-        let targets = chosen.targets.iter().map(|&column| place(column)).collect::<Vec<_>>().len();
-        let weight = chosen.weight.map(&mut place);
-        let mut histories: Vec<(usize, VecDeque<f64>)> = Vec::new();
-        let features = chosen.features.iter().map(|&(column, lag)| {
-            let cell = place(column);
-            if lag == 0 {
-                return Origin::Cell(cell);
+        let meaning = classes
+            .clone()
+            .map_or(Meaning::Number, |classes| Meaning::Level(classes, Stranger::Refuse));
+        chosen.targets.iter().for_each(|&column| _ = own.want(column, meaning.clone()));
+        own.weight = chosen.weight.map(|column| own.want(column, Meaning::Weight));
+        for &(column, lag) in &chosen.features {
+            let name = &columns[column].name;
+            if lag > 0 {
+                if own.histories.last().is_none_or(|history| own.wanted[history.0].column != column)
+                {
+                    // A target's own cell, so that a free run can put its predictions there.
+                    let target = chosen.targets.iter().position(|&target| target == column);
+                    let target = target.filter(|_| !matches!(classes, Some(Levels::Numbers(_))));
+                    let cell = target.unwrap_or_else(|| own.want(column, Meaning::Number));
+                    own.histories.push((cell, VecDeque::new()));
+                }
+                own.origins.push(Origin::Past(own.histories.len() - 1, lag - 1));
+            } else {
+                let cell = own.want(column, Meaning::Number);
+                match own.origins.last_mut() {
+                    Some(Origin::Cells(cells)) if cells.end == cell => cells.end += 1,
+                    _ => own.origins.push(Origin::Cells(cell..cell + 1)),
+                }
             }
-            if histories.last().is_none_or(|history| history.0 != cell) {
-                histories.push((cell, VecDeque::new()));
-            }
-            Origin::Past(histories.len() - 1, lag - 1)
-        });
-        let features = features.collect();
-        let mut numeric_classes = None;
-        match classes.cloned() {
-            Some(Classes::Text(labels)) => wanted[0].labels = Some(labels),
-            Some(Classes::Numbers(values)) => numeric_classes = Some(values),
-            None => {}
+            own.features.push((
+                if lag > 0 { format!("{name}[t-{lag}]") } else { name.clone() },
+                column,
+                lag,
+            ));
         }
-        let longest_lag = chosen.history();
-        Self {
-            reader,
-            rows_left: rows,
-            wanted,
-            targets,
-            weight,
-            features,
-            histories,
-            longest_lag,
-            numeric_classes,
-            cells: Vec::new(),
+        for (&column, levels) in chosen.one_hot.iter().zip(levels) {
+            let named = |level| (format!("{}={level}", columns[column].name), column, 0);
+            own.features.extend(levels.names().into_iter().map(named));
+            own.origins.push(Origin::Levels(own.wanted.len(), levels.len()));
+            own.want(column, Meaning::Level(levels, Stranger::Missing));
         }
+        own
     }
 
-    /// The next block, which is empty while the lags fill. `None` at the end.
-    pub fn next(&mut self) -> Result<Option<OwnedRows>> {
-        let width = self.wanted.len();
-        let most =
-            (BLOCK_VALUES / width.max(self.features.len())).max(64).min(self.rows_left as usize);
-        self.cells.clear();
-        let count = self.reader.read(&mut self.wanted, most, &mut self.cells)?;
-        self.rows_left -= count as u64;
+    fn want(&mut self, column: usize, meaning: Meaning) -> usize {
+        self.wanted.push(Wanted { column, meaning });
+        self.wanted.len() - 1
+    }
+
+    /// The rows among these that have a full history.
+    pub fn assemble(&mut self, cells: &[f64]) -> OwnedRows {
+        let count = cells.len() / self.wanted.len();
         let mut rows =
             OwnedRows { x: Vec::with_capacity(count * self.features.len()), ..Default::default() };
-        for cells in self.cells.chunks(width) {
-            if self.histories.first().is_none_or(|history| history.1.len() == self.longest_lag) {
-                rows.x.extend(self.features.iter().map(|origin| match *origin {
-                    Origin::Cell(cell) => cells[cell],
-                    Origin::Past(history, back) => self.histories[history].1[back],
-                }));
-                match &self.numeric_classes {
-                    Some(classes) => {
-                        rows.y.push(classes.partition_point(|&class| class < cells[0]) as f64)
-                    }
-                    None => rows.y.extend(&cells[..self.targets]),
-                }
+        for cells in cells.chunks_exact(self.wanted.len()) {
+            if self.add_features(cells, &mut rows.x) {
+                rows.y.extend_from_slice(&cells[..self.targets]);
                 rows.weights.push(self.weight.map_or(1.0, |cell| cells[cell]));
             }
-            for (cell, history) in &mut self.histories {
-                history.truncate(self.longest_lag - 1);
-                history.push_front(cells[*cell]);
+            self.remember(cells);
+        }
+        rows
+    }
+
+    /// Appends a row's features, unless it lacks a full history.
+    #[inline]
+    pub fn add_features(&mut self, cells: &[f64], x: &mut Vec<f64>) -> bool {
+        if self.histories.first().is_some_and(|history| history.1.len() < self.longest_lag) {
+            return false;
+        }
+        for origin in &self.origins {
+            match *origin {
+                Origin::Cells(ref places) => x.extend_from_slice(&cells[places.clone()]),
+                Origin::Past(history, back) => x.push(self.histories[history].1[back]),
+                Origin::Levels(cell, count) => {
+                    self.levelless += u64::from(cells[cell].is_nan());
+                    x.extend((0..count).map(|level| f64::from(cells[cell] == level as f64)));
+                }
             }
         }
-        Ok((count > 0).then_some(rows))
+        true
+    }
+
+    /// Makes a row the newest of the history.
+    #[inline]
+    pub fn remember(&mut self, cells: &[f64]) {
+        for (cell, history) in &mut self.histories {
+            history.truncate(self.longest_lag - 1);
+            history.push_front(cells[*cell]);
+        }
     }
 }

@@ -1,12 +1,12 @@
 //! Shifting and scaling, in f64, before anything is narrowed to f32.
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::rows::Rows;
 use crate::task::Task;
 
 /// How rows are scaled before the learners see them.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Scale {
     /// Not at all.
@@ -33,7 +33,7 @@ impl Scale {
 }
 
 /// Welford's running mean and population variance of each column.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Moments {
     pub count: f64,
     pub means: Vec<f64>,
@@ -56,7 +56,7 @@ impl Moments {
     }
 
     /// Each column's shift and spread: its mean and deviation, or 0 and its root mean square.
-    fn standards(&self, centred: bool) -> impl Iterator<Item = (f64, f64)> {
+    pub fn standards(&self, centred: bool) -> impl Iterator<Item = (f64, f64)> {
         let share = 1.0 / self.count.max(1.0);
         self.means.iter().zip(&self.squares).map(move |(&mean, &squares)| {
             let (shift, offset) = if centred { (mean, 0.0) } else { (0.0, mean) };
@@ -66,7 +66,7 @@ impl Moments {
 }
 
 /// What `Scale::Auto` learns from the start of the burn-in.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Calibration {
     features: Moments,
     /// Each target's shift and spread.
@@ -87,7 +87,7 @@ impl Calibration {
         let (mut features, mut targets) = (Moments::new(task.features), Moments::new(task.targets));
         for row in (0..rows.len(task)).map(|index| rows.row(task, index)) {
             features.take(row.x);
-            if !task.loss.classifies() {
+            if !task.loss.classifies() && row.is_labelled() {
                 targets.take(row.y);
             }
         }
@@ -98,13 +98,21 @@ impl Calibration {
         Self { targets: targets.collect(), features }
     }
 
+    /// Each feature's shift and factor for an expansion; 1 where it has no spread yet.
+    pub fn standards(&self, task: &Task) -> Vec<(f64, f64)> {
+        let standards = self.features.standards(task.intercept);
+        standards
+            .map(|(shift, spread)| (shift, if spread > 0.0 { 1.0 / spread } else { 1.0 }))
+            .collect()
+    }
+
     /// The unit in which errors are summed: the largest of the targets' spreads.
     pub fn unit(&self) -> f64 {
         self.targets.iter().map(|target| target.1).fold(0.0, f64::max)
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 enum Motion {
     /// Follows the moments, once past the rows that they already hold.
     Running,
@@ -115,7 +123,7 @@ enum Motion {
 }
 
 /// Scales features for the learners of one feed.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Scaler {
     motion: Motion,
     centred: bool,
@@ -173,6 +181,11 @@ impl Scaler {
     pub fn scaled(&self, x: &[f64]) -> impl Iterator<Item = f64> {
         let standards = self.shifts.iter().zip(&self.factors);
         x.iter().zip(standards).map(|(value, (shift, factor))| (value - shift) * factor)
+    }
+
+    /// Each feature's shift and factor as they stand.
+    pub fn standards(&self) -> impl Iterator<Item = (f64, f64)> {
+        self.shifts.iter().copied().zip(self.factors.iter().copied())
     }
 
     fn follow_moments(&mut self) {

@@ -2,14 +2,14 @@
 
 use std::str::FromStr;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::error::{Error, Result, fail, listed, unknown};
 use crate::limits;
-use crate::source::{Column, Kind};
+use crate::source::{Column, Kind, Source};
 
 /// A column at several lags, parsed from `COL=A-B` or `COL=A`.
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Lags {
     /// The column's name.
     pub column: String,
@@ -35,8 +35,9 @@ impl FromStr for Lags {
     }
 }
 
-/// Columns by name. An entry that is not itself a name is split at its commas.
-#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+/// Columns by name. An entry that is not itself a name is split at its commas, and an array's key
+/// stands for all its columns.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Selection {
     /// What to predict.
     pub targets: Vec<String>,
@@ -46,6 +47,10 @@ pub struct Selection {
     pub drop: Vec<String>,
     /// Lagged features, which follow the others.
     pub lags: Vec<Lags>,
+    /// Columns with a feature for each of their values, which come last.
+    pub one_hot: Vec<String>,
+    /// The classes, where they cannot be read ahead.
+    pub classes: Vec<String>,
     /// How much each row counts in learning.
     pub weight: Option<String>,
 }
@@ -56,13 +61,20 @@ pub(crate) struct Chosen {
     pub targets: Vec<usize>,
     /// Each feature's column and lag.
     pub features: Vec<(usize, usize)>,
+    pub one_hot: Vec<usize>,
     pub weight: Option<usize>,
     pub notes: Vec<String>,
 }
 
 impl Chosen {
-    pub fn new(selection: &Selection, columns: &[Column]) -> Result<Self> {
-        let targets = find_all(&selection.targets, columns)?;
+    pub fn new(selection: &Selection, source: &dyn Source) -> Result<Self> {
+        let columns = source.columns();
+        let targets = match (source.target(), &selection.targets[..]) {
+            (Some(own), []) => vec![own],
+            // LIBSVM's label is its first field.
+            (Some(0), [name]) if name == "0" => vec![0],
+            _ => find_all(&selection.targets, columns)?,
+        };
         if targets.is_empty() {
             let names: Vec<&str> = columns.iter().map(|column| column.name.as_str()).collect();
             fail!(
@@ -72,11 +84,16 @@ impl Chosen {
             );
         }
         let dropped = find_all(&selection.drop, columns)?;
+        let one_hot = find_all(&selection.one_hot, columns)?;
         let weight = selection.weight.as_ref().map(|name| find(name, columns)).transpose()?;
         let (mut plain, mut notes) = (find_all(&selection.features, columns)?, Vec::new());
         if plain.is_empty() && selection.lags.is_empty() {
-            let others = (0..columns.len())
-                .filter(|c| !targets.contains(c) && !dropped.contains(c) && Some(*c) != weight);
+            let others = (0..columns.len()).filter(|c| {
+                !targets.contains(c)
+                    && !dropped.contains(c)
+                    && !one_hot.contains(c)
+                    && Some(*c) != weight
+            });
             for column in others {
                 match unfit(&columns[column])
                     .or(columns[column].unnamed.then(|| "it has no name".into()))
@@ -87,8 +104,11 @@ impl Chosen {
                 }
             }
         }
-        let mut features: Vec<_> =
-            plain.into_iter().filter(|c| !dropped.contains(c)).map(|c| (c, 0)).collect();
+        let mut features: Vec<_> = plain
+            .into_iter()
+            .filter(|c| !dropped.contains(c) && !one_hot.contains(c))
+            .map(|c| (c, 0))
+            .collect();
         for Lags { column: name, first, last } in &selection.lags {
             if first > last || *last > limits::LAG || last - first >= limits::FEATURES {
                 let (longest, most) = (limits::LAG, limits::FEATURES);
@@ -101,7 +121,9 @@ impl Chosen {
             features.extend((*first..=*last).map(|lag| (column, lag)));
         }
 
-        for &(column, lag) in &features {
+        for (column, lag) in
+            features.iter().copied().chain(one_hot.iter().map(|&column| (column, 0)))
+        {
             let name = &columns[column].name;
             if lag == 0 && targets.contains(&column) {
                 fail!(
@@ -112,16 +134,9 @@ impl Chosen {
         }
         let numeric =
             features.iter().map(|feature| feature.0).filter(|column| !targets.contains(column));
-        for column in numeric.chain(weight).map(|column| &columns[column]) {
-            if let Kind::Text(cell) = &column.kind {
-                fail!(
-                    Data,
-                    "the column {:?} must hold numbers, but it holds text such as {cell}",
-                    column.name
-                );
-            }
-        }
-        if features.is_empty() {
+        numeric.chain(weight).try_for_each(|column| check_numeric(&columns[column]))?;
+        targets.iter().chain(&one_hot).try_for_each(|&column| check_readable(&columns[column]))?;
+        if features.is_empty() && one_hot.is_empty() {
             let name = &columns[targets[0]].name;
             let why = notes.iter().take(3).map(|note| format!(" ({note})")).collect::<String>();
             fail!(
@@ -130,32 +145,43 @@ impl Chosen {
                 format!("{name}=1-4")
             );
         }
-        Ok(Self { targets, features, weight, notes })
+        Ok(Self { targets, features, one_hot, weight, notes })
     }
 
     /// Rows at the start that lack a full history.
     pub fn history(&self) -> usize {
         self.features.iter().map(|feature| feature.1).max().unwrap_or(0)
     }
+}
 
-    pub fn feature_names(&self, columns: &[Column]) -> Vec<String> {
-        let name = |&(column, lag): &(usize, usize)| match lag {
-            0 => columns[column].name.clone(),
-            _ => format!("{}[t-{lag}]", columns[column].name),
-        };
-        self.features.iter().map(name).collect()
+pub(crate) fn check_numeric(column: &Column) -> Result<()> {
+    if let Kind::Text(cell) = &column.kind {
+        fail!(
+            Data,
+            "the column {:?} must hold numbers, but it holds text such as {cell}",
+            column.name
+        );
     }
+    check_readable(column)
+}
+
+pub(crate) fn check_readable(column: &Column) -> Result<()> {
+    if let Kind::Unreadable(what) = &column.kind {
+        fail!(Data, "the column {:?} holds {what}; convert it to numbers or strings", column.name);
+    }
+    Ok(())
 }
 
 fn unfit(column: &Column) -> Option<String> {
     match &column.kind {
         Kind::Number => None,
-        Kind::Text(cell) => Some(format!("it holds text such as {cell}")),
-        Kind::Empty => Some("its first rows are empty".into()),
+        Kind::Text(cell) => Some(format!("it holds text such as {cell}; --one-hot would use it")),
+        Kind::Unreadable(what) => Some(format!("it holds {what}")),
+        Kind::Empty => Some("its first rows are empty; --features would use it".into()),
     }
 }
 
-fn find(name: &str, columns: &[Column]) -> Result<usize> {
+pub(crate) fn find(name: &str, columns: &[Column]) -> Result<usize> {
     let mut matches = (0..columns.len()).filter(|&column| columns[column].name == name.trim());
     match (matches.next(), matches.next()) {
         (Some(column), None) => Ok(column),
@@ -166,16 +192,34 @@ fn find(name: &str, columns: &[Column]) -> Result<usize> {
     }
 }
 
-fn find_all(entries: &[String], columns: &[Column]) -> Result<Vec<usize>> {
-    let mut found = Vec::new();
+/// The column of this name, or else those named `name.0`, `name.1`…
+pub(crate) fn find_array(name: &str, columns: &[Column]) -> Result<Vec<usize>> {
+    find(name, columns).map(|column| vec![column]).or_else(|error| {
+        let is_part = |own: &str| {
+            own.rsplit_once('.')
+                .is_some_and(|(key, at)| key == name.trim() && at.parse::<usize>().is_ok())
+        };
+        let parts: Vec<usize> =
+            (0..columns.len()).filter(|&column| is_part(&columns[column].name)).collect();
+        if parts.is_empty() || columns.iter().any(|own| own.name == name.trim()) {
+            Err(error)
+        } else {
+            Ok(parts)
+        }
+    })
+}
+
+pub(crate) fn find_all(entries: &[String], columns: &[Column]) -> Result<Vec<usize>> {
+    let (mut found, mut seen) = (Vec::new(), std::collections::HashSet::new());
     for entry in entries {
         let whole = columns.iter().any(|column| column.name == *entry);
         for name in entry.split(|letter| letter == ',' && !whole) {
-            let column = find(name, columns)?;
-            if found.contains(&column) {
-                fail!(Invalid, "the column {name:?} is listed twice");
+            for column in find_array(name, columns)? {
+                if !seen.insert(column) {
+                    fail!(Invalid, "the column {name:?} is listed twice");
+                }
+                found.push(column);
             }
-            found.push(column);
         }
     }
     Ok(found)

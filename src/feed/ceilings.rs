@@ -1,5 +1,7 @@
 //! How far forgetting may inflate each weight's variance, as a multiple of a learner's own bound.
 
+use serde::{Deserialize, Serialize};
+
 use crate::features::scale::Scale;
 use crate::task::Task;
 
@@ -8,7 +10,7 @@ const SMALL: f64 = 0.01;
 /// Keeps the product with any bound within f32.
 const HIGHEST: f64 = 1e15;
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Ceilings {
     standardised: bool,
     rows: f64,

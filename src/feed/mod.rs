@@ -4,15 +4,18 @@
 mod ceilings;
 mod order;
 pub mod plan;
+pub mod runs;
 pub mod tape;
 
 use std::sync::Arc;
 
 use ceilings::Ceilings;
-pub use order::Ages;
-use order::{Kept, Order, Use};
+pub use order::{Ages, Kept};
+use order::{Order, Use};
 use plan::Plan;
-use tape::{APPLY, CLOSE, Head, LEARN, Room, StepLayout, Tape, ends_block};
+use tape::{APPLY, CLOSE, Head, LEARN, PROBE, Room, StepLayout, Tape, ends_block};
+
+use serde::{Deserialize, Serialize};
 
 use crate::error::{Result, fail};
 use crate::features::scale::{Calibration, Scaler};
@@ -23,12 +26,12 @@ use crate::rows::{Row, Rows};
 use crate::task::Task;
 
 /// What tells one feed from another.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct FeedKey {
     pub plan: Plan,
     pub exact: bool,
     pub whole_batches: bool,
-    /// Whether tapes hold only whole blocks.
+    /// Whether its kernels take blocks, on a back end that has them.
     pub blocked: bool,
     pub layout: StepLayout,
 }
@@ -37,15 +40,15 @@ pub struct FeedKey {
 pub struct Arrivals<'a> {
     pub rows: Rows<'a>,
     /// Each row's `SCORE` and `CLOSE`.
-    pub scoring: &'a [u32],
+    pub scoring: &'a [u16],
     /// A copy of each row, if any feed keeps rows.
     pub copies: &'a [Arc<[f64]>],
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Feed {
-    key: FeedKey,
-    order: Order,
+    pub key: FeedKey,
+    pub order: Order,
     scaler: Scaler,
     targets: Vec<(f64, f64)>,
     units: Vec<f64>,
@@ -74,14 +77,6 @@ impl Feed {
             ended: false,
             key,
         }
-    }
-
-    pub fn keeps_rows(&self) -> bool {
-        self.order.keeps_rows()
-    }
-
-    pub fn ages(&self) -> Ages {
-        self.order.ages
     }
 
     pub fn scaler(&self) -> &Scaler {
@@ -115,6 +110,7 @@ impl Feed {
         tape.clear();
         self.open_block.move_last(self.open_block.heads.len(), tape);
         let (mut in_whole_batch, mut in_block) = (false, tape.heads.len());
+        let blocked = self.key.blocked && room.blocks;
         while in_whole_batch
             || in_block > 0
             || tape.heads.len() < room.steps && tape.segments < room.segments
@@ -123,14 +119,15 @@ impl Feed {
                 in_whole_batch = self.key.whole_batches && next.actions & (LEARN | APPLY) == LEARN;
                 self.write(task, arrivals, &next, tape)?;
                 let ends = ends_block(in_block + 1, tape.heads[tape.heads.len() - 1]);
-                in_block = if self.key.blocked && !ends { in_block + 1 } else { 0 };
-            } else if self.taken < arrivals.scoring.len() {
-                self.take(task, arrivals);
-            } else {
+                in_block = if blocked && !ends { in_block + 1 } else { 0 };
+            } else if self.taken == arrivals.scoring.len() {
                 break;
+            } else if !self.order.allow_epochs(u32::MAX) {
+                self.take(task, arrivals);
             }
         }
-        tape.move_last(if self.ended { 0 } else { in_block }, &mut self.open_block);
+        let over = self.ended && !self.order.has_epochs_left();
+        tape.move_last(if blocked && !over { in_block } else { 0 }, &mut self.open_block);
         let row_bytes = (task.features + task.targets + 8) * size_of::<f64>();
         if self.order.kept_rows() > limits::KEPT_BYTES / row_bytes {
             let (rows, most) = (self.order.kept_rows(), limits::KEPT_BYTES >> 30);
@@ -145,7 +142,7 @@ impl Feed {
     /// Writes one step that only predicts `row`, to find learners that the last update broke.
     pub fn probe(&mut self, task: &Task, row: Row, tape: &mut Tape) -> Result<()> {
         tape.clear();
-        self.write_row(task, row, &Use { row: None, actions: 0, batch: 0, update: 0 }, tape)
+        self.write_row(task, row, &Use { row: None, actions: PROBE, batch: 0, update: 0 }, tape)
     }
 
     fn take(&mut self, task: &Task, arrivals: &Arrivals) {
@@ -154,7 +151,11 @@ impl Feed {
         let index = self.order.arrived;
         let copy = arrivals.copies.get(self.taken).filter(|_| self.order.keeps_rows());
         let kept = copy.map(|values| Kept { index, values: values.clone() });
-        self.order.arrive(arrivals.scoring[self.taken], row.weight > 0.0, kept);
+        self.order.arrive(
+            arrivals.scoring[self.taken],
+            row.weight > 0.0 && row.is_labelled(),
+            kept,
+        );
         self.taken += 1;
     }
 
@@ -182,7 +183,8 @@ impl Feed {
             actions,
             arrived,
             batch: next.batch,
-            segment: tape.segments as u32,
+            segment: tape.segments as u16,
+            row: next.row.as_ref().map_or(arrived - 1, |kept| kept.index as u32),
         });
         tape.segments += usize::from(actions & CLOSE != 0);
 
@@ -194,6 +196,7 @@ impl Feed {
         let x = first..values.len();
         values[first - 1] = product(&values[x.clone()], &values[x.clone()]);
         match task.loss {
+            _ if !row.is_labelled() => values.resize(x.end + task.outputs(), 0.0),
             Loss::Softmax => {
                 values.extend((0..task.classes).map(|c| f64::from(c as f64 == row.y[0])))
             }

@@ -7,37 +7,40 @@ use rand::rngs::Xoshiro256PlusPlus;
 use rand::seq::SliceRandom;
 use rand::{RngExt, SeedableRng};
 
+use serde::{Deserialize, Serialize};
+
 use super::plan::{Plan, Replay};
 use super::tape::{APPLY, LEARN};
 
 /// A row that is needed after its turn. Feeds share it, and the last to drop it frees it.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Kept {
     /// Its place in the stream, from 0.
     pub index: u64,
-    /// Features, targets and weight, unscaled.
+    /// Features, targets and weight, unscaled. A checkpoint holds them once for all feeds.
+    #[serde(skip)]
     pub values: Arc<[f64]>,
 }
 
 /// One use of a row.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Use {
     /// `None` is the row that arrived last.
     pub row: Option<Kept>,
-    pub actions: u32,
+    pub actions: u16,
     pub batch: u32,
     pub update: u64,
 }
 
 /// How long before their use the learned rows had arrived, in rows.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub struct Ages {
     pub uses: u64,
     pub sum: f64,
     pub most: u64,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Order {
     plan: Plan,
     /// The rule goes over a batch several times, so its steps must come together.
@@ -57,10 +60,12 @@ pub struct Order {
     draws_left: u32,
     training_set: Vec<Kept>,
     ending: Option<Ending>,
+    /// The last epoch that may begin, so that a caller can save or validate between epochs.
+    epoch_limit: u32,
 }
 
 /// Progress through the work that is left once no more rows will be learned.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 struct Ending {
     epoch: u32,
     next: usize,
@@ -85,6 +90,7 @@ impl Order {
             draws_left: 0,
             training_set: Vec::new(),
             ending: None,
+            epoch_limit: 1,
         }
     }
 
@@ -99,6 +105,35 @@ impl Order {
             + self.buffer.len().max(self.training_set.len())
     }
 
+    pub fn kept(&mut self) -> impl Iterator<Item = &mut Kept> {
+        let waiting = self.unlabelled.iter_mut().flatten().chain(&mut self.open_batch);
+        waiting.chain(&mut self.buffer).chain(&mut self.training_set)
+    }
+
+    /// Whether `end` would lead to more learning.
+    pub fn has_work_left(&self) -> bool {
+        self.in_batch > 0
+            || self.unlabelled.len() + self.open_batch.len() + self.training_set.len() > 0
+    }
+
+    pub fn has_epochs_left(&self) -> bool {
+        self.ending.as_ref().is_some_and(|ending| ending.epoch < self.plan.epochs)
+    }
+
+    /// Lets up to `more` further epochs begin. Returns whether any was waiting.
+    pub fn allow_epochs(&mut self, more: u32) -> bool {
+        let waiting = self.has_epochs_left();
+        if waiting {
+            self.epoch_limit = self.epoch_limit.saturating_add(more);
+        }
+        waiting
+    }
+
+    pub fn skip_epochs(&mut self) {
+        self.ending = Some(Ending { epoch: self.plan.epochs, next: 0 });
+        self.training_set = Vec::new();
+    }
+
     fn is_frozen(&self) -> bool {
         self.arrived >= self.plan.freeze_after
     }
@@ -108,7 +143,7 @@ impl Order {
     }
 
     /// Takes the next row, which is first predicted with `scoring`. Call it once `next` runs dry.
-    pub fn arrive(&mut self, scoring: u32, counts: bool, kept: Option<Kept>) {
+    pub fn arrive(&mut self, scoring: u16, counts: bool, kept: Option<Kept>) {
         let frozen = self.is_frozen();
         self.arrived += 1;
         let kept = kept.filter(|_| counts);
@@ -209,6 +244,9 @@ impl Order {
         } else if self.in_batch > 0 || !self.open_batch.is_empty() {
             self.close_batch();
         } else if epoch < self.plan.epochs {
+            if epoch >= self.epoch_limit {
+                return false;
+            }
             self.training_set.shuffle(&mut self.random);
             self.ending = Some(Ending { epoch: epoch + 1, next: 0 });
         } else {
@@ -230,7 +268,7 @@ impl Order {
         }
     }
 
-    fn learn(&mut self, row: Option<Kept>, scoring: u32, batch: u32) {
+    fn learn(&mut self, row: Option<Kept>, scoring: u16, batch: u32) {
         let age = row.as_ref().map_or(0, |row| self.arrived - 1 - row.index);
         self.ages.uses += 1;
         self.ages.sum += age as f64;
@@ -239,7 +277,7 @@ impl Order {
         self.push(row, scoring | LEARN | if self.in_batch == batch { APPLY } else { 0 });
     }
 
-    fn push(&mut self, row: Option<Kept>, actions: u32) {
+    fn push(&mut self, row: Option<Kept>, actions: u16) {
         self.queue.push_back(Use { row, actions, batch: self.in_batch, update: self.updates + 1 });
         if actions & APPLY != 0 {
             (self.updates, self.in_batch) = (self.updates + 1, 0);

@@ -1,5 +1,7 @@
 //! The settings that decide when, and how often, each row is learned.
 
+use serde::{Deserialize, Serialize};
+
 use crate::setting::{Domain, Setting, Settings};
 
 const MOST: u32 = u32::MAX - 1;
@@ -28,15 +30,17 @@ pub const REUSE: [Setting; 5] = [
         .only("with replay=fifo or reservoir", replays)
         .help("updates for each new row: the update-to-data ratio"),
     Setting::order("seed", 0.0, Domain::Count(0, MOST, None))
-        .only("with replay or more than one epoch", |s| replays(s) || s.of("epochs") > 1.0)
-        .help("seeds the shuffles and the replay draws"),
+        .only("with replay, more than one epoch, or mlp", |s| {
+            replays(s) || s.of("epochs") > 1.0 || s.index("hidden").is_some()
+        })
+        .help("seeds the shuffles, the replay draws and a network's first weights"),
 ];
 
 fn replays(settings: &Settings) -> bool {
     settings.is("replay", &["fifo", "reservoir"])
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Replay {
     pub reservoir: bool,
     pub size: usize,
@@ -44,7 +48,7 @@ pub struct Replay {
 }
 
 /// One learner's values of the settings above.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Plan {
     pub batch: u32,
     pub label_delay: usize,

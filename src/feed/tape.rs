@@ -1,13 +1,17 @@
 //! A run of steps, which is all that a kernel knows of the stream.
 
+use serde::{Deserialize, Serialize};
+
 /// Add the prediction's scores to the open segment.
-pub const SCORE: u32 = 1;
+pub const SCORE: u16 = 1;
 /// Report the segment's sums and open the next.
-pub const CLOSE: u32 = 2;
+pub const CLOSE: u16 = 2;
 /// Learn from this row.
-pub const LEARN: u32 = 4;
+pub const LEARN: u16 = 4;
 /// The batch ends here: update the weights.
-pub const APPLY: u32 = 8;
+pub const APPLY: u16 = 8;
+/// Predict, though nothing is scored or learned.
+pub const PROBE: u16 = 16;
 
 /// The most steps that a blocked kernel takes together.
 pub const BLOCK: usize = 4;
@@ -18,20 +22,24 @@ pub fn ends_block(steps: usize, last: Head) -> bool {
 }
 
 /// The integers of a step.
-#[derive(Clone, Copy, Debug, Default, bytemuck::Pod, bytemuck::Zeroable)]
+#[derive(
+    Clone, Copy, Debug, Default, bytemuck::Pod, bytemuck::Zeroable, Serialize, Deserialize,
+)]
 #[repr(C)]
 pub struct Head {
-    pub actions: u32,
+    pub actions: u16,
+    /// Segments closed earlier on this tape.
+    pub segment: u16,
     /// Rows that have arrived; a learner that diverges here is marked with it.
     pub arrived: u32,
     /// Rows in the batch so far.
     pub batch: u32,
-    /// Segments closed earlier on this tape.
-    pub segment: u32,
+    /// The row's place in the stream, which keys its bootstrap counts.
+    pub row: u32,
 }
 
 /// Where a step's numbers are: four leading ones, then x, targets, units and ceilings.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct StepLayout {
     pub features: usize,
     pub outputs: usize,
@@ -69,7 +77,7 @@ impl StepLayout {
 /// One row, and what to do with it. All that learners share is worked out here, once.
 #[derive(Default)]
 pub struct Step<'a, S> {
-    pub actions: u32,
+    pub actions: u16,
     pub batch: u32,
     pub weight: S,
     /// One over the weight.
@@ -99,7 +107,7 @@ impl<S> Step<'_, S> {
     }
 }
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Tape {
     pub heads: Vec<Head>,
     pub values: Vec<f64>,
@@ -127,4 +135,6 @@ impl Tape {
 pub struct Room {
     pub steps: usize,
     pub segments: usize,
+    /// Whether blocked kernels need whole blocks.
+    pub blocks: bool,
 }

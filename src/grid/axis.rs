@@ -6,7 +6,8 @@ use rand::RngExt;
 
 use crate::error::{Error, Result, fail, unknown};
 use crate::limits;
-use crate::setting::{Domain, Value};
+use crate::setting::Domain;
+use crate::value::{Layers, Value};
 
 /// A setting's name and the values to try: `lr=0.1,0.01`, `lr=log:1e-4:1:50` or `l2=lin:0:1:11`.
 #[derive(Clone, Debug, PartialEq)]
@@ -124,6 +125,10 @@ pub(crate) fn parse_value(name: &str, domain: Domain, text: &str) -> Result<f64>
         (Domain::Count(_, _, Some(word)), _) if word.eq_ignore_ascii_case(text) => {
             Ok(f64::INFINITY)
         }
+        (Domain::Layers, _) => match Layers::parse(text) {
+            Some(layers) => Ok(layers.0 as f64),
+            None => fail!(Invalid, "{name} takes {domain}, not {text:?}"),
+        },
         (_, Ok(value)) => check(name, domain, value),
         (_, Err(_)) => fail!(Invalid, "{name} takes {domain}, not {text:?}"),
     }
@@ -135,7 +140,7 @@ fn check(name: &str, domain: Domain, value: f64) -> Result<f64> {
         Domain::Count(least, most, _) => {
             value.fract() == 0.0 && (least.into()..=most.into()).contains(&value)
         }
-        Domain::Choice(_) => false,
+        Domain::Choice(_) | Domain::Layers => false,
     };
     if !fits {
         fail!(Invalid, "{name} takes {domain}, not {}", Value::Number(value));

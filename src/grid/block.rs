@@ -6,7 +6,7 @@ use super::axis::Axis;
 use crate::error::{Result, fail};
 use crate::learners::Family;
 use crate::math::loss::Loss;
-use crate::setting::{Column, Domain, Setting, Settings};
+use crate::setting::{Column, Domain, Role, Setting, Settings};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Block {
@@ -38,6 +38,16 @@ impl Block {
     /// Whether a setting's values were given, as opposed to left at the default.
     pub fn gives(&self, name: &str) -> bool {
         self.destination(name).is_some_and(|to| self.columns[to.index] != Column::Default)
+    }
+
+    /// Whether a setting has an effect on any learner.
+    pub fn applies_anywhere(&self, index: usize) -> bool {
+        // Conditions read only the settings that split learners into groups.
+        let mut structural =
+            self.declared.iter().zip(&self.columns).filter(|(own, _)| own.role != Role::Data);
+        let rows =
+            if structural.all(|(_, column)| *column == Column::Default) { 1 } else { self.len };
+        (0..rows).any(|row| self.settings(row).applies(index))
     }
 
     pub fn destination(&self, name: &str) -> Option<Destination> {
@@ -92,7 +102,7 @@ impl Block {
         // Where a setting has no effect, only its first value makes a learner.
         let is_distinct = |row: usize| {
             conditional.iter().all(|&(index, period, count)| {
-                row / period % count == 0 || self.settings(row).applies(index)
+                (row / period).is_multiple_of(count) || self.settings(row).applies(index)
             })
         };
         let kept: Vec<bool> = (0..self.len).map(is_distinct).collect();

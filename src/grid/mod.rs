@@ -2,6 +2,8 @@
 
 mod axis;
 mod block;
+mod shard;
+mod stored;
 mod table;
 
 pub use axis::Axis;
@@ -9,6 +11,7 @@ pub(crate) use axis::parse_value;
 pub(crate) use block::Block;
 use rand::SeedableRng;
 use rand::rngs::Xoshiro256PlusPlus;
+pub use shard::Shard;
 pub use table::SettingsTable;
 
 use crate::error::{Error, Result, fail, unknown};
@@ -16,7 +19,7 @@ use crate::feed::plan;
 use crate::learners::{FAMILIES, Family, family};
 use crate::limits;
 use crate::math::loss::Loss;
-use crate::setting::Settings;
+use crate::setting::{Column, Settings};
 use crate::task::Task;
 
 /// How settings are chosen.
@@ -48,6 +51,7 @@ pub struct Grid {
     blocks: Vec<Block>,
     /// The number of each block's first learner, and then the total.
     starts: Vec<usize>,
+    shard: Shard,
 }
 
 impl Grid {
@@ -66,7 +70,9 @@ impl Grid {
         let chosen = match named.is_empty() {
             true => FAMILIES
                 .iter()
-                .filter(|f| f.losses.contains(&loss) && task.features <= f.quick_features)
+                .filter(|f| f.losses.contains(&loss) && task.terms() <= f.quick_features)
+                // A network for each value of a wide axis would outweigh all the rest.
+                .filter(|f| !f.is_network() || *search == Search::Defaults)
                 .collect(),
             false => named.clone(),
         };
@@ -106,11 +112,33 @@ impl Grid {
                 blocks
             }
         };
+        Ok(Self::of_blocks(task.clone(), blocks))
+    }
+
+    fn of_blocks(task: Task, blocks: Vec<Block>) -> Self {
         let ends = blocks.iter().scan(0, |total, block| {
             *total += block.len;
             Some(*total)
         });
-        Ok(Self { task: task.clone(), starts: [0].into_iter().chain(ends).collect(), blocks })
+        Self { task, starts: [0].into_iter().chain(ends).collect(), blocks, shard: Shard::WHOLE }
+    }
+
+    /// A grid of only these learners.
+    pub(crate) fn pick(&self, learners: &[usize]) -> Self {
+        let blocks = learners.iter().map(|&learner| {
+            let Settings { declared, columns, row } = self.settings(learner);
+            let columns = columns.iter().map(|column| match column {
+                Column::Each(values) => Column::Each(vec![values[row]]),
+                Column::Default => Column::Default,
+            });
+            Block {
+                family: self.family(learner),
+                declared: declared.to_vec(),
+                columns: columns.collect(),
+                len: 1,
+            }
+        });
+        Self::of_blocks(self.task.clone(), blocks.collect())
     }
 
     /// What its learners predict.
@@ -120,7 +148,7 @@ impl Grid {
 
     /// How many learners it has; at least one.
     pub fn learners(&self) -> usize {
-        self.starts[self.blocks.len()]
+        (self.whole_learners() - self.shard.index).div_ceil(self.shard.count)
     }
 
     /// A learner's family.
@@ -137,7 +165,7 @@ impl Grid {
     /// If there is no such learner.
     pub fn settings(&self, learner: usize) -> Settings<'_> {
         let block = self.block_of(learner);
-        self.blocks[block].settings(learner - self.starts[block])
+        self.blocks[block].settings(self.number(learner) - self.starts[block])
     }
 
     /// A learner's family and the settings that the grid gave it, to four digits.
@@ -149,13 +177,13 @@ impl Grid {
         [self.family(learner).name.to_string()].into_iter().chain(given).collect()
     }
 
-    /// Each block, with the number of its first learner.
+    /// Each block of the whole grid, with the number of its first learner.
     pub(crate) fn blocks(&self) -> impl Iterator<Item = (usize, &Block)> {
         self.starts.iter().copied().zip(&self.blocks)
     }
 
-    fn block_of(&self, learner: usize) -> usize {
-        self.starts.partition_point(|&start| start <= learner) - 1
+    pub(crate) fn block_of(&self, learner: usize) -> usize {
+        self.starts.partition_point(|&start| start <= self.number(learner)) - 1
     }
 }
 
@@ -185,8 +213,8 @@ fn check_family(family: &Family, task: &Task) -> Result<()> {
             task.loss.name()
         );
     }
-    if task.features > most {
-        fail!(Invalid, "{name} takes up to {most} features, but there are {}", task.features);
+    if task.terms() > most {
+        fail!(Invalid, "{name} takes up to {most} features, but there are {}", task.terms());
     }
     Ok(())
 }
@@ -211,8 +239,7 @@ fn checked(blocks: Vec<Block>, axes: &[Axis], loss: Loss) -> Result<Vec<Block>> 
             ));
         };
         if let Some(condition) = first.declared[index].condition
-            && !owners()
-                .any(|(block, index)| (0..block.len).any(|row| block.settings(row).applies(index)))
+            && !owners().any(|(block, index)| block.applies_anywhere(index))
         {
             fail!(Invalid, "{name} has an effect only {}", condition.text);
         }

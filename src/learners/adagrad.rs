@@ -2,6 +2,7 @@
 
 use super::family::{Family, Learner, Reading};
 use super::gradient::{self, Descent, Gradient, Optimizer};
+use super::kernel::Kernel;
 use super::state::{Extent, Field, State};
 use crate::limits;
 use crate::math::linear::Factor;
@@ -21,7 +22,8 @@ impl Learner for Adagrad {
         default_grid: &[&["lr=log:1e-3:100:64"]],
         tame_range: "lr=log:0.01:0.3",
         own_settings: &[
-            &gradient::settings(0.1),
+            &gradient::rates(0.1),
+            &gradient::STEPPING,
             &[Setting::number("epsilon", 1e-10, 1e-30, 1e15).help("added to the root")],
         ],
         fields: |kernel| {
@@ -47,7 +49,7 @@ pub struct Squares<'a, V> {
 
 impl<'a, V: Real> Optimizer<'a, V> for Squares<'a, V> {
     #[inline(always)]
-    fn bind(state: &mut State<'a, V>) -> Self {
+    fn bind(_: &Kernel, state: &mut State<'a, V>) -> Self {
         Self { epsilon: state.constant("epsilon"), square_sum: state.take("square_sum") }
     }
 

@@ -3,6 +3,7 @@
 
 use super::family::{Family, Learner, Reading};
 use super::gradient::{self, Descent, Gradient, Optimizer};
+use super::kernel::Kernel;
 use super::state::{Extent, Field, State};
 use crate::limits;
 use crate::math::linear::Factor;
@@ -11,6 +12,13 @@ use crate::math::real::Real;
 use crate::setting::Setting;
 
 pub struct Adam;
+
+pub const BETA1: Setting =
+    Setting::number("beta1", 0.9, 0.0, 0.999_999).help("the decay of the gradient's mean");
+pub const BETA2: Setting =
+    Setting::number("beta2", 0.999, 0.0, 0.999_999).help("the decay of its mean square");
+pub const EPSILON: Setting =
+    Setting::number("epsilon", 1e-8, 1e-30, 1e15).help("added to the root");
 
 impl Learner for Adam {
     const FAMILY: Family = Family {
@@ -21,16 +29,7 @@ impl Learner for Adam {
         quick_features: limits::FEATURES,
         default_grid: &[&["beta1=0,0.9", "beta2=0.99,0.999", "lr=log:1e-5:3:48"]],
         tame_range: "lr=log:2e-4:5e-3",
-        own_settings: &[
-            &gradient::settings(1e-3),
-            &[
-                Setting::number("beta1", 0.9, 0.0, 0.999_999)
-                    .help("the decay of the gradient's mean"),
-                Setting::number("beta2", 0.999, 0.0, 0.999_999)
-                    .help("the decay of its mean square"),
-                Setting::number("epsilon", 1e-8, 1e-30, 1e15).help("added to the root"),
-            ],
-        ],
+        own_settings: &[&gradient::rates(1e-3), &gradient::STEPPING, &[BETA1, BETA2, EPSILON]],
         fields: |kernel| {
             let own = [
                 Field::constant("share1", |s| 1.0 - s.of("beta1")),
@@ -68,7 +67,7 @@ pub struct Moments<'a, V> {
 
 impl<'a, V: Real> Optimizer<'a, V> for Moments<'a, V> {
     #[inline(always)]
-    fn bind(state: &mut State<'a, V>) -> Self {
+    fn bind(_: &Kernel, state: &mut State<'a, V>) -> Self {
         let epsilon = state.constant("epsilon");
         Self {
             share1: state.constant("share1"),

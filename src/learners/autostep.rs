@@ -3,7 +3,7 @@
 //!
 //! The paper has the squared loss. For the others, x² is multiplied by the loss's curvature.
 
-use super::family::{Family, Learner, Next, Reading, Rule};
+use super::family::{Family, Learner, Next, Reading, Rule, Worth};
 use super::kernel::Kernel;
 use super::state::{Extent, Field, State};
 use crate::feed::tape::Step;
@@ -71,9 +71,15 @@ impl<'a, V: Real> Rule<'a, V> for Tuner<'a, V> {
     }
 
     #[inline(always)]
-    fn learn(&mut self, step: &Step<V::Scalar>, weights: &mut [V], slopes: &[V], _: u64) -> Next {
+    fn learn(
+        &mut self,
+        step: &Step<V::Scalar>,
+        worth: Worth<V>,
+        weights: &mut [V],
+        slopes: &[V],
+    ) -> Next {
         let (like, features) = (self.pace, step.x.len());
-        let (weight, least) = (like.splat(step.weight), like.constant(1e-30));
+        let (weight, least) = (worth.weight, like.constant(1e-30));
         let curvature = weight * like.constant(self.curvature);
         for (o, &slope) in slopes.iter().enumerate() {
             let own = o * features..(o + 1) * features;

@@ -50,9 +50,15 @@ pub(crate) enum Reading {
     RowsWithCeilings,
     /// Whole batches, which it may go over up to this many times.
     Batches(u32),
+    /// Whole batches, which a driver turns into one gradient for a network.
+    Network,
 }
 
 impl Reading {
+    pub fn takes_whole_batches(self) -> bool {
+        matches!(self, Self::Batches(_) | Self::Network)
+    }
+
     pub fn max_passes(self) -> u32 {
         if let Self::Batches(most) = self { most } else { 1 }
     }
@@ -80,6 +86,11 @@ impl Family {
         own.chain(loss_setting(loss)).chain(plan::TIMING).chain(reuse.iter().copied()).collect()
     }
 
+    /// Whether it is a network, and so has no linear weights.
+    pub const fn is_network(&self) -> bool {
+        matches!(self.reading, Reading::Network)
+    }
+
     /// Whether it holds a posterior, and so gives variances and refuses epochs and replay.
     pub fn is_exact(&self) -> bool {
         self.posterior.is_some()
@@ -98,14 +109,18 @@ pub(crate) trait Learner {
     type Rule<'a, V: Real + 'a>: Rule<'a, V>;
 }
 
-/// How a linear learner changes its weights. Prediction, scoring and divergence are the driver's.
+/// How a learner changes its weights. Prediction, scoring and divergence are the driver's.
 pub(crate) trait Rule<'a, V: Real> {
     fn bind(kernel: &Kernel, state: &mut State<'a, V>) -> Self;
 
     /// `weights` holds one output's after another, and `slopes` the loss's derivative in each.
-    /// Lanes outside `live` have diverged and may hold anything.
-    fn learn(&mut self, step: &Step<V::Scalar>, weights: &mut [V], slopes: &[V], live: u64)
-    -> Next;
+    fn learn(
+        &mut self,
+        step: &Step<V::Scalar>,
+        worth: Worth<V>,
+        weights: &mut [V],
+        slopes: &[V],
+    ) -> Next;
 
     /// What `learn` would do with a row, which `step` describes without its features.
     fn plain_step(&self, _step: &Step<V::Scalar>) -> PlainStep<V> {
@@ -115,6 +130,24 @@ pub(crate) trait Rule<'a, V: Real> {
     /// Whether `plain_step` depends on nothing but the row's weight.
     fn is_steady(&self) -> bool {
         false
+    }
+}
+
+/// How much a row counts in each lane.
+#[derive(Clone, Copy)]
+pub(crate) struct Worth<V> {
+    pub weight: V,
+    /// One over the weight.
+    pub slack: V,
+    /// Lanes outside these have diverged and may hold anything.
+    pub live: u64,
+}
+
+impl<V: Real> Worth<V> {
+    /// The row's own weight, in every lane.
+    #[inline(always)]
+    pub fn shared(like: V, step: &Step<V::Scalar>, live: u64) -> Self {
+        Self { weight: like.splat(step.weight), slack: like.splat(step.slack), live }
     }
 }
 

@@ -1,7 +1,7 @@
 //! What gradient learners share: rates, schedules, the l2 penalty and batches.
 //! Each of them adds only an [`Optimizer`].
 
-use super::family::{Next, PlainStep, Rule};
+use super::family::{Next, PlainStep, Rule, Worth};
 use super::kernel::Kernel;
 use super::state::{Extent, Field, State};
 use crate::feed::plan::{self, Plan};
@@ -11,33 +11,39 @@ use crate::math::real::Real;
 use crate::math::schedule::{RobbinsMonro, Schedule, warm_up};
 use crate::setting::{Setting, Settings};
 
-pub const fn settings(lr: f64) -> [Setting; 8] {
+pub const fn rates(lr: f64) -> [Setting; 2] {
     [
         Setting::number("lr", lr, 0.0, 1e15).help("the learning rate"),
         Setting::number("intercept_lr", 0.0, 0.0, 1e15)
             .same_as("lr")
             .help("the intercept's learning rate"),
-        Setting::choice("schedule", &Schedule::NAMES).help("how both rates fall with the update t"),
-        Setting::number("timescale", 1000.0, 1e-6, 1e15)
-            .only("with schedule=power, exponential or cosine", |s| {
-                s.is("schedule", &["power", "exponential", "cosine"])
-            })
-            .help("the schedule's τ, in updates"),
-        Setting::number("power", 0.75, 0.0, 16.0)
-            .only("with schedule=power", |s| s.is("schedule", &["power"]))
-            .help("p in lr / (1 + t/τ)^p"),
-        Setting::switch("warmup", 1e15).help("updates over which the rates ramp up from 0"),
-        Setting::switch("l2", 1e6).help("the penalty on all weights but the intercept"),
-        plan::BATCH,
     ]
 }
+
+pub const STEPPING: [Setting; 6] = [
+    Setting::choice("schedule", &Schedule::NAMES).help("how the rates fall with the update t"),
+    Setting::number("timescale", 1000.0, 1e-6, 1e15)
+        .only("with schedule=power, exponential or cosine", |s| {
+            s.is("schedule", &["power", "exponential", "cosine"])
+        })
+        .help("the schedule's τ, in updates"),
+    Setting::number("power", 0.75, 0.0, 16.0)
+        .only("with schedule=power", |s| s.is("schedule", &["power"]))
+        .help("p in lr / (1 + t/τ)^p"),
+    Setting::switch("warmup", 1e15).help("updates over which the rates ramp up from 0"),
+    Setting::switch("l2", 1e6).help("the penalty on all weights but a linear learner's intercept"),
+    plan::BATCH,
+];
 
 /// The shared fields, followed by the optimiser's `own`.
 pub fn fields(kernel: &Kernel, own: impl IntoIterator<Item = Field>) -> Vec<Field> {
     let timed = ["power", "exponential", "cosine"].iter().any(|word| kernel.is("schedule", word));
     let shared = [
         (true, Field::constant("lr", |s| s.of("lr"))),
-        (kernel.intercept, Field::constant("intercept_lr", |s| s.of("intercept_lr"))),
+        (
+            kernel.intercept && kernel.network.is_none(),
+            Field::constant("intercept_lr", |s| s.of("intercept_lr")),
+        ),
         (timed, Field::constant("pace", |s| 1.0 / s.of("timescale"))),
         (kernel.is("schedule", "power"), Field::constant("power", |s| s.of("power"))),
         (kernel.is_on("warmup"), Field::constant("warmup_pace", |s| 1.0 / s.of("warmup").max(1.0))),
@@ -90,7 +96,7 @@ pub trait Optimizer<'a, V: Real> {
     /// Whether `weigh` does anything.
     const WEIGHS: bool = false;
 
-    fn bind(state: &mut State<'a, V>) -> Self;
+    fn bind(kernel: &Kernel, state: &mut State<'a, V>) -> Self;
 
     /// The chance to rescale one row's slope.
     #[inline(always)]
@@ -157,10 +163,27 @@ pub struct Descent<'a, V, O> {
     pace: V,
     power: V,
     warmup_pace: Option<V>,
-    gradient_sum: &'a mut [V],
+    pub gradient_sum: &'a mut [V],
 }
 
-impl<V: Real, O> Descent<'_, V, O> {
+impl<'a, V: Real, O: Optimizer<'a, V>> Descent<'a, V, O> {
+    #[inline(always)]
+    pub fn rate(&self, step: &Step<V::Scalar>) -> V {
+        self.stepper.lr * self.factor(step)
+    }
+
+    /// Steps down `scale` times the summed gradient, `run` weights at a time, and clears the sum.
+    #[inline(always)]
+    pub fn apply_sum(&mut self, step: &Step<V::Scalar>, weights: &mut [V], run: usize, scale: V) {
+        let factor = self.factor(step);
+        self.stepper.optimizer.tick();
+        for first in (0..weights.len()).step_by(run) {
+            let sum = &mut self.gradient_sum[first..][..run];
+            self.stepper.step(first, &mut weights[first..][..run], factor, scale, sum);
+            sum.fill(scale.zero());
+        }
+    }
+
     /// What multiplies the rates at this step.
     #[inline(always)]
     fn factor(&self, step: &Step<V::Scalar>) -> V {
@@ -180,7 +203,7 @@ impl<'a, V: Real, O: Optimizer<'a, V>> Rule<'a, V> for Descent<'a, V, O> {
         let schedule = Schedule::NAMES.iter().position(|word| kernel.is("schedule", word));
         Self {
             stepper: Stepper {
-                optimizer: O::bind(state),
+                optimizer: O::bind(kernel, state),
                 lr,
                 intercept_lr: state.optional("intercept_lr"),
                 l2: state.optional("l2"),
@@ -194,38 +217,36 @@ impl<'a, V: Real, O: Optimizer<'a, V>> Rule<'a, V> for Descent<'a, V, O> {
     }
 
     #[inline(always)]
-    fn learn(&mut self, step: &Step<V::Scalar>, weights: &mut [V], slopes: &[V], _: u64) -> Next {
+    fn learn(
+        &mut self,
+        step: &Step<V::Scalar>,
+        worth: Worth<V>,
+        weights: &mut [V],
+        slopes: &[V],
+    ) -> Next {
         let (x, like) = (Shared::slice(step.x), self.pace);
         let (features, batched) = (x.len(), !self.gradient_sum.is_empty());
         if batched && step.learns() {
             for (o, &slope) in slopes.iter().enumerate() {
-                let scale = self.stepper.optimizer.weigh(slope * like.splat(step.weight), step);
+                let scale = self.stepper.optimizer.weigh(slope * worth.weight, step);
                 add_scaled(&mut self.gradient_sum[o * features..][..features], scale, x);
             }
         }
-        if !step.applies() {
-            return Next::Onward;
-        }
-
-        let factor = self.factor(step);
-        self.stepper.optimizer.tick();
-        for (o, &slope) in slopes.iter().enumerate() {
-            let first = o * features;
-            let weights = &mut weights[first..][..features];
-            if batched {
-                let sum = &mut self.gradient_sum[first..][..features];
+        if !batched {
+            let factor = self.factor(step);
+            self.stepper.optimizer.tick();
+            for (o, &slope) in slopes.iter().enumerate() {
+                let scale = self.stepper.optimizer.weigh(slope * worth.weight, step);
                 self.stepper.step(
-                    first,
-                    weights,
+                    o * features,
+                    &mut weights[o * features..][..features],
                     factor,
-                    like.constant(1.0 / f64::from(step.batch)),
-                    sum,
+                    scale,
+                    x,
                 );
-                sum.fill(like.zero());
-            } else {
-                let scale = self.stepper.optimizer.weigh(slope * like.splat(step.weight), step);
-                self.stepper.step(first, weights, factor, scale, x);
             }
+        } else if step.applies() {
+            self.apply_sum(step, weights, features, like.constant(1.0 / f64::from(step.batch)));
         }
         Next::Onward
     }

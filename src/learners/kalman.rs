@@ -1,7 +1,7 @@
 //! A Kalman filter whose state is the weights, as a random walk. Before every row,
 //! P += process_noise · I; then the measurement update.
 
-use super::family::{Family, Learner, Next, Reading, Rule};
+use super::family::{Family, Learner, Next, Reading, Rule, Worth};
 use super::kernel::Kernel;
 use super::posterior::{self, Spread};
 use super::state::{Field, State};
@@ -66,11 +66,17 @@ impl<'a, V: Real> Rule<'a, V> for Filter<'a, V> {
     }
 
     #[inline(always)]
-    fn learn(&mut self, step: &Step<V::Scalar>, weights: &mut [V], errors: &[V], _: u64) -> Next {
+    fn learn(
+        &mut self,
+        step: &Step<V::Scalar>,
+        worth: Worth<V>,
+        weights: &mut [V],
+        errors: &[V],
+    ) -> Next {
         if let Some(variance) = self.process_noise {
             self.covariance.diffuse(variance);
         }
-        let noise = self.noise_variance * self.noise_variance.splat(step.slack);
+        let noise = self.noise_variance * worth.slack;
         let inverse = self.covariance.measure(step.x, noise);
         self.covariance.correct(weights, errors, inverse);
         Next::Onward

@@ -3,12 +3,16 @@
 use std::collections::BTreeMap;
 
 use super::family::{Family, Reading, loss_setting};
+use super::head::{self, Roster};
 use super::state::{Extent, Field, Layout};
 use crate::feed::plan::Plan;
 use crate::feed::tape::StepLayout;
 use crate::math::loss::Loss;
-use crate::setting::{Role, Settings, Value};
+use crate::math::network::Shape;
+use crate::math::unit::Activation;
+use crate::setting::{Role, Settings};
 use crate::task::Task;
+use crate::value::Value;
 
 /// The settings that shape a kernel.
 #[derive(Clone, Copy, Debug, PartialEq, serde::Serialize)]
@@ -27,17 +31,23 @@ pub struct Kernel {
     pub intercept: bool,
     pub outputs: usize,
     pub options: BTreeMap<&'static str, Choice>,
+    pub network: Option<Shape>,
+    /// As in `Roster`.
+    pub bootstrap: bool,
+    pub emits: bool,
 }
 
 impl Kernel {
     /// The kernel of the learner with these settings.
-    pub fn new(family: &'static Family, task: &Task, settings: &Settings) -> Self {
-        let mut options = BTreeMap::from([("batched", Choice::On(Plan::of(settings).batch > 1))]);
+    pub fn new(family: &'static Family, task: &Task, roster: Roster, settings: &Settings) -> Self {
+        let batched = Plan::of(settings).batch > 1 || family.is_network();
+        let mut options = BTreeMap::from([("batched", Choice::On(batched))]);
         for (index, setting) in settings.declared.iter().enumerate() {
             match (setting.role, setting.show(settings.at(index))) {
-                (Role::Switch, value) => {
-                    options.insert(setting.name, Choice::On(value != Value::Number(0.0)))
-                }
+                (Role::Switch, value) => options.insert(
+                    setting.name,
+                    Choice::On(value != Value::Number(0.0) && settings.applies(index)),
+                ),
                 (Role::Kernel, Value::Word(word)) => {
                     options.insert(setting.name, Choice::Word(word))
                 }
@@ -45,7 +55,17 @@ impl Kernel {
             };
         }
         let (features, outputs) = (task.weights(), task.outputs());
-        Self { family, loss: task.loss, features, intercept: task.intercept, outputs, options }
+        let network = match settings.get("hidden") {
+            Some(Value::Layers(hidden)) => {
+                let activation = Activation::ALL[settings.of("activation") as usize];
+                let gaussian = task.loss == Loss::Squared && settings.is("output", &["gaussian"]);
+                Some(Shape::new(features, &hidden.sizes(), outputs, activation, gaussian))
+            }
+            _ => None,
+        };
+        let (loss, intercept, Roster { bootstrap, emits, .. }) =
+            (task.loss, task.intercept, roster);
+        Self { family, loss, features, intercept, outputs, options, network, bootstrap, emits }
     }
 
     pub fn is_on(&self, option: &str) -> bool {
@@ -58,12 +78,22 @@ impl Kernel {
 
     /// Whether each row takes one plain gradient step, so that rows can go a block at a time.
     pub fn is_blocked(&self) -> bool {
-        let plain = self.family.reading == Reading::PlainRows;
+        let plain = self.family.reading == Reading::PlainRows && !self.bootstrap && !self.emits;
         plain && self.outputs == 1 && !self.is_on("batched") && !self.is_on("momentum")
     }
 
     pub fn scores(&self) -> usize {
         self.loss.scores().len()
+    }
+
+    /// The numbers that a learner reports when a segment closes.
+    pub fn reported(&self) -> usize {
+        if self.emits { 2 * self.outputs } else { self.scores() }
+    }
+
+    /// Whether it must report variances that it does not predict.
+    pub fn tracks_noise(&self) -> bool {
+        self.emits && !self.network.as_ref().is_some_and(|shape| shape.gaussian)
     }
 
     /// The learners' state: the weights first, then the driver's fields, then the rule's.
@@ -76,8 +106,10 @@ impl Kernel {
                 shape.filter_map(|setting| settings.number(setting.name)).sum()
             }),
         ];
-        fields.extend((self.family.fields)(self));
-        Layout::new(fields, self.features, self.outputs)
+        fields.extend(head::fields(self).chain((self.family.fields)(self)));
+        let weights =
+            self.network.as_ref().map_or(self.features * self.outputs, |shape| shape.parameters);
+        Layout::new(fields, self.features, self.outputs, weights)
     }
 
     pub fn step_layout(&self) -> StepLayout {

@@ -5,7 +5,7 @@
 //! a Newton step, as a Kalman filter from the prior over the rows linearised there. And it finds
 //! whether the objective was still falling there; if not, the step is dropped and `reach` halves.
 
-use super::family::{Family, Learner, Next, Reading, Rule};
+use super::family::{Family, Learner, Next, Reading, Rule, Worth};
 use super::kernel::Kernel;
 use super::posterior::{self, Spread};
 use super::state::{Extent, Field, State};
@@ -100,8 +100,14 @@ impl<'a, V: Real> Rule<'a, V> for ModeSearch<'a, V> {
     }
 
     #[inline(always)]
-    fn learn(&mut self, step: &Step<V::Scalar>, weights: &mut [V], _: &[V], live: u64) -> Next {
-        self.take_row(step);
+    fn learn(
+        &mut self,
+        step: &Step<V::Scalar>,
+        worth: Worth<V>,
+        weights: &mut [V],
+        _: &[V],
+    ) -> Next {
+        self.take_row(step, worth.weight);
         if !step.applies() {
             return Next::Onward;
         }
@@ -112,7 +118,7 @@ impl<'a, V: Real> Rule<'a, V> for ModeSearch<'a, V> {
         let moved = V::select(self.reach.less(one), one, *self.swing);
         let settled = moved.less(one.constant(SETTLED));
         let more_allowed = V::bits(self.passes.less(one.constant(MAX_PASSES.into())));
-        let next = if live & !V::bits(settled) & more_allowed == 0 {
+        let next = if worth.live & !V::bits(settled) & more_allowed == 0 {
             self.adopt(weights, settled);
             Next::Onward
         } else {
@@ -130,9 +136,9 @@ impl<'a, V: Real> Rule<'a, V> for ModeSearch<'a, V> {
 
 impl<V: Real> ModeSearch<'_, V> {
     #[inline(always)]
-    fn take_row(&mut self, step: &Step<V::Scalar>) {
+    fn take_row(&mut self, step: &Step<V::Scalar>, weight: V) {
         let zero = self.reach.zero();
-        let (y, weight) = (zero.splat(step.targets[0]), zero.splat(step.weight));
+        let y = zero.splat(step.targets[0]);
         let (from, shift) = (dot(zero, self.base, step.x), dot(zero, self.direction, step.x));
         let z = self.reach.mul_add(shift, from);
         let (at_base, fit) = (Logistic::at(from, y), Logistic::at(z, y));

@@ -2,12 +2,14 @@
 
 pub(crate) mod family;
 mod gradient;
+pub(crate) mod head;
 pub(crate) mod kernel;
 pub(crate) mod posterior;
 pub(crate) mod state;
 
 pub use family::Family;
 use family::Learner;
+pub(crate) use mlp::Trainer;
 
 use crate::error::{Result, unknown};
 
@@ -41,6 +43,7 @@ registry! {
     rls::Rls,
     kalman::Kalman,
     laplace::Laplace,
+    mlp::Mlp,
 }
 
 /// The family with this name.

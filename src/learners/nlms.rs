@@ -2,6 +2,7 @@
 
 use super::family::{Family, Learner, Reading};
 use super::gradient::{self, Descent, Gradient, Optimizer};
+use super::kernel::Kernel;
 use super::state::{Field, State};
 use crate::feed::tape::Step;
 use crate::limits;
@@ -22,7 +23,8 @@ impl Learner for Nlms {
         default_grid: &[&["epsilon=1e-3,1", "lr=log:1e-4:30:64"]],
         tame_range: "lr=log:0.01:0.3",
         own_settings: &[
-            &gradient::settings(0.1),
+            &gradient::rates(0.1),
+            &gradient::STEPPING,
             &[Setting::number("epsilon", 1e-3, 1e-20, 1e15).help("added to the squared length")],
         ],
         fields: |kernel| {
@@ -46,7 +48,7 @@ impl<'a, V: Real> Optimizer<'a, V> for Normalised<V> {
     const WEIGHS: bool = true;
 
     #[inline(always)]
-    fn bind(state: &mut State<'a, V>) -> Self {
+    fn bind(_: &Kernel, state: &mut State<'a, V>) -> Self {
         Self { epsilon: state.constant("epsilon") }
     }
 

@@ -3,7 +3,7 @@
 //! Forgetting inflates P without end along directions that the data never excites. So each Dⱼ
 //! is held to a bound, times the row's ceiling for that feature.
 
-use super::family::{Family, Learner, Next, Reading, Rule};
+use super::family::{Family, Learner, Next, Reading, Rule, Worth};
 use super::kernel::Kernel;
 use super::posterior::{self, Spread};
 use super::state::{Extent, Field, State};
@@ -93,9 +93,15 @@ impl<'a, V: Real> Rule<'a, V> for Forgetful<'a, V> {
     }
 
     #[inline(always)]
-    fn learn(&mut self, step: &Step<V::Scalar>, weights: &mut [V], errors: &[V], _: u64) -> Next {
+    fn learn(
+        &mut self,
+        step: &Step<V::Scalar>,
+        worth: Worth<V>,
+        weights: &mut [V],
+        errors: &[V],
+    ) -> Next {
         let like = self.growth;
-        let inverse = self.covariance.measure(step.x, self.forgetting * like.splat(step.slack));
+        let inverse = self.covariance.measure(step.x, self.forgetting * worth.slack);
         self.covariance.correct(weights, errors, inverse);
         for (d, &ceiling) in self.covariance.diagonal.iter_mut().zip(step.ceilings) {
             *d = d.mul_add(self.growth, *d).min(self.bound * like.splat(ceiling));

@@ -2,6 +2,7 @@
 
 use super::family::{Family, Learner, Reading};
 use super::gradient::{self, Descent, Gradient, Optimizer};
+use super::kernel::Kernel;
 use super::state::{Extent, Field, State};
 use crate::limits;
 use crate::math::linear::Factor;
@@ -10,6 +11,9 @@ use crate::math::real::Real;
 use crate::setting::Setting;
 
 pub struct Sgd;
+
+pub const MOMENTUM: Setting =
+    Setting::switch("momentum", 0.999_999).help("the share of the last step that is kept");
 
 impl Learner for Sgd {
     const FAMILY: Family = Family {
@@ -24,11 +28,7 @@ impl Learner for Sgd {
             &["momentum=0.5,0.9", "lr=log:1e-6:1:64"],
         ],
         tame_range: "lr=log:2e-4:5e-3",
-        own_settings: &[
-            &gradient::settings(0.01),
-            &[Setting::switch("momentum", 0.999_999)
-                .help("the share of the last step that is kept")],
-        ],
+        own_settings: &[&gradient::rates(0.01), &gradient::STEPPING, &[MOMENTUM]],
         fields: |kernel| {
             let heavy = [
                 Field::constant("momentum", |s| s.of("momentum")),
@@ -52,7 +52,7 @@ pub struct Momentum<'a, V> {
 
 impl<'a, V: Real> Optimizer<'a, V> for Momentum<'a, V> {
     #[inline(always)]
-    fn bind(state: &mut State<'a, V>) -> Self {
+    fn bind(_: &Kernel, state: &mut State<'a, V>) -> Self {
         Self { momentum: state.optional("momentum"), velocity: state.take("velocity") }
     }
 

@@ -16,7 +16,7 @@ pub enum Extent {
     Outputs,
     /// A number for each feature.
     Features,
-    /// A number for each feature, for one output after another.
+    /// A number for each feature, for one output after another; or a network's parameters.
     Weights,
     /// The cells above the diagonal of a square matrix over the features.
     Triangle,
@@ -52,7 +52,7 @@ pub struct Layout {
 }
 
 impl Layout {
-    pub fn new(declared: Vec<Field>, features: usize, outputs: usize) -> Self {
+    pub fn new(declared: Vec<Field>, features: usize, outputs: usize, weights: usize) -> Self {
         let mut layout = Self { fields: Vec::new(), slots: 0 };
         for field in declared {
             let first = layout.slots;
@@ -61,7 +61,7 @@ impl Layout {
                 Extent::Numbers(count) => count,
                 Extent::Outputs => outputs,
                 Extent::Features => features,
-                Extent::Weights => features * outputs,
+                Extent::Weights => weights,
                 Extent::Triangle => triangle(features),
             };
             layout.fields.push((field, first..layout.slots));

@@ -1,11 +1,11 @@
 //! Losses: the slope that a learner descends, and the scores that it is judged by.
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::real::Real;
 
 /// What the learners minimise.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Loss {
     /// Half the squared error.
@@ -70,6 +70,13 @@ impl Loss {
             Self::Softmax => 0.5,
             _ => 1.0,
         }
+    }
+
+    /// Turns a classifier's logits into the positive class's probability, or every class's.
+    pub(crate) fn to_probabilities(self, logits: &mut [f64]) {
+        // Against no label, the slope is the probability.
+        let (labels, before) = (vec![0.0; logits.len()], logits.to_vec());
+        self.assess(&before, &labels, &labels, 0.0, logits);
     }
 
     /// Writes the loss's derivative in each prediction, and returns the row's scores.

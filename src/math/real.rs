@@ -2,15 +2,34 @@
 
 use std::ops::{Add, Div, Mul, Neg, Sub};
 
+use fearless_simd::{Level, dispatch};
+
+use super::lanes::Lanes;
+
+/// The most lanes in a tile: one for each bit of a mask.
+pub const MAX_LANES: usize = 64;
+
+/// Work on arrays of numbers, a vector at a time.
+pub trait OverLanes<S> {
+    fn run<V: Real<Scalar = S>>(self, like: V);
+}
+
 /// A value that all learners share, at the precision of a back end.
 pub trait Scalar: Copy + Default + PartialEq + Send + Sync + Into<f64> + 'static {
     fn narrow(value: f64) -> Self;
+    /// Runs `work` on the widest vectors that this precision has here.
+    fn over_lanes(work: impl OverLanes<Self>);
 }
 
 impl Scalar for f32 {
     #[inline(always)]
     fn narrow(value: f64) -> Self {
         value as f32
+    }
+
+    #[inline(never)]
+    fn over_lanes(work: impl OverLanes<Self>) {
+        dispatch!(Level::new(), simd => work.run(Lanes::<_, 1>::new(simd)));
     }
 }
 
@@ -19,9 +38,13 @@ impl Scalar for f64 {
     fn narrow(value: f64) -> Self {
         value
     }
+
+    fn over_lanes(work: impl OverLanes<Self>) {
+        work.run(0.0);
+    }
 }
 
-/// One number for each of several learners: `f64` is one learner, `Lanes` a tile of them.
+/// One number for each of several learners: a plain float is one learner, `Lanes` a tile of them.
 ///
 /// Everything written over `Real` is `#[inline(always)]`: only inlined code gets the
 /// instruction set that was chosen at run time.
@@ -80,69 +103,89 @@ pub trait Real:
     }
 }
 
-impl Real for f64 {
-    type Scalar = f64;
-    type Mask = bool;
-    const LANES: usize = 1;
+macro_rules! one_lane {
+    ($($float:ty),*) => {$(
+        impl Real for $float {
+            type Scalar = Self;
+            type Mask = bool;
+            const LANES: usize = 1;
 
-    fn splat(self, value: f64) -> f64 {
-        value
-    }
+            #[inline(always)]
+            fn splat(self, value: Self) -> Self {
+                value
+            }
 
-    fn load(self, values: &[f64]) -> f64 {
-        values[0]
-    }
+            #[inline(always)]
+            fn load(self, values: &[Self]) -> Self {
+                values[0]
+            }
 
-    fn store(self, values: &mut [f64]) {
-        values[0] = self;
-    }
+            #[inline(always)]
+            fn store(self, values: &mut [Self]) {
+                values[0] = self;
+            }
 
-    // Not fused: without the instruction, a fused product is a slow library call.
-    fn mul_add(self, factor: f64, term: f64) -> f64 {
-        self * factor + term
-    }
+            // Not fused: without the instruction, a fused product is a slow library call.
+            #[inline(always)]
+            fn mul_add(self, factor: Self, term: Self) -> Self {
+                self * factor + term
+            }
 
-    fn abs(self) -> f64 {
-        f64::abs(self)
-    }
+            #[inline(always)]
+            fn abs(self) -> Self {
+                Self::abs(self)
+            }
 
-    fn min(self, other: f64) -> f64 {
-        f64::min(self, other)
-    }
+            #[inline(always)]
+            fn min(self, other: Self) -> Self {
+                Self::min(self, other)
+            }
 
-    fn max(self, other: f64) -> f64 {
-        f64::max(self, other)
-    }
+            #[inline(always)]
+            fn max(self, other: Self) -> Self {
+                Self::max(self, other)
+            }
 
-    fn sqrt(self) -> f64 {
-        f64::sqrt(self)
-    }
+            #[inline(always)]
+            fn sqrt(self) -> Self {
+                Self::sqrt(self)
+            }
 
-    fn exp(self) -> f64 {
-        f64::exp(self)
-    }
+            #[inline(always)]
+            fn exp(self) -> Self {
+                Self::exp(self)
+            }
 
-    fn ln(self) -> f64 {
-        f64::ln(self)
-    }
+            #[inline(always)]
+            fn ln(self) -> Self {
+                Self::ln(self)
+            }
 
-    fn ln_1p(self) -> f64 {
-        f64::ln_1p(self)
-    }
+            #[inline(always)]
+            fn ln_1p(self) -> Self {
+                Self::ln_1p(self)
+            }
 
-    fn quarter_cos(self) -> f64 {
-        (self * std::f64::consts::FRAC_PI_2).cos()
-    }
+            #[inline(always)]
+            fn quarter_cos(self) -> Self {
+                (self * std::f64::consts::FRAC_PI_2 as Self).cos()
+            }
 
-    fn less(self, other: f64) -> bool {
-        self < other
-    }
+            #[inline(always)]
+            fn less(self, other: Self) -> bool {
+                self < other
+            }
 
-    fn select(mask: bool, yes: f64, no: f64) -> f64 {
-        if mask { yes } else { no }
-    }
+            #[inline(always)]
+            fn select(mask: bool, yes: Self, no: Self) -> Self {
+                if mask { yes } else { no }
+            }
 
-    fn bits(mask: bool) -> u64 {
-        mask.into()
-    }
+            #[inline(always)]
+            fn bits(mask: bool) -> u64 {
+                mask.into()
+            }
+        }
+    )*};
 }
+one_lane!(f32, f64);

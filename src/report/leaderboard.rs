@@ -3,67 +3,84 @@
 use super::table::{grouped, render, rounded};
 use crate::results::Results;
 
-/// The best `top` learners, then the best of each other family and the most accurate one.
-pub fn leaderboard(results: &Results, top: usize) -> String {
-    let (grid, loss) = (&results.grid, results.grid.task().loss);
-    let ranking = results.ranking(grid.learners());
-    let accuracy = |&rank: &usize| results.scores(ranking[rank])[1];
-    let most_accurate = (0..ranking.len()).rev().max_by(|a, b| accuracy(a).total_cmp(&accuracy(b)));
-    let most_accurate = most_accurate.filter(|_| loss.classifies());
-
-    let header =
-        [&["rank", "learner", "settings"], loss.scores(), &["memory", "Robbins-Monro"]].concat();
-    let mut rows = vec![header.into_iter().map(String::from).collect::<Vec<_>>()];
-    let mut families = Vec::new();
-    for (rank, &learner) in ranking.iter().enumerate() {
-        let family = grid.family(learner);
-        let first_of_family = !families.contains(&family);
-        families.extend(first_of_family.then_some(family));
-        if rank < top || first_of_family || Some(rank) == most_accurate {
-            rows.push(row(results, rank, learner));
+/// The ranks and numbers of the best `top` learners, the best of each other family and the most
+/// accurate one.
+pub fn notable(results: &Results, top: usize) -> Vec<(usize, usize)> {
+    let (grid, mut shown) = (&results.grid, results.ranking(top));
+    let mut bests: Vec<usize> = Vec::new();
+    for learner in 0..grid.learners() {
+        match bests.iter_mut().rev().find(|best| grid.family(**best) == grid.family(learner)) {
+            Some(best) if results.order(learner, *best).is_lt() => *best = learner,
+            Some(_) => {}
+            None => bests.push(learner),
         }
     }
+    let accuracy = |learner: &usize| results.scores(*learner)[1];
+    let classifiers = (0..grid.learners()).filter(|_| grid.task().loss.classifies());
+    bests.extend(
+        classifiers.min_by(|a, b| accuracy(b).total_cmp(&accuracy(a)).then(results.order(*a, *b))),
+    );
+    bests.retain(|best| !shown.contains(best));
+    bests.sort_by(|&a, &b| results.order(a, b));
+    bests.dedup();
+    let rank = |learner| {
+        (0..grid.learners()).filter(|&other| results.order(other, learner).is_lt()).count()
+    };
+    let ranks: Vec<usize> = (0..shown.len()).chain(bests.iter().map(|&best| rank(best))).collect();
+    shown.extend(bests);
+    ranks.into_iter().zip(shown).collect()
+}
+
+/// The best `top` learners, then the best of each other family and the most accurate one.
+pub fn leaderboard(results: &Results, top: usize) -> String {
+    let shown = notable(results, top);
+    let mut extras: Vec<(&str, Vec<Option<String>>)> =
+        vec![("memory", Vec::new()), ("Robbins-Monro", Vec::new())];
+    for &(_, learner) in &shown {
+        let met = results.robbins_monro(learner).map(|own| own.sum_infinite && own.squares_finite);
+        extras[0].1.push(results.memory(learner).map(|rows| rounded(rows, 2)));
+        extras[1].1.push(met.map(|met| if met { "met" } else { "not met" }.into()));
+    }
+    // An ensemble's table is wide enough without them.
+    extras.retain(|(_, cells)| results.score_names.len() <= 3 && cells.iter().any(Option::is_some));
+
+    let header = ["rank", "learner", "settings"]
+        .iter()
+        .chain(&results.score_names)
+        .chain(extras.iter().map(|extra| &extra.0));
+    let mut rows = vec![header.map(|name| name.to_string()).collect::<Vec<_>>()];
+    let score = |score: Option<f64>| {
+        score.filter(|score| !score.is_nan()).map_or("-".into(), |score| rounded(score, 5))
+    };
+    for (place, &(rank, learner)) in shown.iter().enumerate() {
+        let mut cells = vec![
+            (rank + 1).to_string(),
+            results.grid.number(learner).to_string(),
+            results.grid.describe(learner),
+        ];
+        if let Some(row) = results.diverged_at(learner) {
+            cells[2] += &format!(" (diverged at row {row})");
+        } else {
+            cells.extend(results.scores(learner).iter().map(|&own| score(Some(own))));
+            cells.extend(extras.iter().map(|extra| extra.1[place].clone().unwrap_or("-".into())));
+        }
+        rows.push(cells);
+    }
     for baseline in &results.baselines {
-        let scores =
-            baseline.scores.iter().map(|score| score.map_or("-".into(), |score| rounded(score, 5)));
-        rows.push(
-            [String::new(), "baseline".into(), baseline.name.into()]
-                .into_iter()
-                .chain(scores)
-                .collect(),
-        );
+        let start = [String::new(), "baseline".into(), baseline.name.into()];
+        rows.push(start.into_iter().chain(baseline.scores.iter().copied().map(score)).collect());
     }
 
-    let diverged =
-        ranking.iter().filter(|&&learner| results.diverged_at(learner).is_some()).count();
+    let (diverged, learners) =
+        (results.diverged.iter().flatten().count() as u64, results.grid.learners() as u64);
     let mut text = render(&rows, 2);
     text += &format!(
         "\nRanked by {} over {} scored rows.",
-        loss.scores()[loss.ranking_score()],
+        results.score_names[results.ranked_by],
         grouped(results.scored())
     );
     if diverged > 0 {
-        text += &format!(
-            " {} of {} learners diverged.",
-            grouped(diverged as u64),
-            grouped(ranking.len() as u64)
-        );
+        text += &format!(" {} of {} learners diverged.", grouped(diverged), grouped(learners));
     }
     text + "\n"
-}
-
-fn row(results: &Results, rank: usize, learner: usize) -> Vec<String> {
-    let mut cells =
-        vec![(rank + 1).to_string(), learner.to_string(), results.grid.describe(learner)];
-    if let Some(row) = results.diverged_at(learner) {
-        cells[2] += &format!(" (diverged at row {row})");
-        return cells;
-    }
-    cells.extend(results.scores(learner).iter().map(|&score| rounded(score, 5)));
-    cells.push(results.memory(learner).map_or("-".into(), |rows| rounded(rows, 2)));
-    let met = results
-        .robbins_monro(learner)
-        .map(|verdict| verdict.sum_infinite && verdict.squares_finite);
-    cells.push(met.map_or("-", |met| if met { "met" } else { "not met" }).into());
-    cells
 }

@@ -1,11 +1,13 @@
-//! What a sweep found: scores, curves and weights, and the run folder that holds them.
+//! What a sweep found: scores, curves and weights, and what to make of them.
 
-mod arrays;
+pub(crate) mod arrays;
 pub(crate) mod baselines;
-pub(crate) mod folder;
+pub(crate) mod edges;
+pub(crate) mod probabilities;
 pub(crate) mod summary;
 pub(crate) mod tally;
 pub(crate) mod traces;
+pub(crate) mod verdict;
 pub(crate) mod windows;
 
 use std::sync::Arc;
@@ -15,6 +17,7 @@ pub use baselines::Baseline;
 use crate::feed::Ages;
 use crate::grid::Grid;
 use crate::math::schedule::RobbinsMonro;
+use crate::pool::{Pool, Scoring};
 
 /// Every learner's results so far, by its number in the grid.
 ///
@@ -29,6 +32,10 @@ pub struct Results {
     pub window_ends: Vec<u64>,
     /// The trivial predictors, scored on the same rows.
     pub baselines: Vec<Baseline>,
+    /// What [`scores`](Self::scores) holds.
+    pub score_names: Vec<&'static str>,
+    /// Which of those ranks the learners, lowest first.
+    pub ranked_by: usize,
     pub(crate) scores: Vec<f64>,
     /// In units of `curve_unit`, which keeps them within f32.
     pub(crate) curves: Vec<f32>,
@@ -42,34 +49,66 @@ pub struct Results {
 }
 
 impl Results {
+    /// Results in which every learner's scores and curve are infinite.
+    pub(crate) fn blank<K: Scoring>(
+        pool: &Pool<K>,
+        score_names: &[&'static str],
+        window_ends: Vec<u64>,
+    ) -> Self {
+        let learners = pool.grid.learners();
+        let mut feeds = vec![0; learners];
+        for group in &*pool.groups {
+            for &member in group.members.iter().step_by(pool.roster.heads) {
+                feeds[member as usize / pool.roster.heads] = group.feed as u16;
+            }
+        }
+        Self {
+            grid: pool.grid.clone(),
+            rows: pool.intake.rows(),
+            baselines: Vec::new(),
+            score_names: score_names.to_vec(),
+            ranked_by: 0,
+            scores: vec![f64::INFINITY; learners * score_names.len()],
+            curves: vec![f32::INFINITY; learners * window_ends.len()],
+            curve_unit: 1.0,
+            weights: Vec::new(),
+            weights_sd: Vec::new(),
+            diverged: vec![None; learners],
+            feeds,
+            ages: pool.intake.feeds.iter().map(|feed| feed.order.ages).collect(),
+            window_ends,
+        }
+    }
+
     /// Rows scored.
     pub fn scored(&self) -> u64 {
         self.window_ends.last().copied().unwrap_or(0)
     }
 
-    /// Means over the scored rows, in the user's units, named by [`Loss::scores`](crate::Loss::scores).
+    /// Means over the scored rows, in the user's units.
     /// A diverged learner has infinite losses and an accuracy of 0.
     pub fn scores(&self, learner: usize) -> &[f64] {
-        self.part(&self.scores, learner)
+        &self.scores[learner * self.score_names.len()..][..self.score_names.len()]
     }
 
     /// The score that ranks the learners, lowest first.
     pub fn loss(&self, learner: usize) -> f64 {
-        self.scores(learner)[self.grid.task().loss.ranking_score()]
+        self.scores(learner)[self.ranked_by]
     }
 
     /// The mean squared error or log loss in each window; infinite from a divergence on.
     pub fn curve(&self, learner: usize) -> Vec<f64> {
-        self.part(&self.curves, learner)
-            .iter()
-            .map(|&mean| f64::from(mean) * self.curve_unit)
-            .collect()
+        self.raw_curve(learner).iter().map(|&mean| f64::from(mean) * self.curve_unit).collect()
+    }
+
+    pub(crate) fn raw_curve(&self, learner: usize) -> &[f32] {
+        &self.curves[learner * self.window_ends.len()..][..self.window_ends.len()]
     }
 
     /// The weights as the learner holds them, so for scaled features: for each output in turn,
-    /// the features and then the intercept.
+    /// the features, the expansion's terms and then the intercept. Empty for a network or an ensemble.
     pub fn weights(&self, learner: usize) -> &[f64] {
-        self.part(&self.weights, learner)
+        if self.grid.family(learner).is_network() { &[] } else { self.part(&self.weights, learner) }
     }
 
     /// The weights' posterior standard deviations, if the learner has a posterior.
@@ -100,10 +139,7 @@ impl Results {
 
     /// The best `count` learners, best first. Those that diverged come last, the earliest last of all.
     pub fn ranking(&self, count: usize) -> Vec<usize> {
-        let order = |&a: &usize, &b: &usize| {
-            let survived = self.diverged[b].cmp(&self.diverged[a]);
-            self.loss(a).total_cmp(&self.loss(b)).then(survived).then(a.cmp(&b))
-        };
+        let order = |&a: &usize, &b: &usize| self.order(a, b);
         let mut learners: Vec<usize> = (0..self.grid.learners()).collect();
         if count < learners.len() {
             learners.select_nth_unstable_by(count, order);
@@ -111,6 +147,13 @@ impl Results {
         }
         learners.sort_unstable_by(order);
         learners
+    }
+
+    /// Whether learner `a` ranks before `b`.
+    pub(crate) fn order(&self, a: usize, b: usize) -> std::cmp::Ordering {
+        let survived = || self.diverged[b].cmp(&self.diverged[a]);
+        // Without its sign, a NaN sorts last.
+        self.loss(a).abs().total_cmp(&self.loss(b).abs()).then_with(survived).then(a.cmp(&b))
     }
 
     /// The best learner.

@@ -1,107 +1,135 @@
 //! `summary.csv`: a row for each learner. No text of the user's goes into it.
 
-use std::fmt::Write as _;
 use std::io::{Result, Write};
 
 use rayon::prelude::*;
 
 use super::Results;
-use crate::grid::Block;
+use super::verdict::Verdict;
 use crate::math::loss::Loss;
-use crate::setting::{Role, Value};
+use crate::setting::Role;
+use crate::value::Value;
 
-const FIRST: [&str; 2] = ["learner", "family"];
 const STATUS: [&str; 2] = ["status", "diverged_at"];
-const DERIVED: [&str; 5] =
-    ["memory", "rates_sum_infinite", "squares_sum_finite", "mean_age", "max_age"];
+const DERIVED: [&str; 8] = [
+    "early_loss",
+    "late_loss",
+    "tied_with_best",
+    "memory",
+    "rates_sum_infinite",
+    "squares_sum_finite",
+    "mean_age",
+    "max_age",
+];
 /// Rows formatted by one thread at a time.
 const LOT: usize = 2048;
 
-/// Whether a column of the summary is a result, as opposed to a family or a setting.
+/// Whether a column of a summary is a result, as opposed to a family or a setting.
 pub fn is_result(name: &str) -> bool {
     let scores = Loss::ALL.iter().flat_map(|loss| loss.scores());
-    FIRST[..1].iter().chain(&STATUS).chain(&DERIVED).chain(scores).any(|own| *own == name)
+    let ensemble =
+        crate::ensemble::accuracy::Accuracy::SCORES.iter().chain(&["rollout_mse", "epochs_run"]);
+    ["learner"]
+        .iter()
+        .chain(&STATUS)
+        .chain(&DERIVED)
+        .chain(scores)
+        .chain(ensemble)
+        .any(|own| *own == name)
 }
 
-/// Each setting that has an effect on some learner. Those of the order of rows, but for `batch`,
-/// appear only if they were given.
-fn setting_names(results: &Results) -> Vec<&'static str> {
-    let mut names = Vec::new();
-    for (_, block) in results.grid.blocks() {
-        for (index, setting) in block.declared.iter().enumerate() {
-            let shown = setting.role != Role::Order
-                || setting.name == "batch"
-                || setting.condition.is_some()
-                || block.gives(setting.name);
-            if shown
-                && !names.contains(&setting.name)
-                && (0..block.len).any(|row| block.settings(row).applies(index))
-            {
-                names.push(setting.name);
+/// The table of `summary.csv`.
+pub struct Summary<'a> {
+    results: &'a Results,
+    verdict: &'a Verdict,
+    /// Each setting that has an effect on some learner. Those of the order of rows, but for
+    /// `batch`, appear only if they were given.
+    settings: Vec<&'static str>,
+    /// For each block of the grid, where it has each of them.
+    places: Vec<Vec<Option<usize>>>,
+}
+
+impl<'a> Summary<'a> {
+    /// The table for these results.
+    pub fn new(results: &'a Results, verdict: &'a Verdict) -> Self {
+        let mut settings = Vec::new();
+        for (_, block) in results.grid.blocks() {
+            for (index, setting) in block.declared.iter().enumerate() {
+                let shown = setting.role != Role::Order
+                    || setting.name == "batch"
+                    || setting.condition.is_some()
+                    || block.gives(setting.name);
+                if shown && !settings.contains(&setting.name) && block.applies_anywhere(index) {
+                    settings.push(setting.name);
+                }
             }
         }
+        let places = results
+            .grid
+            .blocks()
+            .map(|(_, block)| settings.iter().map(|name| block.settings(0).index(name)).collect());
+        Self { results, verdict, places: places.collect(), settings }
     }
-    names
-}
 
-pub fn write(out: &mut dyn Write, results: &Results) -> Result<()> {
-    let names = setting_names(results);
-    let scores = results.grid.task().loss.scores();
-    writeln!(out, "{}", [&FIRST[..], &names, &STATUS, scores, &DERIVED].concat().join(","))?;
-    let lots: Vec<(usize, &Block, usize)> = (results.grid.blocks())
-        .flat_map(|(first, block)| (0..block.len).step_by(LOT).map(move |row| (first, block, row)))
-        .collect();
-    for lots in lots.chunks(4 * rayon::current_num_threads()) {
-        let texts = lots.par_iter().map(|&(first, block, start)| {
-            let places: Vec<Option<usize>> =
-                names.iter().map(|name| block.settings(0).index(name)).collect();
-            let mut text = String::new();
-            for row in start..block.len.min(start + LOT) {
-                write_row(&mut text, results, first + row, block, row, &places);
-            }
-            text
-        });
-        texts.collect::<Vec<_>>().iter().try_for_each(|text| out.write_all(text.as_bytes()))?;
+    /// The columns' names.
+    pub fn names(&self) -> Vec<&'static str> {
+        [&["learner", "family"][..], &self.settings, &STATUS, &self.results.score_names, &DERIVED]
+            .concat()
     }
-    Ok(())
-}
 
-fn write_row(
-    text: &mut String,
-    results: &Results,
-    learner: usize,
-    block: &Block,
-    row: usize,
-    places: &[Option<usize>],
-) {
-    let settings = block.settings(row);
-    let own = places.iter().map(|place| {
-        place
-            .filter(|&index| settings.applies(index))
-            .map(|index| block.declared[index].show(settings.at(index)))
-    });
-    let diverged = results.diverged_at(learner);
-    let status = [
-        Some(Value::Word(if diverged.is_some() { "diverged" } else { "ok" })),
-        diverged.map(|row| Value::Number(row as f64)),
-    ];
-    let (verdict, (mean_age, max_age)) = (results.robbins_monro(learner), results.ages(learner));
-    let yes = |holds| Value::Word(if holds { "yes" } else { "no" });
-    let derived = [
-        results.memory(learner).map(Value::Number),
-        verdict.map(|verdict| yes(verdict.sum_infinite)),
-        verdict.map(|verdict| yes(verdict.squares_finite)),
-        Some(Value::Number(mean_age)),
-        Some(Value::Number(max_age as f64)),
-    ];
-    let scores = results.scores(learner).iter().map(|&score| Some(Value::Number(score)));
-    // Writing to a string cannot fail.
-    let _ = write!(text, "{learner},{}", block.family.name);
-    for cell in own.chain(status).chain(scores).chain(derived) {
-        text.push(',');
-        if let Some(value) = cell {
-            text.push_str(value.text(&mut ryu::Buffer::new()));
+    /// Replaces `cells` by a learner's row; `None` where it has no value.
+    pub fn row(&self, learner: usize, cells: &mut Vec<Option<Value>>) {
+        let (results, grid) = (self.results, &self.results.grid);
+        let (settings, diverged) = (grid.settings(learner), results.diverged_at(learner));
+        let number = |value: f64| (!value.is_nan()).then_some(Value::Number(value));
+        let yes = |holds| Value::Word(if holds { "yes" } else { "no" });
+        cells.clear();
+        cells.extend([
+            number(grid.number(learner) as f64),
+            Some(Value::Word(grid.family(learner).name)),
+        ]);
+        cells.extend(self.places[grid.block_of(learner)].iter().map(|place| {
+            place
+                .filter(|&index| settings.applies(index))
+                .map(|index| settings.declared[index].show(settings.at(index)))
+        }));
+        cells.push(Some(Value::Word(if diverged.is_some() { "diverged" } else { "ok" })));
+        cells.push(diverged.map(|row| Value::Number(row as f64)));
+        cells.extend(results.scores(learner).iter().map(|&score| number(score)));
+        cells.extend(self.verdict.halves(results, learner).map(number));
+        let (verdict, (mean_age, max_age)) =
+            (results.robbins_monro(learner), results.ages(learner));
+        cells.extend([
+            self.verdict.is_tied(learner).map(yes),
+            results.memory(learner).and_then(number),
+            verdict.map(|verdict| yes(verdict.sum_infinite)),
+            verdict.map(|verdict| yes(verdict.squares_finite)),
+            number(mean_age),
+            number(max_age as f64),
+        ]);
+    }
+
+    /// Writes it as CSV.
+    pub fn write(&self, out: &mut dyn Write) -> Result<()> {
+        writeln!(out, "{}", self.names().join(","))?;
+        let learners = self.results.grid.learners();
+        let lots: Vec<usize> = (0..learners).step_by(LOT).collect();
+        for lots in lots.chunks(4 * rayon::current_num_threads()) {
+            let texts = lots.par_iter().map(|&first| {
+                let (mut text, mut cells) = (String::new(), Vec::new());
+                for learner in first..learners.min(first + LOT) {
+                    self.row(learner, &mut cells);
+                    for cell in &cells {
+                        cell.inspect(|value| value.push_to(&mut text));
+                        text.push(',');
+                    }
+                    text.pop();
+                    text.push('\n');
+                }
+                text
+            });
+            texts.collect::<Vec<_>>().iter().try_for_each(|text| out.write_all(text.as_bytes()))?;
         }
+        Ok(())
     }
-    text.push('\n');
 }

@@ -1,10 +1,11 @@
 //! Totals and curves, built in f64 from the short sums that a back end reports.
 
+use serde::{Deserialize, Serialize};
+
 use super::windows::Windows;
-use crate::engine::Sink;
 
 /// One group's scores, member by member.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Tally {
     windows: Windows,
     /// Rows in the segments that have been reported.
@@ -42,7 +43,26 @@ impl Tally {
         self.curve.iter().map(move |window| window[member]).chain(open)
     }
 
-    fn close_segment(&mut self) {
+    /// Adds one score of the members from `first` on.
+    pub fn add<S: Copy + Into<f64>>(&mut self, score: usize, first: usize, sums: &[S]) {
+        for (total, &sum) in self.sums[score][first..].iter_mut().zip(sums) {
+            *total += sum.into();
+        }
+    }
+
+    /// Takes over a shard's members, which are at `places` here.
+    pub fn absorb(&mut self, places: &[usize], shard: &Self) {
+        fn scatter<T: Copy>(to: &mut [T], places: &[usize], from: &[T]) {
+            places.iter().zip(from).for_each(|(&place, &value)| to[place] = value);
+        }
+        self.scored = shard.scored;
+        self.curve.resize(shard.curve.len(), vec![0.0; self.closed_total.len()]);
+        scatter(&mut self.closed_total, places, &shard.closed_total);
+        self.sums.iter_mut().zip(&shard.sums).for_each(|(to, from)| scatter(to, places, from));
+        self.curve.iter_mut().zip(&shard.curve).for_each(|(to, from)| scatter(to, places, from));
+    }
+
+    pub fn close_segment(&mut self) {
         let size = self.windows.size(self.scored);
         self.scored = self.windows.segment_end(self.scored);
         if !self.scored.is_multiple_of(size) {
@@ -64,17 +84,5 @@ impl Tally {
                 self.curve.push(first);
             }
         }
-    }
-}
-
-impl Sink for Vec<Tally> {
-    fn add<S: Copy + Into<f64>>(&mut self, group: usize, score: usize, first: usize, sums: &[S]) {
-        for (total, &sum) in self[group].sums[score][first..].iter_mut().zip(sums) {
-            *total += sum.into();
-        }
-    }
-
-    fn close_segment(&mut self, group: usize) {
-        self[group].close_segment();
     }
 }

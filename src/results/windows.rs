@@ -1,11 +1,13 @@
 //! Where a curve's windows end. That depends only on how many rows have been scored, never on
 //! how they were chunked or on how many are still to come.
 
+use serde::{Deserialize, Serialize};
+
 /// The most rows whose scores are summed in a back end's own precision.
 const SEGMENT: u64 = 4096;
 
 /// Windows start at `first` rows. Each time there are `most`, pairs merge and the size doubles.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Windows {
     first: u64,
     pub most: usize,
@@ -25,17 +27,49 @@ impl Windows {
 
     /// The size of the window that opens, or is open, after `scored` rows.
     pub fn size(&self, scored: u64) -> u64 {
-        self.first * (scored / (self.first * self.most as u64) + 1).next_power_of_two()
+        self.first * ((scored >> (self.first.ilog2() + self.most.ilog2())) + 1).next_power_of_two()
     }
 
     /// The rows scored by the end of the segment that is open after `scored` rows.
     pub fn segment_end(&self, scored: u64) -> u64 {
-        (scored + 1).next_multiple_of(self.size(scored).min(SEGMENT))
+        (scored | (self.size(scored).min(SEGMENT) - 1)) + 1
     }
 
     /// The rows scored by the end of each window. The last may be short.
     pub fn ends(&self, scored: u64) -> Vec<u64> {
         let size = self.size(scored);
         (1..=scored.div_ceil(size)).map(|window| scored.min(window * size)).collect()
+    }
+}
+
+/// One series, summed in windows as its rows come.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Curve {
+    windows: Windows,
+    pub rows: u64,
+    pub sums: Vec<f64>,
+}
+
+impl Curve {
+    pub fn new(windows: Windows) -> Self {
+        Self { windows, rows: 0, sums: Vec::new() }
+    }
+
+    pub fn add(&mut self, value: f64) {
+        let size = self.windows.size(self.rows);
+        match self.sums.get_mut((self.rows >> size.ilog2()) as usize) {
+            Some(sum) => *sum += value,
+            None => self.sums.push(value),
+        }
+        self.rows += 1;
+        if self.windows.size(self.rows) > size {
+            self.sums = self.sums.chunks(2).map(|pair| pair.iter().sum()).collect();
+        }
+    }
+
+    pub fn means(&self) -> Vec<f64> {
+        let size = self.windows.size(self.rows);
+        let rows = (0..).map(|window| size.min(self.rows - window * size) as f64);
+        self.sums.iter().zip(rows).map(|(sum, rows)| sum / rows).collect()
     }
 }

@@ -1,170 +1,288 @@
-//! A whole run: the one place where source, features, engine and results are joined.
+//! A whole run: the one place where source, features, learners and results are joined.
 
-mod prepare;
-mod spec;
+mod command;
+mod files;
+pub(crate) mod folder;
+pub(crate) mod job;
+pub(crate) mod leaders;
+mod merge;
+mod modelling;
+mod passage;
+pub(crate) mod predict;
+pub(crate) mod spec;
+mod sweeping;
+mod terms;
+pub(crate) mod warden;
 
-use std::sync::mpsc::sync_channel;
-use std::time::Instant;
+use std::ops::Range;
+use std::path::Path;
 
-use prepare::{Prepared, prepare};
-use serde::Serialize;
-pub use spec::Spec;
+use folder::{CHECKPOINT, FINISHED, RECORD, read_snapshot};
+use job::{Job, Learners, Names};
+use leaders::{Leaders, second_pass};
+pub use merge::merge;
+use passage::{go_on, rebind};
+use serde::{Deserialize, Serialize};
+use spec::Spec;
+use warden::{Options, Warden};
 
-use crate::engine::Device;
-use crate::engine::gpu::GpuOptions;
+use crate::engine::{Backend, Device};
+use crate::ensemble::Ensemble;
 use crate::error::{Result, fail};
-use crate::feed::plan::Plan;
-use crate::grid::Grid;
-use crate::limits;
+use crate::pool::Placement;
+use crate::pool::checkpoint::Snapshot;
 use crate::results::Results;
-use crate::results::folder::Names;
 use crate::results::traces::Traces;
-use crate::rows::Rows;
-use crate::sweep::{Placement, Sweep};
+use crate::results::verdict::Verdict;
+use crate::source::Input;
+use crate::sweep::Sweep;
 
-/// Blocks that the reader may get ahead of the engine.
-const READ_AHEAD: usize = 4;
-/// Learner-rows between two reports of progress.
-const PROGRESS_WORK: usize = 1 << 27;
-
-/// Wall-clock seconds.
-#[derive(Clone, Copy, Debug, Serialize)]
+/// Wall-clock seconds of the process that finished the run.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub struct Timings {
     /// Looking at the input, opening the back end and compiling.
     pub setup: f64,
     /// Streaming the rows through the learners.
     pub learning: f64,
-    /// Reading the results back.
+    /// Saving, ending the stream, and reading the results back.
     pub gathering: f64,
 }
 
 /// A finished run.
-#[derive(Clone, Debug)]
 pub struct Run {
     /// What was asked for.
     pub spec: Spec,
     /// The names of the features, targets and classes.
     pub names: Names,
-    /// What the user should know: columns left out, and the like.
+    /// What the user should know: columns left out, values filled in, and the like.
     pub notes: Vec<String>,
     /// What it ran on.
     pub device: Device,
     /// What it found.
     pub results: Results,
+    /// What to make of that.
+    pub verdict: Verdict,
+    /// More about the best few.
+    pub leaders: Leaders,
     /// The weights of `spec.trace` over time.
     pub traces: Traces,
     /// How long it took.
     pub timings: Timings,
+    pub(crate) job: Job,
+    /// Whether ending the stream taught the learners more than the checkpoint holds.
+    went_further: bool,
+    /// From before the end of the stream, if it is to be saved later.
+    checkpoint: Option<Snapshot>,
 }
 
-/// How far a run has got.
-#[derive(Clone, Copy, Debug)]
-pub struct Progress {
-    /// Rows learned.
-    pub rows: u64,
-    /// An estimate of the total.
-    pub expected_rows: u64,
+/// How a stored run goes on.
+#[derive(Clone, Debug, Default)]
+pub struct Resumption {
+    /// The last input by default. One that begins as an earlier input did is read from where that
+    /// was left, and any other from its first row.
+    pub input: Option<Input>,
+    /// Exactly which of its rows to read.
+    pub rows: Option<Range<u64>>,
+    /// What it last ran on, by default.
+    pub backend: Option<Backend>,
+    /// Settings that the caller expects it to have. Any that differs is an error.
+    pub expected: Option<Spec>,
 }
 
 /// Runs `spec`, reading on one thread while the learners compute.
-pub fn run(spec: &Spec, mut progress: impl FnMut(Progress)) -> Result<Run> {
-    let started = Instant::now();
-    let Prepared { grid, names, mut notes, expected_rows, mut assembler } = prepare(spec)?;
-    if spec.trace.len() > limits::TRACES {
-        fail!(Invalid, "--trace takes up to {} learners, not {}", limits::TRACES, spec.trace.len());
-    }
-    notes.extend(unscored_learning(&grid));
-    let (task, together) = (grid.task().clone(), (PROGRESS_WORK / grid.learners()).max(1024));
-    let gpu = GpuOptions { adapter: spec.adapter, ..GpuOptions::default() };
-    let placement = Placement { backend: spec.backend, gpu, expected_rows: Some(expected_rows) };
+pub fn run(spec: &Spec, options: Options) -> Result<Run> {
+    let mut warden = Warden::new(options);
+    let job = match &spec.ensemble {
+        Some(modelling) => modelling::start(spec, modelling, &mut warden),
+        None => sweeping::start(spec, &mut warden),
+    };
+    job.and_then(|job| conclude(job, &mut warden)).map_err(|error| warden.explain(error))
+}
 
-    std::thread::scope(|scope| {
-        let (sender, blocks) = sync_channel(READ_AHEAD);
-        scope.spawn(move || {
-            while let Some(block) = assembler.next().transpose() {
-                let failed = block.is_err();
-                if sender.send(block).is_err() || failed {
-                    break;
-                }
-            }
-        });
-        let mut sweep = Sweep::new(grid, placement)?;
-        let mut traces = Traces { learners: spec.trace.clone(), ..Traces::default() };
-        trace(&mut sweep, &mut traces)?;
-        let setup = started.elapsed().as_secs_f64();
+/// Continues the run in `options.folder`, in place.
+pub fn resume(resumption: &Resumption, options: Options) -> Result<Run> {
+    let mut warden = Warden::new(options);
+    let job = take_up(resumption, &mut warden);
+    job.and_then(|job| conclude(job, &mut warden)).map_err(|error| warden.explain(error))
+}
 
-        for block in blocks {
-            let (block, mut first) = (block?, 0);
-            while first < block.len() {
-                let end = block.len().min(first + together);
-                learn_tracing(&mut sweep, block.view().slice(&task, first..end), &mut traces)?;
-                progress(Progress { rows: sweep.rows(), expected_rows });
-                first = end;
-            }
+fn take_up(resumption: &Resumption, warden: &mut Warden) -> Result<Job> {
+    let Some(folder) = warden.options.folder.as_ref().map(|folder| folder.path()) else {
+        fail!(Invalid, "a run is resumed from its folder, and none was given");
+    };
+    let place = |ran| Placement {
+        backend: resumption.backend.unwrap_or(ran),
+        gpu: warden.options.gpu.clone(),
+        expected_rows: None,
+    };
+    let loaded = Job::load(&read_snapshot(folder, CHECKPOINT)?, &place);
+    let (mut job, _) = loaded.map_err(|error| error.in_file(&folder.join(CHECKPOINT)))?;
+    let record = &job.record;
+    if let Some(expected) = &resumption.expected {
+        let (stored, command) = (record.spec.flags(), record.spec.command());
+        if expected.ensemble.is_some() != record.spec.ensemble.is_some() {
+            fail!(Invalid, "{} holds another kind of run: {command}", folder.display());
         }
-        sweep.end()?;
-        let learned = started.elapsed().as_secs_f64();
-        trace(&mut sweep, &mut traces)?;
-        let results = sweep.results()?;
-        let timings = Timings {
-            setup,
-            learning: learned - setup,
-            gathering: started.elapsed().as_secs_f64() - learned,
-        };
-        Ok(Run {
-            spec: spec.clone(),
-            names,
-            notes,
-            device: sweep.device(),
+        if let Some((flag, _)) = expected.flags().into_iter().find(|flag| !stored.contains(flag)) {
+            fail!(
+                Invalid,
+                "--resume keeps the stored settings, and {flag} differs from them: {command}"
+            );
+        }
+    }
+    let last = record.passages.last().map_or(&record.spec.input, |passage| &passage.input);
+    let input = resumption.input.as_ref().unwrap_or(last).clone();
+    let source = input.open(&record.spec.text, &record.columns)?;
+    let (wanted, rows) = (rebind(job.wanted(), &record.columns, source.columns())?, job.rows());
+
+    let was_complete = std::mem::replace(&mut job.record.complete, false);
+    let passages = &mut job.record.passages;
+    if let Learners::Ensemble(_, walk) = &mut job.learners {
+        if was_complete {
+            go_on(passages, &input, resumption.rows.clone(), &*source, &wanted)?;
+            // What is new becomes a passage of its own, which can be read again from its start.
+            if let Some(rest) = passages.last().filter(|last| last.rows > 0).map(|last| last.rest())
+            {
+                passages.push(passage::Passage::new(&input, Some(rest))?);
+            }
+            (walk.before, walk.given) = (walk.after.clone(), rows);
+        } else if let Some(last) = passages.pop() {
+            if !last.is_in(&*source, &wanted)? || resumption.rows.is_some() {
+                fail!(
+                    Invalid,
+                    "the run was stopped partway through its last input; resume it on that, without --rows"
+                );
+            }
+            passages.push(passage::Passage::new(&input, Some(last.start..last.rest().start))?);
+        }
+        walk.after = walk.before.clone();
+        let last = passages.len() - 1;
+        let episodes = modelling::load(&*source, wanted, &mut passages[last], &mut walk.after)?;
+        modelling::teach(&mut job, &episodes, warden)?;
+    } else {
+        go_on(passages, &input, resumption.rows.clone(), &*source, &wanted)?;
+        let rest = passages[passages.len() - 1].rest();
+        let blocks = sweeping::read(&*source, wanted, rest, job.grid(), rows, warden)?;
+        sweeping::stream(&mut job, &blocks, warden)?;
+    }
+    Ok(job)
+}
+
+/// Saves the job as the stream leaves it, then ends the stream and writes the results.
+fn conclude(mut job: Job, warden: &mut Warden) -> Result<Run> {
+    if let Learners::Sweep(sweep, _) = &mut job.learners {
+        sweep.wait()?;
+    }
+    let learned = warden.started.elapsed().as_secs_f64();
+    job.record.complete = true;
+    warden.save(&mut job)?;
+    let mut checkpoint = (warden.options.savable && warden.options.folder.is_none()).then(Vec::new);
+    checkpoint.iter_mut().try_for_each(|bytes| job.save(bytes))?;
+
+    let (went_further, device) = (job.has_work_left(), job.device());
+    let mut run = Run::finish(job, device, went_further, &mut || warden.ask())?;
+    let gathering = warden.started.elapsed().as_secs_f64() - learned;
+    run.timings = Timings { setup: warden.setup, learning: learned - warden.setup, gathering };
+    run.checkpoint = checkpoint.map(Snapshot);
+    run.complete(warden)?;
+    Ok(run)
+}
+
+impl Run {
+    /// The run in a folder. One that was interrupted is taken as far as it got.
+    pub fn open(folder: &Path) -> Result<Self> {
+        let ended = folder.join(FINISHED).exists();
+        let (job, device) = Job::read(folder, if ended { FINISHED } else { CHECKPOINT })?;
+        let went_further = ended || job.has_work_left();
+        let mut run = Self::finish(job, device, went_further, &mut || Ok(()))?;
+
+        #[derive(Deserialize)]
+        struct Written {
+            rows: u64,
+            device: Device,
+            timings: Timings,
+            leaders: Leaders,
+        }
+        // An interrupted run has none, or that of an earlier finish.
+        let written = std::fs::read(folder.join(RECORD))
+            .ok()
+            .and_then(|bytes| serde_json::from_slice::<Written>(&bytes).ok());
+        if let Some(written) = written.filter(|written| written.rows == run.results.rows) {
+            (run.device, run.timings, run.leaders) =
+                (written.device, written.timings, written.leaders);
+        }
+        Ok(run)
+    }
+
+    fn finish(
+        mut job: Job,
+        device: Device,
+        went_further: bool,
+        between_epochs: &mut dyn FnMut() -> Result<()>,
+    ) -> Result<Self> {
+        let (results, mut traces) = (job.finish(between_epochs)?, job.record.traces.clone());
+        if let Learners::Sweep(sweep, _) = &mut job.learners {
+            sweeping::trace(&mut sweep.pool, &mut traces)?;
+        }
+        Ok(Self {
+            spec: job.record.spec.clone(),
+            names: job.record.names.clone(),
+            notes: job.notes(),
+            verdict: Verdict::new(&results),
+            leaders: Leaders::default(),
+            timings: Timings::default(),
+            checkpoint: None,
+            device,
             results,
             traces,
-            timings,
+            job,
+            went_further,
         })
-    })
-}
+    }
 
-/// Learns `rows`, stopping at each point of the traces.
-fn learn_tracing(sweep: &mut Sweep, mut rows: Rows, traces: &mut Traces) -> Result<()> {
-    let task = sweep.grid().task().clone();
-    while !traces.learners.is_empty() {
-        let (due, count) =
-            ((Traces::next_point(sweep.rows()) - sweep.rows()) as usize, rows.len(&task));
-        if due > count {
-            break;
+    /// Makes the second pass, and writes the results if there is a folder.
+    fn complete(&mut self, warden: &mut Warden) -> Result<()> {
+        if warden.options.second_pass {
+            match second_pass(&self.job, &self.results, &self.verdict, warden)? {
+                Some(leaders) => self.leaders = leaders,
+                None if self.names.classes.is_empty() => {}
+                None => self.notes.push("AUC, the Brier score and calibration need a second pass, and the input cannot be read again".into()),
+            }
         }
-        sweep.learn(rows.slice(&task, 0..due))?;
-        trace(sweep, traces)?;
-        rows = rows.slice(&task, due..count);
+        warden.options.folder.as_ref().map_or(Ok(()), |folder| self.write_results(folder))
     }
-    sweep.learn(rows)
-}
 
-fn trace(sweep: &mut Sweep, traces: &mut Traces) -> Result<()> {
-    let mut weights = Vec::new();
-    for &learner in &traces.learners {
-        weights.extend(sweep.model(learner)?.weights());
+    /// Its learners, if it is a sweep.
+    pub fn sweep(&mut self) -> Option<&mut Sweep> {
+        if let Learners::Sweep(sweep, _) = &mut self.job.learners { Some(sweep) } else { None }
     }
-    // Rows that are waiting for their scale have not moved the weights yet.
-    if !weights.is_empty() && !sweep.is_calibrating() {
-        traces.record(sweep.rows(), weights);
-    }
-    Ok(())
-}
 
-/// A note if some learning happens only after the last score.
-fn unscored_learning(grid: &Grid) -> Option<String> {
-    let late = |plan: Plan| {
-        plan.freeze_after == u64::MAX
-            && (plan.epochs > 1 || plan.batch == Plan::WHOLE_STREAM && plan.replay.is_none())
-    };
-    let mut ordered = grid
-        .blocks()
-        .map(|(_, block)| block)
-        .filter(|block| block.gives("epochs") || block.gives("batch"));
-    let any = ordered.any(|block| (0..block.len).any(|row| late(Plan::of(&block.settings(row)))));
-    (any && !grid.task().holdout).then(|| {
-        "no score comes from a row that was already learned, so later epochs and batch=all show \
-         only in the weights; add --holdout 0.2 to score them"
-            .to_string()
-    })
+    /// Its ensembles, if it is not.
+    pub fn ensemble(&mut self) -> Option<&mut Ensemble> {
+        if let Learners::Ensemble(ensemble, _) = &mut self.job.learners {
+            Some(ensemble)
+        } else {
+            None
+        }
+    }
+
+    /// The learner that has this number in `summary.csv`, or the winner. It has not diverged.
+    pub fn choose(&self, number: Option<usize>) -> Result<usize> {
+        let grid = &self.results.grid;
+        let learner = match number.map(|number| (number, grid.numbered(number))) {
+            Some((number, None)) => {
+                fail!(Invalid, "the run has no learner {number}; see its summary.csv")
+            }
+            Some((_, Some(learner))) => learner,
+            None => self.verdict.winner,
+        };
+        if let Some(row) = self.results.diverged_at(learner) {
+            fail!(
+                Invalid,
+                "learner {} diverged at row {row}, so it cannot be used",
+                grid.number(learner)
+            );
+        }
+        Ok(learner)
+    }
 }

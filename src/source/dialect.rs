@@ -3,15 +3,16 @@
 use std::io::{BufRead, BufReader, Read};
 use std::path::Path;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
+use super::bytes::Bytes;
 use super::cell::{is_missing, number, quoted};
-use super::{Column, Kind, bytes};
+use super::{Column, Kind};
 use crate::error::{AtPath, Result, fail};
 use crate::limits;
 
 /// Overrides for what is otherwise worked out from a text file's first lines.
-#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct TextOptions {
     /// The ASCII character between cells. A space stands for any run of spaces.
     pub delimiter: Option<char>,
@@ -33,8 +34,8 @@ const SNIFFED_LINES: usize = 100;
 const SNIFFED_BYTES: usize = 32 << 10;
 
 impl Dialect {
-    pub fn sniff(path: &Path, options: &TextOptions) -> Result<Self> {
-        let mut text = BufReader::new(bytes::text(path)?);
+    pub fn sniff(bytes: &Bytes, options: &TextOptions) -> Result<Self> {
+        let (path, mut text) = (&bytes.path, BufReader::new(bytes.text()?));
         for _ in 0..options.skip_lines.unwrap_or(0) {
             if (&mut text).take(limits::LINE_BYTES).skip_until(b'\n').at(path)? == 0 {
                 break;
@@ -42,8 +43,16 @@ impl Dialect {
         }
         let mut head = Vec::new();
         for line in 0..SNIFFED_LINES {
-            if line < 3 || head.len() < SNIFFED_BYTES {
-                (&mut text).take(1 << 18).read_until(b'\n', &mut head).at(path)?;
+            let more = line < 3 || head.len() < SNIFFED_BYTES;
+            if let Some(Err(error)) =
+                more.then(|| (&mut text).take(1 << 18).read_until(b'\n', &mut head))
+            {
+                fail!(
+                    Data,
+                    "{}, line {}: it is damaged or cut short: {error}",
+                    path.display(),
+                    line + 1
+                );
             }
         }
         if head.trim_ascii().is_empty() {
@@ -52,7 +61,7 @@ impl Dialect {
         if head.contains(&0) {
             fail!(
                 Data,
-                "{} is not UTF-8 or UTF-16 text, nor a .npy array; save it as CSV",
+                "{} is not UTF-8 or UTF-16 text, nor .npy, .npz or Parquet; save it as CSV",
                 path.display()
             );
         }

@@ -1,38 +1,63 @@
-//! Tables of numbers from files and from built-in streams, read a block at a time.
+//! Tables of numbers from files, pipes, memory and built-in streams, read a block at a time.
 
-mod bytes;
+mod arrays;
+pub(crate) mod bytes;
 mod cell;
 pub(crate) mod dialect;
+pub(crate) mod frame;
+mod generated;
+mod libsvm;
+pub(crate) mod meaning;
 mod npy;
+#[cfg(feature = "parquet")]
+mod parquet;
 pub(crate) mod synthetic;
 pub(crate) mod text;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::str::FromStr;
+use std::sync::Arc;
 
-pub(crate) use cell::Labels;
+use bytes::Bytes;
 use dialect::TextOptions;
-use serde::Serialize;
+use frame::Frame;
+use meaning::{Cause, Meaning};
+use serde::{Deserialize, Serialize, Serializer};
 use synthetic::Stream;
 
-use crate::error::{Error, Result};
+use crate::ensemble::pendulum::Pendulum;
+use crate::error::{Error, Result, fail};
 
 /// Where rows come from.
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Input {
-    /// Delimited text, gzipped or not, or a `.npy` array.
-    File(#[serde(serialize_with = "crate::results::folder::lossy_path")] PathBuf),
+    /// Delimited or LIBSVM text, gzipped or not; `.npy`, `.npz` or Parquet. `-` is standard input.
+    File(#[serde(serialize_with = "lossy_path")] PathBuf),
     /// A built-in stream.
     Stream(Stream),
+    /// The built-in pendulum.
+    Pendulum(Pendulum),
+    /// A table in memory. A run folder does not keep it.
+    Frame(#[serde(skip)] Arc<Frame>),
+}
+
+pub(crate) fn lossy_path<S: Serializer>(
+    path: &Path,
+    out: S,
+) -> std::result::Result<S::Ok, S::Error> {
+    path.to_string_lossy().serialize(out)
 }
 
 impl FromStr for Input {
     type Err = Error;
 
-    /// A path, or `stream:` and a [`Stream`].
+    /// A path, or `stream:` and a [`Stream`] or a [`Pendulum`].
     fn from_str(text: &str) -> Result<Self> {
         match text.strip_prefix("stream:") {
+            Some(rest) if rest.split(',').next() == Some("pendulum") => {
+                Ok(Self::Pendulum(rest.parse()?))
+            }
             Some(stream) => Ok(Self::Stream(stream.parse()?)),
             None => Ok(Self::File(text.into())),
         }
@@ -44,10 +69,13 @@ pub(crate) enum Kind {
     Number,
     /// With one of its cells.
     Text(String),
+    /// Its first rows are all missing.
     Empty,
+    /// With what it holds.
+    Unreadable(String),
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Column {
     pub name: String,
     pub kind: Kind,
@@ -62,40 +90,128 @@ impl Column {
 }
 
 /// A column to read.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Wanted {
     pub column: usize,
-    /// For text: turns each label into its number.
-    pub labels: Option<Labels>,
+    pub meaning: Meaning,
 }
 
 /// A table that can be read from the top any number of times.
 pub(crate) trait Source {
     fn columns(&self) -> &[Column];
-    /// A rough count.
-    fn expected_rows(&self) -> u64;
+    /// A rough count, if there is one.
+    fn expected_rows(&self) -> Option<u64>;
+    /// The column that the format itself marks as the target.
+    fn target(&self) -> Option<usize> {
+        None
+    }
     /// What the user should know about how it is being read.
     fn notes(&self) -> Vec<String> {
         Vec::new()
     }
+    /// Whether looking ahead in it costs memory.
+    fn is_pipe(&self) -> bool {
+        false
+    }
     fn reader(&self) -> Result<Box<dyn Reader>>;
+    /// As `reader`, but a pipe is no longer kept for another reading.
+    fn last_reader(&self) -> Result<Box<dyn Reader>> {
+        self.reader()
+    }
 }
 
 pub(crate) trait Reader: Send {
-    /// Passes over up to `rows` rows, and returns how many there were.
-    fn skip(&mut self, rows: u64) -> Result<u64>;
-    /// Appends the wanted cells of up to `rows` rows, all finite, and returns how many there were.
+    /// Appends the wanted cells of some rows, no more than `rows`, and returns how many; 0 at the
+    /// end. No cell is infinite. After an error, the whole rows in `cells` are still good.
     fn read(&mut self, wanted: &mut [Wanted], rows: usize, cells: &mut Vec<f64>) -> Result<usize>;
+
+    /// Passes over up to `rows` rows, and returns how many there were.
+    fn skip(&mut self, rows: u64) -> Result<u64> {
+        let mut skipped = 0;
+        while skipped < rows {
+            match self.read(&mut [], (rows - skipped).min(1 << 16) as usize, &mut Vec::new())? {
+                0 => break,
+                count => skipped += count as u64,
+            }
+        }
+        Ok(skipped)
+    }
+}
+
+/// Where a table's rows are, for messages.
+struct Place<'a> {
+    name: &'a Path,
+    columns: &'a [Column],
+    first_row: u64,
+}
+
+impl Place<'_> {
+    /// Appends `cell(row, place among the wanted, that one)` for each of `rows` rows.
+    #[inline]
+    fn gather(
+        &self,
+        wanted: &mut [Wanted],
+        rows: usize,
+        cells: &mut Vec<f64>,
+        mut cell: impl FnMut(usize, usize, &mut Wanted) -> std::result::Result<f64, Cause>,
+    ) -> Result<usize> {
+        let (first, width) = (cells.len(), wanted.len());
+        cells.resize(first + rows * width, 0.0);
+        for row in 0..rows {
+            for (index, (to, own)) in
+                cells[first + row * width..].iter_mut().zip(&mut *wanted).enumerate()
+            {
+                match cell(row, index, own) {
+                    Ok(value) => *to = value,
+                    Err(cause) => {
+                        cells.truncate(first + row * width);
+                        let (name, column) = (self.name.display(), &self.columns[own.column].name);
+                        fail!(
+                            Data,
+                            "{name}, row {}, column {column:?}: {cause}",
+                            self.first_row + row as u64
+                        );
+                    }
+                }
+            }
+        }
+        Ok(rows)
+    }
 }
 
 impl Input {
-    pub(crate) fn open(&self, options: &TextOptions) -> Result<Box<dyn Source>> {
-        Ok(match self {
-            Self::Stream(stream) => Box::new(synthetic::Table::new(stream)?),
-            Self::File(path) if bytes::starts_with(path, npy::MAGIC)? => {
-                Box::new(npy::Array::open(path)?)
+    /// `known` are the columns of an earlier file, which a sparse format may leave unmentioned.
+    pub(crate) fn open(&self, options: &TextOptions, known: &[String]) -> Result<Box<dyn Source>> {
+        let bytes = match self {
+            Self::Stream(stream) => return Ok(Box::new(generated::Table::of_stream(stream)?)),
+            Self::Pendulum(pendulum) => {
+                return Ok(Box::new(generated::Table::of_pendulum(pendulum)));
             }
-            Self::File(path) => Box::new(text::Table::open(path, options)?),
+            Self::Frame(frame) => return Ok(Box::new(frame::Table::new(frame.clone())?)),
+            Self::File(path) => Bytes::new(path)?,
+        };
+        Ok(if bytes.starts_with(npy::MAGIC)? {
+            Box::new(arrays::Table::of_npy(bytes.seekable()?)?)
+        } else if bytes.starts_with(b"PK\x03\x04")? {
+            Box::new(arrays::Table::of_npz(bytes.seekable()?)?)
+        } else if bytes.starts_with(b"PAR1\x15")? {
+            #[cfg(not(feature = "parquet"))]
+            fail!(
+                Data,
+                "{} is Parquet, and this build lacks the feature `parquet`",
+                bytes.path.display()
+            );
+            #[cfg(feature = "parquet")]
+            Box::new(parquet::Table::open(bytes.seekable()?)?)
+        } else if options.delimiter.is_none() && libsvm::is_libsvm(&bytes)? {
+            Box::new(libsvm::Table::open(bytes.seekable()?, known)?)
+        } else {
+            Box::new(text::Table::open(bytes, options)?)
         })
+    }
+
+    /// Whether it can be read again.
+    pub(crate) fn is_lasting(&self) -> bool {
+        !matches!(self, Self::File(path) if path == "-" || path.starts_with("/dev") || !path.is_file())
     }
 }

@@ -2,19 +2,15 @@
 
 use std::fs::File;
 use std::io::{Read, Seek, SeekFrom};
-use std::path::{Path, PathBuf};
 
 use npyz::{DType, Endianness, NpyHeader, Order, TypeChar};
 
-use super::{Column, Reader, Source, Wanted, bytes};
-use crate::error::{AtPath, Result, fail};
+use crate::error::{Result, fail};
 use crate::limits;
 
 pub const MAGIC: &[u8] = b"\x93NUMPY";
 /// NumPy itself refuses longer headers by default.
 const HEADER_BYTES: usize = 10_000;
-/// Bytes of whole rows read at a time.
-const READ_BYTES: usize = 1 << 20;
 
 /// Appends the numbers that some bytes hold.
 type Decode = fn(&[u8], &mut Vec<f64>);
@@ -52,11 +48,13 @@ fn decoder(kind: TypeChar, size: u64, big_endian: bool) -> Option<Decode> {
     })
 }
 
+/// What an array's header says.
 #[derive(Clone)]
 pub struct Array {
-    path: PathBuf,
-    columns: Vec<Column>,
-    rows: u64,
+    pub rows: u64,
+    pub width: usize,
+    /// Whether it has one dimension.
+    pub flat: bool,
     by_columns: bool,
     data_start: u64,
     item_bytes: usize,
@@ -64,20 +62,21 @@ pub struct Array {
 }
 
 impl Array {
-    pub fn open(path: &Path) -> Result<Self> {
-        let (shown, mut head) = (path.display(), Vec::new());
-        bytes::open(path)?.take(HEADER_BYTES as u64).read_to_end(&mut head).at(path)?;
+    /// `size` is how many bytes `from` has in all.
+    pub fn open(from: impl Read, size: u64) -> Result<Self> {
+        let mut head = Vec::new();
+        from.take(HEADER_BYTES as u64).read_to_end(&mut head)?;
         // From version 2 the header's length has four bytes, and the parser would allocate it.
         if head.len() >= 12 && head[6] >= 2 && head[10..12] != [0, 0] {
-            fail!(Data, "{shown}: the header claims more than {HEADER_BYTES} bytes");
+            fail!(Data, "the header claims more than {HEADER_BYTES} bytes");
         }
         let mut rest = &head[..];
-        let header = NpyHeader::from_reader(&mut rest).at(path)?;
+        let header = NpyHeader::from_reader(&mut rest)?;
         let data_start = (head.len() - rest.len()) as u64;
         let (rows, width) = match *header.shape() {
             [rows] => (rows, 1),
             [rows, width] => (rows, width),
-            ref shape => fail!(Data, "{shown} has the shape {shape:?}; it needs rows and columns"),
+            ref shape => fail!(Data, "it has the shape {shape:?}, not rows and columns"),
         };
         let format = match header.dtype() {
             DType::Plain(item) => {
@@ -87,21 +86,21 @@ impl Array {
             _ => None,
         };
         let Some((decode, item_bytes)) = format else {
-            fail!(Data, "{shown} holds {}; save it with astype(float)", header.dtype().descr());
+            fail!(Data, "it holds {}; save it with astype(float)", header.dtype().descr());
         };
         if !(1..=limits::COLUMNS as u64).contains(&width) {
-            fail!(Data, "{shown} has {width} columns; a table has from 1 to {}", limits::COLUMNS);
+            fail!(Data, "it has {width} columns; a table has from 1 to {}", limits::COLUMNS);
         }
-        let present = path.metadata().at(path)?.len() - data_start;
+        let present = size.saturating_sub(data_start);
         if rows.checked_mul(width * item_bytes).is_none_or(|needed| needed > present) {
             fail!(
                 Data,
-                "{shown} is cut short: {present} bytes cannot hold {rows} rows of {width} columns"
+                "it is cut short: {present} bytes cannot hold {rows} rows of {width} columns"
             );
         }
         Ok(Self {
-            path: path.to_owned(),
-            columns: (0..width).map(Column::numeric).collect(),
+            width: width as usize,
+            flat: header.shape().len() == 1,
             by_columns: header.order() == Order::Fortran,
             item_bytes: item_bytes as usize,
             rows,
@@ -111,78 +110,39 @@ impl Array {
     }
 }
 
-impl Source for Array {
-    fn columns(&self) -> &[Column] {
-        &self.columns
-    }
-
-    fn expected_rows(&self) -> u64 {
-        self.rows
-    }
-
-    fn reader(&self) -> Result<Box<dyn Reader>> {
-        let (file, array) = (bytes::open(&self.path)?, self.clone());
-        Ok(Box::new(Cursor { array, file, row: 0, bytes: Vec::new(), items: Vec::new() }))
-    }
-}
-
-struct Cursor {
+/// Some rows of an array.
+pub struct Block {
     array: Array,
     file: File,
-    row: u64,
     bytes: Vec<u8>,
     items: Vec<f64>,
 }
 
-impl Cursor {
-    /// Appends `count` items from the `first` on to `self.items`.
-    fn fetch(&mut self, first: u64, count: usize) -> Result<()> {
-        let Array { path, data_start, item_bytes, decode, .. } = &self.array;
-        self.bytes.resize(count * item_bytes, 0);
-        self.file.seek(SeekFrom::Start(data_start + first * *item_bytes as u64)).at(path)?;
-        self.file.read_exact(&mut self.bytes).at(path)?;
-        decode(&self.bytes, &mut self.items);
+impl Block {
+    pub fn new(array: Array, file: File) -> Self {
+        Self { array, file, bytes: Vec::new(), items: Vec::new() }
+    }
+
+    pub fn fetch(&mut self, first: u64, rows: usize) -> std::io::Result<()> {
+        let Array { width, by_columns, data_start, item_bytes, decode, .. } = self.array;
+        // Runs of items that lie together in the file.
+        let (runs, together) = if by_columns { (width, 1) } else { (1, width) };
+        self.items.clear();
+        self.bytes.resize(rows * together * item_bytes, 0);
+        for run in 0..runs as u64 {
+            let item = run * self.array.rows + first * together as u64;
+            self.file.seek(SeekFrom::Start(data_start + item * item_bytes as u64))?;
+            self.file.read_exact(&mut self.bytes)?;
+            decode(&self.bytes, &mut self.items);
+        }
         Ok(())
     }
-}
 
-impl Reader for Cursor {
-    fn skip(&mut self, rows: u64) -> Result<u64> {
-        let skipped = rows.min(self.array.rows - self.row);
-        self.row += skipped;
-        Ok(skipped)
-    }
-
-    fn read(&mut self, wanted: &mut [Wanted], rows: usize, cells: &mut Vec<f64>) -> Result<usize> {
-        let (first, start, width) = (self.row, cells.len(), self.array.columns.len());
-        let rows = self.skip(rows as u64)? as usize;
-        if self.array.by_columns {
-            self.items.clear();
-            for wanted in &*wanted {
-                self.fetch(wanted.column as u64 * self.array.rows + first, rows)?;
-            }
-            for row in 0..rows {
-                cells.extend(self.items[row..].iter().step_by(rows));
-            }
-        } else {
-            let together = (READ_BYTES / (width * self.array.item_bytes)).max(1);
-            for done in (0..rows).step_by(together) {
-                self.items.clear();
-                self.fetch(
-                    (first + done as u64) * width as u64,
-                    together.min(rows - done) * width,
-                )?;
-                for row in self.items.chunks(width) {
-                    cells.extend(wanted.iter().map(|wanted| row[wanted.column]));
-                }
-            }
-        }
-        if let Some(index) = cells[start..].iter().position(|value| !value.is_finite()) {
-            let (row, column) =
-                (first + (index / wanted.len()) as u64, wanted[index % wanted.len()].column);
-            let (path, value) = (self.array.path.display(), cells[start + index]);
-            fail!(Data, "{path}, row {row}, column {column}: {value} is not a finite number");
-        }
-        Ok(rows)
+    /// The items from a column's first on, and the step from one of its rows to the next.
+    pub fn column(&self, column: usize) -> (&[f64], usize) {
+        let Array { width, by_columns, .. } = self.array;
+        let (first, step) =
+            if by_columns { (column * self.items.len() / width, 1) } else { (column, width) };
+        (self.items.get(first..).unwrap_or_default(), step)
     }
 }

@@ -5,16 +5,15 @@ use std::str::FromStr;
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::{RngExt, SeedableRng};
 use rand_distr::StandardNormal;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
-use super::{Column, Reader, Source, Wanted};
 use crate::error::{Error, Result, fail, unknown};
 use crate::grid::parse_value;
 use crate::limits;
 use crate::setting::Domain;
 
 /// What happens in a built-in stream.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum StreamKind {
     /// The weights never change.
@@ -32,7 +31,7 @@ pub enum StreamKind {
 /// A stream of standard normal features, with `y = weights · x + noise`.
 ///
 /// It parses from its kind and any fields: `drift,rows=5000,seed=3`.
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Stream {
     /// What happens in it.
     pub kind: StreamKind,
@@ -64,6 +63,7 @@ pub struct Generated {
 impl Stream {
     /// The name of its target column.
     pub const TARGET: &str = "y";
+    const FIELDS: [&str; 6] = ["rows", "features", "seed", "noise", "drift", "correlation"];
     const KINDS: [(&str, StreamKind); 5] = [
         ("stationary", StreamKind::Stationary),
         ("abrupt", StreamKind::Abrupt),
@@ -96,9 +96,42 @@ impl Stream {
         std::iter::repeat_with(move || generator.take(rows)).take_while(|block| !block.y.is_empty())
     }
 
+    /// A function that appends its next row's features and target, unless it is over.
+    pub(crate) fn cells(&self) -> impl FnMut(&mut Vec<f64>) -> bool + use<> {
+        let mut own = Generator::new(self);
+        move |cells| {
+            let y = (own.row < own.stream.rows).then(|| own.advance());
+            y.map(|y| cells.extend(own.x.iter().chain([&y]))).is_some()
+        }
+    }
+
     /// Its columns: `x0`, `x1`, … and `y`.
     pub fn names(&self) -> impl Iterator<Item = String> + use<> {
         (0..self.features).map(|j| format!("x{j}")).chain([Self::TARGET.to_string()])
+    }
+}
+
+impl std::fmt::Display for Stream {
+    /// As it parses, with the fields that differ from their defaults.
+    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
+        let fields = |own: &Self| {
+            [
+                own.rows as f64,
+                own.features as f64,
+                own.seed as f64,
+                own.noise,
+                own.drift,
+                own.correlation,
+            ]
+        };
+        Self::KINDS
+            .iter()
+            .filter(|kind| kind.1 == self.kind)
+            .try_for_each(|kind| write!(out, "{}", kind.0))?;
+        let changed = Self::FIELDS.into_iter().zip(fields(self)).zip(fields(&Self::new(self.kind)));
+        changed
+            .filter(|((_, value), default)| value != default)
+            .try_for_each(|((name, value), _)| write!(out, ",{name}={value}"))
     }
 }
 
@@ -128,10 +161,7 @@ impl FromStr for Stream {
                 "drift" | "correlation" => {
                     fail!(Invalid, "{name} has no effect on this kind of stream")
                 }
-                _ => {
-                    let fields = ["rows", "features", "seed", "noise", "drift", "correlation"];
-                    return Err(unknown("field of a stream", name, fields));
-                }
+                _ => return Err(unknown("field of a stream", name, Self::FIELDS)),
             }
         }
         Ok(stream)
@@ -184,57 +214,5 @@ impl Generator {
         }
         self.row += 1;
         class.unwrap_or_else(|| line + noise * normal())
-    }
-}
-
-pub(crate) struct Table {
-    stream: Stream,
-    columns: Vec<Column>,
-}
-
-impl Table {
-    pub fn new(stream: &Stream) -> Result<Self> {
-        if stream.features > limits::FEATURES {
-            fail!(
-                Invalid,
-                "{} features are past the limit of {}",
-                stream.features,
-                limits::FEATURES
-            );
-        }
-        Ok(Self { stream: stream.clone(), columns: stream.names().map(Column::numeric).collect() })
-    }
-}
-
-impl Source for Table {
-    fn columns(&self) -> &[Column] {
-        &self.columns
-    }
-
-    fn expected_rows(&self) -> u64 {
-        self.stream.rows
-    }
-
-    fn reader(&self) -> Result<Box<dyn Reader>> {
-        Ok(Box::new(Generator::new(&self.stream)))
-    }
-}
-
-impl Reader for Generator {
-    fn skip(&mut self, rows: u64) -> Result<u64> {
-        let skipped = rows.min(self.stream.rows - self.row);
-        for _ in 0..skipped {
-            self.advance();
-        }
-        Ok(skipped)
-    }
-
-    fn read(&mut self, wanted: &mut [Wanted], rows: usize, cells: &mut Vec<f64>) -> Result<usize> {
-        let rows = (self.stream.rows - self.row).min(rows as u64) as usize;
-        for _ in 0..rows {
-            let y = self.advance();
-            cells.extend(wanted.iter().map(|wanted| self.x.get(wanted.column).unwrap_or(&y)));
-        }
-        Ok(rows)
     }
 }

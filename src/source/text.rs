@@ -1,13 +1,13 @@
 //! Delimited text.
 
 use std::io::{BufRead, BufReader, Read, Take};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use csv::ByteRecord;
 
-use super::cell::{is_missing, number, quoted};
+use super::bytes::{Bytes, GZIP};
 use super::dialect::{Dialect, Sample, TextOptions};
-use super::{Column, Reader, Source, Wanted, bytes};
+use super::{Column, Reader, Source, Wanted};
 use crate::error::{AtPath, Error, Result, fail};
 use crate::limits;
 
@@ -27,8 +27,8 @@ pub struct Records {
 }
 
 impl Records {
-    pub fn open(path: &Path, dialect: Dialect) -> Result<Self> {
-        let mut text = BufReader::new(bytes::text(path)?).take(0);
+    pub fn open(bytes: &Bytes, dialect: Dialect) -> Result<Self> {
+        let (path, mut text) = (&bytes.path, BufReader::new(bytes.text()?).take(0));
         for _ in 0..dialect.skip_lines {
             text.set_limit(limits::LINE_BYTES);
             if text.skip_until(b'\n').at(path)? == 0 {
@@ -49,8 +49,10 @@ impl Records {
     pub fn advance(&mut self) -> Result<bool> {
         loop {
             self.csv.get_mut().set_limit(limits::LINE_BYTES);
-            let more =
-                self.csv.read_byte_record(&mut self.record).map_err(|error| self.fault(error))?;
+            let more = self
+                .csv
+                .read_byte_record(&mut self.record)
+                .map_err(|error| self.fault(format!("it is damaged or cut short: {error}")))?;
             if self.csv.get_ref().limit() == 0 {
                 let most = limits::LINE_BYTES >> 20;
                 return Err(self.fault(format!(
@@ -99,20 +101,20 @@ fn trim(cell: &[u8]) -> &[u8] {
 
 #[derive(Clone)]
 pub struct Table {
-    path: PathBuf,
+    bytes: Bytes,
     dialect: Dialect,
     header: bool,
     decimal_comma: bool,
     columns: Vec<Column>,
-    expected_rows: u64,
+    expected_rows: Option<u64>,
     notes: Vec<String>,
 }
 
 impl Table {
-    pub fn open(path: &Path, options: &TextOptions) -> Result<Self> {
-        let dialect = Dialect::sniff(path, options)?;
+    pub fn open(bytes: Bytes, options: &TextOptions) -> Result<Self> {
+        let (path, dialect) = (&*bytes.path, Dialect::sniff(&bytes, options)?);
         let (mut records, mut sample, mut cells) =
-            (Records::open(path, dialect)?, Sample { path, rows: Vec::new() }, 0);
+            (Records::open(&bytes, dialect)?, Sample { path, rows: Vec::new() }, 0);
         while sample.rows.len() < SAMPLED_ROWS
             && (cells < SAMPLED_CELLS || sample.rows.len() < 3)
             && records.advance()?
@@ -135,8 +137,9 @@ impl Table {
             fail!(Data, "{} has a header but no rows", path.display());
         }
 
-        let size = path.metadata().at(path)?.len()
-            * if bytes::starts_with(path, bytes::GZIP)? { GZIP_RATIO } else { 1 };
+        let ratio = if bytes.starts_with(GZIP)? { GZIP_RATIO } else { 1 };
+        let size =
+            path.metadata().ok().filter(|_| !bytes.is_pipe()).map(|about| about.len() * ratio);
         let notes = [
             (options.skip_lines.is_none() && dialect.skip_lines > 0).then(|| {
                 format!(
@@ -150,13 +153,14 @@ impl Table {
             }),
         ];
         Ok(Self {
-            path: path.to_owned(),
             columns: sample.columns(header, decimal_comma),
-            expected_rows: size * sample.rows.len() as u64 / records.csv.position().byte().max(1),
+            expected_rows: size
+                .map(|size| size * sample.rows.len() as u64 / records.csv.position().byte().max(1)),
             notes: notes.into_iter().flatten().collect(),
             dialect,
             header,
             decimal_comma,
+            bytes,
         })
     }
 }
@@ -166,7 +170,7 @@ impl Source for Table {
         &self.columns
     }
 
-    fn expected_rows(&self) -> u64 {
+    fn expected_rows(&self) -> Option<u64> {
         self.expected_rows
     }
 
@@ -174,9 +178,18 @@ impl Source for Table {
         self.notes.clone()
     }
 
+    fn is_pipe(&self) -> bool {
+        self.bytes.is_pipe()
+    }
+
+    fn last_reader(&self) -> Result<Box<dyn Reader>> {
+        self.bytes.stop_recording();
+        self.reader()
+    }
+
     fn reader(&self) -> Result<Box<dyn Reader>> {
         let mut reader =
-            Cursor { records: Records::open(&self.path, self.dialect)?, table: self.clone() };
+            Cursor { records: Records::open(&self.bytes, self.dialect)?, table: self.clone() };
         reader.skip(self.header.into())?;
         Ok(Box::new(reader))
     }
@@ -194,59 +207,37 @@ impl Cursor {
             || found > width && self.records.cells().skip(width).any(|cell| !cell.is_empty())
         {
             let delimiter = self.table.dialect.delimiter as char;
+            let lacking =
+                self.table.columns.get(found).map(|own| format!("column {:?}: ", own.name));
             return Err(self.records.fault(format!(
-                "the row has {found} cells, but the table has {width} columns. If {delimiter:?} is not the \
-                 delimiter, or the table starts further down, give --delimiter or --skip-lines"
+                "{}the row has {found} cells, but the table has {width} columns. If {delimiter:?} is not the \
+                 delimiter, or the table starts further down, give --delimiter or --skip-lines", lacking.unwrap_or_default()
             )));
         }
         Ok(())
     }
-
-    #[cold]
-    fn bad_cell(&self, wanted: &Wanted, cell: &[u8]) -> Error {
-        let cause = match number(cell, self.table.decimal_comma) {
-            _ if is_missing(cell) => format!(
-                "the value is missing ({}); fill it in or leave the column out",
-                quoted(cell)
-            ),
-            _ if wanted.labels.is_some() => {
-                format!("{} is past the limit of {} classes", quoted(cell), limits::OUTPUTS)
-            }
-            Some(_) => format!("{} is not a finite number", quoted(cell)),
-            None if number(cell, !self.table.decimal_comma).is_some() => {
-                format!("{} has the other decimal mark; --decimal sets it", quoted(cell))
-            }
-            None => format!("{} is not a number", quoted(cell)),
-        };
-        self.records.fault(format!("column {:?}: {cause}", self.table.columns[wanted.column].name))
-    }
 }
 
 impl Reader for Cursor {
-    fn skip(&mut self, rows: u64) -> Result<u64> {
-        let mut skipped = 0;
-        while skipped < rows && self.records.advance()? {
-            skipped += 1;
-        }
-        Ok(skipped)
-    }
-
     fn read(&mut self, wanted: &mut [Wanted], rows: usize, cells: &mut Vec<f64>) -> Result<usize> {
         for row in 0..rows {
             if !self.records.advance()? {
                 return Ok(row);
             }
-            self.check_width()?;
-            for wanted in &mut *wanted {
-                let cell = trim(&self.records.record[wanted.column]);
-                let value = match &mut wanted.labels {
-                    None => {
-                        number(cell, self.table.decimal_comma).filter(|value| value.is_finite())
+            if !wanted.is_empty() {
+                self.check_width()?;
+            }
+            for Wanted { column, meaning } in &mut *wanted {
+                match meaning.of_text(trim(&self.records.record[*column]), self.table.decimal_comma)
+                {
+                    Ok(value) => cells.push(value),
+                    Err(cause) => {
+                        return Err(self.records.fault(format!(
+                            "column {:?}: {cause}",
+                            self.table.columns[*column].name
+                        )));
                     }
-                    Some(_) if is_missing(cell) => None,
-                    Some(labels) => labels.number(cell).map(|label| label as f64),
-                };
-                cells.push(value.ok_or_else(|| self.bad_cell(wanted, cell))?);
+                }
             }
         }
         Ok(rows)

@@ -1,47 +1,42 @@
 //! Reads every learner out of the engine and into `Results`.
 
-use super::Sweep;
 use super::model::Held;
+use super::scores::Scores;
 use crate::engine::states::{RUNNING, pieces};
 use crate::error::Result;
-use crate::feed::Feed;
+use crate::pool::Pool;
 use crate::results::Results;
 
-pub fn results(sweep: &mut Sweep) -> Result<Results> {
-    let (grid, groups, intake) = (sweep.grid.clone(), sweep.groups.clone(), &sweep.intake);
-    let (task, learners) = (grid.task(), grid.learners());
-    let scored = intake.fed.saturating_sub(task.burn_in);
-    let (ends, unit) = (intake.windows.ends(scored), intake.calibration.unit());
-    let (scores, windows, weights) =
-        (task.loss.scores().len(), ends.len(), task.weights() * task.outputs());
+pub fn results(pool: &mut Pool<Scores>) -> Result<Results> {
+    let (grid, groups, scoring) = (pool.grid.clone(), pool.groups.clone(), &pool.intake.scoring);
+    let (task, scored, unit) = (grid.task(), scoring.scored, pool.intake.calibration.unit());
+    let mut results = Results::blank(pool, task.loss.scores(), scoring.windows.ends(scored));
+    let (scores, windows) = (results.score_names.len(), results.window_ends.len());
     // From a sum over rows and targets, in scaled units, to a mean in the user's.
     let units = [unit * unit, unit, unit].map(|unit| unit / task.targets as f64);
-    let any_exact = sweep.groups.iter().any(|group| group.kernel.family.is_exact());
-    let mut results = Results {
-        grid: sweep.grid.clone(),
-        rows: intake.rows(),
-        baselines: intake.baselines.results(task, scored),
-        scores: vec![f64::INFINITY; learners * scores],
-        curves: vec![f32::INFINITY; learners * windows],
-        curve_unit: units[0],
-        weights: vec![0.0; learners * weights],
-        weights_sd: vec![f64::NAN; if any_exact { learners * weights } else { 0 }],
-        diverged: vec![None; learners],
-        feeds: vec![0; learners],
-        ages: intake.feeds.iter().map(Feed::ages).collect(),
-        window_ends: ends,
-    };
+    let (weights, learners) = (task.weights() * task.outputs(), grid.learners());
+    let room = |needed: bool| vec![f64::NAN; if needed { learners * weights } else { 0 }];
+    results.weights = room(groups.iter().any(|group| group.kernel.network.is_none()));
+    results.weights_sd = room(groups.iter().any(|group| group.kernel.family.is_exact()));
+    (results.curve_unit, results.ranked_by) = (units[0], task.loss.ranking_score());
+    results.baselines = scoring.baselines.results(task);
+    let arrived = scoring.arrivals.sums.iter().scan(0.0, |total, rows| {
+        *total += rows;
+        Some(*total as u32)
+    });
+    let arrived: Vec<u32> = arrived.collect();
 
     for (index, group) in groups.iter().enumerate() {
         let (held, sums) = (group.layout.slots_of("weights"), group.layout.slots_of("sums"));
-        for piece in pieces(group.members.len(), group.layout.slots) {
-            let (mut states, tally) =
-                (sweep.read(index, piece.clone())?, &sweep.intake.tallies[index]);
+        for piece in pieces(group) {
+            let mut states = pool.read(index, piece.clone())?;
+            let tally = &pool.intake.scoring.tallies[index];
             for (member, (state, &mut mark)) in piece.zip(states.members_mut()) {
                 let learner = group.members[member] as usize;
-                results.feeds[learner] = group.feed as u16;
-                results.weights[learner * weights..][..weights]
-                    .copy_from_slice(&state[held.clone()]);
+                if group.kernel.network.is_none() {
+                    results.weights[learner * weights..][..weights]
+                        .copy_from_slice(&state[held.clone()]);
+                }
                 if group.kernel.family.is_exact() {
                     let own = &mut results.weights_sd[learner * weights..][..weights];
                     own.copy_from_slice(Held::new(group, state).deviations().unwrap_or_default());
@@ -57,8 +52,7 @@ pub fn results(sweep: &mut Sweep) -> Result<Results> {
                     }
                 } else {
                     results.diverged[learner] = Some(mark - 1);
-                    let before = u64::from(mark - 1).saturating_sub(task.burn_in);
-                    whole_windows = results.window_ends.partition_point(|&end| end <= before);
+                    whole_windows = arrived.partition_point(|&rows| rows < mark);
                     if task.loss.classifies() {
                         own[1] = 0.0;
                     }

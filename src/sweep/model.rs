@@ -2,10 +2,14 @@
 
 use crate::engine::Group;
 use crate::error::{Result, fail};
+use crate::features::expand::Expander;
+use crate::features::impute::Imputer;
 use crate::features::scale::Scaler;
 use crate::learners::posterior::{self, Spread};
 use crate::math::factored::variance_along;
 use crate::math::linear::dot;
+use crate::math::network::{Pass, Shape};
+use crate::pool::{Pool, Scoring};
 use crate::task::Task;
 
 /// Predictions for some rows: row after row, a number for each output.
@@ -14,7 +18,7 @@ pub struct Predictions {
     /// Targets in the user's units; the later class's probability under the logistic loss;
     /// every class's under softmax.
     pub values: Vec<f64>,
-    /// For learners with a posterior: the variance of each target, noise included,
+    /// For learners with a posterior or a Gaussian output: the variance of each target, noise included,
     /// or for `laplace` of the logit.
     pub variances: Option<Vec<f64>>,
 }
@@ -22,7 +26,10 @@ pub struct Predictions {
 /// A copy of one learner, with the scaling that it was last fed through.
 #[derive(Clone, Debug)]
 pub struct Model {
-    pub(super) task: Task,
+    pub(crate) task: Task,
+    pub(super) imputer: Imputer,
+    pub(super) expander: Expander,
+    pub(super) network: Option<Shape>,
     pub(super) learner: Held,
     pub(super) scaler: Scaler,
     /// Each target's shift and spread.
@@ -73,9 +80,24 @@ impl Held {
 }
 
 impl Model {
+    pub(crate) fn of<K: Scoring>(pool: &mut Pool<K>, learner: usize) -> Result<Self> {
+        let (index, members) = pool.locate(learner)?;
+        let (mut states, group, intake) =
+            (pool.read(index, members)?, &pool.groups[index], &pool.intake);
+        Ok(Self {
+            task: pool.grid.task().clone(),
+            imputer: intake.imputer.clone(),
+            expander: intake.expander.clone(),
+            network: group.kernel.network.clone(),
+            learner: Held::new(group, &mut states.values),
+            scaler: intake.feeds[group.feed].scaler().clone(),
+            targets: intake.calibration.targets.clone(),
+        })
+    }
+
     /// As [`Results::weights`](crate::Results::weights).
     pub fn weights(&self) -> &[f64] {
-        &self.learner.weights
+        if self.network.is_some() { &[] } else { &self.learner.weights }
     }
 
     /// As [`Results::weights_sd`](crate::Results::weights_sd).
@@ -83,7 +105,7 @@ impl Model {
         self.learner.deviations()
     }
 
-    /// Predicts each row of `x` as if it were the next in the stream. Nothing is learned.
+    /// Predicts each row of `x`, with the scaling as it stood. Nothing is learned.
     /// A task without features has one prediction, for an empty `x`.
     pub fn predict(&self, x: &[f64]) -> Result<Predictions> {
         let (task, features) = (&self.task, self.task.features);
@@ -91,45 +113,57 @@ impl Model {
         if x.len() != rows * features {
             fail!(Invalid, "{} values are not rows of {features} features", x.len());
         }
-        if let Some(index) = x.iter().position(|value| !value.is_finite()) {
-            fail!(
-                Data,
-                "row {}, feature {}: {} is not a finite number",
-                index / features,
-                index % features,
-                x[index]
-            );
+        if let Some(index) = x.iter().position(|value| value.is_infinite()) {
+            let (row, feature) = (index / features, index % features);
+            fail!(Data, "row {row}, feature {feature}: {} is not a finite number", x[index]);
         }
-        let (mut values, mut variances, mut scaler) = (Vec::new(), Vec::new(), self.scaler.clone());
+        let (mut values, mut variances) = (Vec::new(), Vec::new());
+        let (mut filled, mut terms, mut scaled) = (Vec::new(), Vec::new(), Vec::new());
+        let mut pass = self.network.as_ref().map(|shape| (shape, Pass::new(shape)));
         for row in (0..rows).map(|row| &x[row * features..][..features]) {
-            scaler.clone_from(&self.scaler);
-            scaler.observe(row);
-            let x: Vec<f64> = scaler.scaled(row).chain(task.intercept.then_some(1.0)).collect();
-            let outputs: Vec<f64> =
-                self.weights().chunks(x.len()).map(|w| dot(0.0, w, &x)).collect();
-            values.extend(self.in_users_units(outputs));
-            if let Some(Posterior { upper, diagonal, spreads, .. }) = &self.learner.posterior {
-                let (along, energy) = (variance_along(upper, diagonal, &x), dot(0.0, &x, &x));
-                variances.extend(spreads.iter().zip(&self.targets).map(|(s, (_, unit))| {
-                    (s.scale * along + s.drift * energy + s.noise) * unit * unit
-                }));
+            [&mut filled, &mut terms, &mut scaled].into_iter().for_each(Vec::clear);
+            filled.extend(row.iter().enumerate().map(|(j, &value)| self.imputer.filled(j, value)));
+            self.expander.expand(&filled, &mut terms);
+            scaled.extend(self.scaler.scaled(&terms).chain(task.intercept.then_some(1.0)));
+            let (x, first) = (&scaled[..], values.len());
+            if let Some((shape, pass)) = &mut pass {
+                pass.forward(&self.learner.weights, x);
+                if shape.gaussian {
+                    pass.finish_gaussian(false);
+                }
+                let (means, spreads) = pass.outputs(0).split_at(shape.outputs);
+                values.extend(means);
+                variances.extend(spreads);
+            } else {
+                values.extend(self.weights().chunks(x.len()).map(|w| dot(0.0, w, x)));
             }
+            if let Some(Posterior { upper, diagonal, spreads, .. }) = &self.learner.posterior {
+                let (along, energy) = (variance_along(upper, diagonal, x), dot(0.0, x, x));
+                variances
+                    .extend(spreads.iter().map(|s| s.scale * along + s.drift * energy + s.noise));
+            }
+            self.to_users_units(&mut values[first..]);
         }
-        Ok(Predictions { values, variances: self.learner.posterior.as_ref().map(|_| variances) })
+        for (variance, (_, unit)) in variances.iter_mut().zip(self.targets.iter().cycle()) {
+            *variance *= unit * unit;
+        }
+        Ok(Predictions { values, variances: self.has_variances().then_some(variances) })
     }
 
-    fn in_users_units(&self, outputs: Vec<f64>) -> Vec<f64> {
-        let loss = self.task.loss;
-        if !loss.classifies() {
-            return outputs
-                .iter()
+    /// Whether its predictions come with variances.
+    pub fn has_variances(&self) -> bool {
+        self.learner.posterior.is_some()
+            || self.network.as_ref().is_some_and(|shape| shape.gaussian)
+    }
+
+    fn to_users_units(&self, outputs: &mut [f64]) {
+        if self.task.loss.classifies() {
+            self.task.loss.to_probabilities(outputs);
+        } else {
+            outputs
+                .iter_mut()
                 .zip(&self.targets)
-                .map(|(z, (shift, unit))| z * unit + shift)
-                .collect();
+                .for_each(|(z, (shift, unit))| *z = *z * unit + shift);
         }
-        // A classifier's slope is its probability minus the label.
-        let (labels, mut probabilities) = (vec![0.0; outputs.len()], outputs.clone());
-        loss.assess(&outputs, &labels, &labels, 0.0, &mut probabilities);
-        probabilities
     }
 }

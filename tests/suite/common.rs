@@ -149,7 +149,9 @@ fn a_later_row_changes_no_earlier_score() {
 #[test]
 fn a_row_is_scored_by_the_model_from_before_it() {
     for family in FAMILIES {
-        let data = Data::new(family.losses[0], 3, 62);
+        let mut data = Data::new(family.losses[0], 3, 62);
+        // A running scaler would take the row in first.
+        data.task.scale = Scale::None;
         for backend in BACKENDS {
             let mut sweep = data.start(family.name, &axes(family, 1, &[]), backend);
             sweep.learn(data.rows(0, 61)).unwrap();

@@ -1,11 +1,14 @@
 //! One feed's way through the device: its tapes going up, and its shards' sums coming back.
 
+use std::collections::BTreeMap;
+
 use super::RING;
 use super::device::Context;
 use super::shard::Shard;
 use super::words::{self, WORD};
 use crate::engine::Sink;
 use crate::error::{Result, fail};
+use crate::feed::runs::{Run, runs};
 use crate::feed::tape::{StepLayout, Tape};
 use crate::learners::kernel::Kernel;
 
@@ -15,6 +18,8 @@ struct Slot {
     /// For each shard.
     bindings: Vec<wgpu::BindGroup>,
     segments: usize,
+    /// For each greatest length that some shard takes.
+    runs: BTreeMap<usize, Vec<Run>>,
 }
 
 pub struct Channel {
@@ -36,7 +41,7 @@ impl Channel {
             layout: kernel.step_layout(),
             max_passes: kernel.family.reading.max_passes(),
             done: 0,
-            scores: kernel.scores(),
+            scores: kernel.reported(),
             slots: Default::default(),
         }
     }
@@ -50,7 +55,15 @@ impl Channel {
         budget: usize,
     ) -> Result<()> {
         let (steps, most) = (tape.heads.len(), context.buffer_bytes / WORD);
-        let needed = words::TAPE_HEADER + steps * words::stride(self.layout);
+        let mut lists = BTreeMap::new();
+        for rows in self.shards.iter().filter_map(Shard::run_rows) {
+            let list: &mut Vec<Run> =
+                lists.entry(rows).or_insert_with(|| runs(&tape.heads, rows).collect());
+            // A learner counts as finished when it closes the last run, so there must be one.
+            list.resize(list.len().max(1), Run::default());
+        }
+        let words = words::encode_tape(tape, self.layout, &lists, self.done, budget as u32);
+        let needed = words.len();
         if needed > most {
             fail!(
                 Device,
@@ -62,11 +75,10 @@ impl Channel {
             let usage = wgpu::BufferUsages::STORAGE | wgpu::BufferUsages::COPY_DST;
             let buffer = context.buffer(needed.next_power_of_two().min(most), usage);
             let bindings = self.shards.iter().map(|shard| shard.bind(context, &buffer)).collect();
-            Slot { buffer, bindings, segments: 0 }
+            Slot { buffer, bindings, segments: 0, runs: BTreeMap::new() }
         });
-        let words = words::encode_tape(tape, self.layout, self.done, budget as u32);
         context.queue.write_buffer(&slot.buffer, 0, bytemuck::cast_slice(&words));
-        slot.segments = tape.segments;
+        (slot.segments, slot.runs) = (tape.segments, lists);
         self.done = self.done.wrapping_add(steps as u32);
         Ok(())
     }
@@ -78,11 +90,10 @@ impl Channel {
     }
 
     pub fn dispatch(&self, slot: usize, pass: &mut wgpu::ComputePass) {
-        let bindings = self.slots[slot].iter().flat_map(|slot| &slot.bindings);
-        for (shard, binding) in self.shards.iter().zip(bindings) {
-            pass.set_pipeline(&shard.pipeline);
+        let Some(slot) = &self.slots[slot] else { return };
+        for (shard, binding) in self.shards.iter().zip(&slot.bindings) {
             pass.set_bind_group(0, binding, &[]);
-            pass.dispatch_workgroups(shard.workgroups, 1, 1);
+            shard.dispatch(pass, &slot.runs);
         }
     }
 

@@ -1,23 +1,52 @@
 //! Finding an adapter, opening it, and turning wgpu's failures into errors.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock};
+
+use wgpu::BufferUsages as Usage;
 
 use super::team::Hardware;
 use super::words::WORD;
 use crate::error::{Error, Result, fail};
 
-/// Which GPU to use, and how much of it.
+/// Which GPUs to use, and how much of each.
 #[derive(Clone, Debug, Default)]
 pub struct GpuOptions {
-    /// An index into [`adapters`]; the first by default.
-    pub adapter: Option<usize>,
+    /// Indices into [`adapters`], to share the learners among; the first adapter if empty.
+    pub adapters: Vec<usize>,
     /// Asks the device for buffers no larger than this.
     pub max_buffer_bytes: Option<u64>,
     /// Asks the device for dispatches of no more workgroups than this.
     pub max_workgroups: Option<u32>,
     /// Leaves subgroup operations unused, as on an adapter without them.
     pub without_subgroups: bool,
+    /// Times each submission by timestamp queries, if the adapter has them.
+    pub timed: bool,
+    /// Destroys the device after this many submissions, to rehearse losing it.
+    pub lose_after: Option<u64>,
+}
+
+impl GpuOptions {
+    /// The options for a list such as `0,2`, or for `all`: every adapter of the best one's kind
+    /// and interface, so that no card counts twice.
+    pub fn parse(text: &str) -> Result<Self> {
+        let adapters = if text == "all" {
+            let kinds: Vec<_> = adapters()
+                .iter()
+                .map(|own| own.0.get_info())
+                .map(|own| (own.device_type, own.backend))
+                .collect();
+            (0..kinds.len()).filter(|&index| kinds[index] == kinds[0]).collect()
+        } else {
+            let numbers =
+                text.split(',').map(|number| number.trim().parse().ok()).collect::<Option<_>>();
+            numbers.ok_or_else(|| {
+                Error::Invalid(format!("{text:?} is not adapters' numbers, as in 0,1, or all"))
+            })?
+        };
+        Ok(Self { adapters, ..Self::default() })
+    }
 }
 
 /// A GPU, or a program that stands in for one.
@@ -61,15 +90,19 @@ pub fn adapters() -> Vec<Adapter> {
     found
 }
 
-/// The adapter that `options` name, or the best one if there is any.
-pub fn pick(options: &GpuOptions) -> Result<Option<Adapter>> {
+/// The adapters that `options` name, or the best one if there is any.
+pub fn pick(options: &GpuOptions) -> Result<Vec<Adapter>> {
     let found = adapters();
-    match options.adapter {
-        Some(index) if index >= found.len() => {
+    if options.adapters.is_empty() {
+        return Ok(found.into_iter().take(1).collect());
+    }
+    let named = options.adapters.iter().map(|&index| match found.get(index) {
+        Some(adapter) => Ok(adapter.clone()),
+        None => {
             fail!(Invalid, "there is no adapter {index}; `manyfit devices` lists {}", found.len())
         }
-        index => Ok(found.into_iter().nth(index.unwrap_or(0))),
-    }
+    });
+    named.collect()
 }
 
 /// An open device.
@@ -80,6 +113,10 @@ pub struct Context {
     /// The largest buffer that a kernel can bind.
     pub buffer_bytes: usize,
     pub workgroups: usize,
+    /// Every kernel has the same four bindings, of which the first is read-only.
+    pub pipeline_layout: wgpu::PipelineLayout,
+    bindings: wgpu::BindGroupLayout,
+    submissions_left: AtomicU64,
     failure: Arc<OnceLock<String>>,
 }
 
@@ -104,7 +141,12 @@ impl Context {
                 info.subgroup_min_size as usize
             },
             workgroup_bytes: limits.max_compute_workgroup_storage_size as usize,
+            software: adapter.is_software(),
         };
+
+        if options.timed {
+            required_features |= adapter.0.features() & wgpu::Features::TIMESTAMP_QUERY;
+        }
 
         let wanted = wgpu::DeviceDescriptor {
             required_features,
@@ -124,7 +166,28 @@ impl Context {
         device.set_device_lost_callback(move |_, reason| {
             on_loss.get_or_init(|| format!("the device was lost. {reason}"));
         });
+        let entries = [0, 1, 2, 3].map(|binding| wgpu::BindGroupLayoutEntry {
+            binding,
+            visibility: wgpu::ShaderStages::COMPUTE,
+            ty: wgpu::BindingType::Buffer {
+                ty: wgpu::BufferBindingType::Storage { read_only: binding == 0 },
+                has_dynamic_offset: false,
+                min_binding_size: None,
+            },
+            count: None,
+        });
+        let bindings = device.create_bind_group_layout(&wgpu::BindGroupLayoutDescriptor {
+            label: None,
+            entries: &entries,
+        });
+        let pipeline_layout = device.create_pipeline_layout(&wgpu::PipelineLayoutDescriptor {
+            bind_group_layouts: &[Some(&bindings)],
+            ..Default::default()
+        });
         Ok(Self {
+            pipeline_layout,
+            bindings,
+            submissions_left: options.lose_after.unwrap_or(u64::MAX).into(),
             device,
             queue,
             hardware,
@@ -149,10 +212,41 @@ impl Context {
         })
     }
 
+    pub fn filled(&self, words: &[u32]) -> wgpu::Buffer {
+        let buffer = self.buffer(words.len(), Usage::STORAGE | Usage::COPY_DST);
+        self.queue.write_buffer(&buffer, 0, bytemuck::cast_slice(words));
+        buffer
+    }
+
+    /// `count` words from the `first` on, once all earlier work is done.
+    pub fn download(&self, buffer: &wgpu::Buffer, first: usize, count: usize) -> Result<Vec<u32>> {
+        let copy = self.buffer(count, Usage::MAP_READ | Usage::COPY_DST);
+        let mut encoder = self.device.create_command_encoder(&Default::default());
+        encoder.copy_buffer_to_buffer(buffer, (first * WORD) as u64, &copy, 0, copy.size());
+        encoder.map_buffer_on_submit(&copy, wgpu::MapMode::Read, .., |_| {});
+        self.wait(self.submit(encoder)?)?;
+        Ok(bytemuck::cast_slice(&self.view(&copy, copy.size())?).to_vec())
+    }
+
+    pub fn bind(&self, buffers: [&wgpu::Buffer; 4]) -> wgpu::BindGroup {
+        let entries = [0, 1, 2, 3].map(|binding| wgpu::BindGroupEntry {
+            binding,
+            resource: buffers[binding as usize].as_entire_binding(),
+        });
+        self.device.create_bind_group(&wgpu::BindGroupDescriptor {
+            label: None,
+            layout: &self.bindings,
+            entries: &entries,
+        })
+    }
+
     pub fn submit(&self, encoder: wgpu::CommandEncoder) -> Result<wgpu::SubmissionIndex> {
+        if self.submissions_left.fetch_sub(1, Ordering::Relaxed) == 0 {
+            self.device.destroy();
+        }
         let index = self.queue.submit([encoder.finish()]);
         self.check()?;
-        index.ok_or_else(|| Error::Device("the device refused its work".into()))
+        index.ok_or_else(|| Error::Device("the device was lost".into()))
     }
 
     /// Waits for a submission, and runs the callbacks that are due.

@@ -2,8 +2,12 @@
 //! sums come back through a ring of buffers, and the host waits only on the oldest.
 
 mod channel;
+mod clock;
 mod compile;
 mod device;
+mod fleet;
+mod forecast;
+mod network;
 mod pace;
 mod shader;
 mod shard;
@@ -16,16 +20,21 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use channel::Channel;
+use clock::Clock;
 use device::Context;
 pub use device::{Adapter, GpuOptions, adapters, pick};
+pub use fleet::Fleet;
+use forecast::Forecaster;
 use pace::Pace;
+use shader::Arrangement;
 use shard::Shard;
-use team::{Hardware, Team};
+use team::Hardware;
 
+use super::forecast::Trips;
 use super::states::States;
-use super::{Backend, Device, Engine, Group, Sink, segments_per_tape};
+use super::{Backend, Device, Engine, Group, Sink, Spent, lap, segments_per_tape};
 use crate::error::{Result, fail};
-use crate::feed::tape::{BLOCK, Room, Tape};
+use crate::feed::tape::{Room, Tape};
 
 /// Submissions in flight: one computing, one queued, one being filled.
 const RING: usize = 3;
@@ -36,8 +45,8 @@ const MAX_STEPS: usize = 1 << 14;
 
 /// The WGSL that `group` runs on an adapter whose subgroups have at least `subgroup` threads.
 pub fn wgsl(group: &Group, subgroup: usize) -> Result<String> {
-    let hardware = Hardware { subgroup, workgroup_bytes: 32 << 10 };
-    shader::assemble(group, Team::choose(group, hardware)?, hardware)
+    let hardware = Hardware { subgroup, workgroup_bytes: 32 << 10, software: false };
+    shader::assemble(group, &Arrangement::choose(group, hardware)?, hardware)
 }
 
 /// A submission that has not been collected.
@@ -62,6 +71,9 @@ pub struct Gpu {
     next_slot: usize,
     pace: Pace,
     most: Room,
+    forecaster: Forecaster,
+    clock: Option<Clock>,
+    spent: Spent,
 }
 
 impl Gpu {
@@ -78,22 +90,24 @@ impl Gpu {
             channel.shards.extend(Shard::cut(&context, index, group, compiled, segments)?);
 
             let tape_words = context.buffer_bytes / words::WORD - words::TAPE_HEADER;
-            steps = steps.min(tape_words / words::stride(channel.layout));
+            steps = steps.min(tape_words / (words::stride(channel.layout) + 3 * words::RUN_LISTS));
             if adapter.is_software() {
                 // No step loops more often than once for each feature.
                 steps = steps.min(LAVAPIPE_LOOP_PASSES / (channel.layout.features + 4));
             }
         }
         context.check()?;
-        // A feed may go past its room to finish a block.
         Ok(Self {
             device: Device {
                 backend: Backend::Gpu,
                 name: adapter.name(),
                 software: adapter.is_software(),
             },
-            pace: Pace::new(groups.iter().map(Group::slots).sum()),
-            most: Room { steps: steps.saturating_sub(BLOCK).max(1), segments },
+            pace: Pace::new(groups.iter().map(Group::slots).sum::<usize>().max(1)),
+            most: Room { steps: steps.max(1), segments, blocks: false },
+            forecaster: Forecaster::default(),
+            clock: Clock::new(&context),
+            spent: Spent::default(),
             flights: VecDeque::new(),
             next_slot: 0,
             context,
@@ -106,12 +120,24 @@ impl Gpu {
         let channels = || feeds.iter().map(|&feed| &self.channels[feed]);
         let mut encoder = self.context.device.create_command_encoder(&Default::default());
         channels().for_each(|channel| channel.clear_counts(&mut encoder));
-        // One pass, in which no buffer is written twice: wgpu then puts no barrier between groups.
-        let mut pass = encoder.begin_compute_pass(&Default::default());
+        // One pass: wgpu then puts a barrier only between dispatches that write the same buffer.
+        let timestamp_writes = self.clock.as_ref().map(Clock::writes);
+        let mut pass = encoder
+            .begin_compute_pass(&wgpu::ComputePassDescriptor { label: None, timestamp_writes });
         channels().for_each(|channel| channel.dispatch(slot, &mut pass));
         drop(pass);
         channels().for_each(|channel| channel.copy_back(slot, &mut encoder));
+        self.clock.iter().for_each(|clock| clock.copy_back(slot, &mut encoder));
         self.context.submit(encoder)
+    }
+
+    /// Waits for a submission, and returns how long the device or else the host spent on it.
+    fn attend(&self, slot: usize, submission: wgpu::SubmissionIndex) -> Result<f64> {
+        let waiting = Instant::now();
+        self.context.wait(submission)?;
+        self.clock
+            .as_ref()
+            .map_or(Ok(waiting.elapsed().as_secs_f64()), |clock| clock.read(&self.context, slot))
     }
 
     /// Collects submissions, oldest first, until no more than `left` are in flight.
@@ -120,8 +146,9 @@ impl Gpu {
             (self.flights.len() > left).then(|| self.flights.pop_front()).flatten()
         {
             let waiting = Instant::now();
-            self.context.wait(flight.submission)?;
+            self.spent.compute += self.attend(flight.slot, flight.submission)?;
             self.pace.record(flight.work, flight.submitted, waiting.elapsed());
+            let mark = &mut Instant::now();
             for feed in flight.feeds {
                 let channel = &self.channels[feed];
                 let mut repeats = if channel.max_passes > 1 { flight.repeats } else { 0 };
@@ -130,9 +157,12 @@ impl Gpu {
                         fail!(Device, "the driver stopped a kernel before it had taken every step");
                     }
                     repeats -= 1;
-                    self.context.wait(self.submit(flight.slot, &[feed])?)?;
+                    self.spent.compute +=
+                        self.attend(flight.slot, self.submit(flight.slot, &[feed])?)?;
+                    *mark = Instant::now();
                 }
             }
+            lap(mark, &mut self.spent.readback);
         }
         Ok(())
     }
@@ -150,6 +180,10 @@ impl<K: Sink> Engine<K> for Gpu {
         self.device.clone()
     }
 
+    fn spent(&self) -> Spent {
+        self.spent
+    }
+
     fn room(&self) -> Room {
         Room { steps: self.pace.steps().min(self.most.steps), ..self.most }
     }
@@ -160,7 +194,7 @@ impl<K: Sink> Engine<K> for Gpu {
         self.next_slot = (slot + 1) % RING;
         let feeds: Vec<usize> =
             (0..tapes.len()).filter(|&feed| !tapes[feed].heads.is_empty()).collect();
-        let mut repeats = 0;
+        let (mut repeats, mark) = (0, &mut Instant::now());
         for &feed in &feeds {
             let (channel, tape) = (&mut self.channels[feed], &tapes[feed]);
             channel.upload(&self.context, slot, tape, budget)?;
@@ -169,10 +203,11 @@ impl<K: Sink> Engine<K> for Gpu {
                     repeats.max((tape.heads.len() * channel.max_passes as usize).div_ceil(budget));
             }
         }
-        let work = self
-            .groups
-            .iter()
-            .map(|group| group.slots() * tapes[group.feed].heads.len().min(budget));
+        lap(mark, &mut self.spent.upload);
+        let work = self.groups.iter().map(|group| {
+            let most = if self.channels[group.feed].max_passes > 1 { budget } else { usize::MAX };
+            group.slots() * tapes[group.feed].heads.len().min(most)
+        });
         let (work, submitted) = (work.sum::<usize>() as f64, Instant::now());
         let submission = self.submit(slot, &feeds)?;
         self.flights.push_back(Flight { slot, feeds, submission, submitted, work, repeats });
@@ -182,6 +217,10 @@ impl<K: Sink> Engine<K> for Gpu {
 
     fn wait(&mut self, sink: &mut K) -> Result<()> {
         self.land(0, sink)
+    }
+
+    fn forecast(&mut self, trips: &Trips) -> Result<Vec<f64>> {
+        self.forecaster.run(&self.context, trips)
     }
 
     fn read(&mut self, group: usize, members: Range<usize>) -> Result<States> {

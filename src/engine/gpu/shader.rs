@@ -7,17 +7,24 @@ use minijinja::value::Serde;
 use minijinja::{Environment, UndefinedBehavior};
 use serde_json::{Value, json};
 
+use super::network::Schedule;
 use super::team::{Hardware, Team};
-use super::words::{self, tiling};
+use super::words;
 use crate::engine::Group;
+use crate::engine::states::Tiling;
 use crate::error::{Error, Result};
 use crate::feed::tape::{APPLY, CLOSE, LEARN, SCORE, StepLayout};
 use crate::learners::FAMILIES;
+use crate::learners::head::NOISE_ROWS;
 use crate::learners::state::Extent;
 use crate::limits;
+use crate::math::random::POISSON;
+use crate::math::unit::LOG_VARIANCE;
 
 /// Workgroup memory for staged steps. More would limit how many workgroups run at once.
 const STAGE_BYTES: usize = 4096;
+/// Threads whose loads fall in one 128-byte line.
+const COALESCED: usize = 32;
 
 macro_rules! shaders {
     ($($name:literal),* $(,)?) => {
@@ -31,17 +38,30 @@ static TEMPLATES: LazyLock<Environment> = LazyLock::new(|| {
         SyntaxConfig::builder().line_statement_prefix("#").keep_trailing_newline(true).build();
     templates.set_syntax(syntax.expect("the prefix clashes with no delimiter"));
     templates.set_undefined_behavior(UndefinedBehavior::Strict);
+    templates.add_global("poisson", Serde(POISSON));
+    templates.add_global("log_variance", Serde(LOG_VARIANCE));
     templates.set_loader(|name| {
         let shared = shaders![
+            "drivers/forecast.wgsl",
+            "drivers/fused.wgsl",
+            "drivers/network.wgsl",
+            "drivers/report.wgsl",
             "drivers/state.wgsl",
             "drivers/step.wgsl",
             "drivers/sweep.wgsl",
+            "drivers/tiled.wgsl",
             "learners/gradient.wgsl",
+            "learners/head.wgsl",
             "math/factored.wgsl",
             "math/linear.wgsl",
+            "math/logistic.wgsl",
             "math/loss.wgsl",
+            "math/matrix.wgsl",
+            "math/network.wgsl",
+            "math/random.wgsl",
             "math/schedule.wgsl",
             "math/team.wgsl",
+            "math/unit.wgsl",
         ];
         let shared = shared.into_iter().find(|(own, _)| *own == name).map(|(_, text)| text);
         let family =
@@ -51,40 +71,78 @@ static TEMPLATES: LazyLock<Environment> = LazyLock::new(|| {
     templates
 });
 
-pub fn assemble(group: &Group, team: Team, hardware: Hardware) -> Result<String> {
-    let template = TEMPLATES.get_template("drivers/sweep.wgsl");
-    let text = template.and_then(|template| template.render(Serde(context(group, team, hardware))));
+pub fn render(template: &str, context: Value) -> Result<String> {
+    let text = TEMPLATES.get_template(template).and_then(|own| own.render(Serde(context)));
     text.map_err(|error| Error::Device(format!("a shader's template is broken: {error:#}")))
 }
 
-/// Everything that the templates may name.
-fn context(group: &Group, team: Team, hardware: Hardware) -> Value {
-    let kernel = &group.kernel;
-    let (features, outputs) = (kernel.features, kernel.outputs);
-    let indices = |count| (0..count).collect::<Vec<usize>>();
+/// How a group's learners are spread over threads.
+#[derive(Clone, Debug)]
+pub enum Arrangement {
+    Linear(Team),
+    Network(Schedule),
+}
+
+impl Arrangement {
+    pub fn choose(group: &Group, hardware: Hardware) -> Result<Self> {
+        Ok(match &group.kernel.network {
+            Some(shape) => {
+                Self::Network(Schedule::new(shape, group.kernel.is_on("clip"), hardware))
+            }
+            None => Self::Linear(Team::choose(group, hardware)?),
+        })
+    }
+
+    pub fn entry_points(&self) -> Vec<&str> {
+        match self {
+            Self::Linear(_) => vec!["sweep"],
+            Self::Network(schedule) => schedule.entry_points(),
+        }
+    }
+
+    /// A learner's slots are followed by its mark and its count of finished work.
+    pub fn tiling(&self, group: &Group) -> Tiling {
+        let width = if let Self::Linear(team) = self { (COALESCED / team.size).max(1) } else { 1 };
+        Tiling { width, slots: group.layout.slots + 2 }
+    }
+}
+
+pub fn assemble(group: &Group, arrangement: &Arrangement, hardware: Hardware) -> Result<String> {
+    let (template, mut context) = match arrangement {
+        Arrangement::Linear(team) => ("drivers/sweep.wgsl", linear_context(group, *team, hardware)),
+        Arrangement::Network(schedule) => (schedule.template(), schedule.context()),
+    };
+    if let (Value::Object(all), Value::Object(shared)) =
+        (&mut context, shared_context(group, arrangement))
+    {
+        all.extend(shared);
+    }
+    render(template, context)
+}
+
+fn indices(count: usize) -> Vec<usize> {
+    (0..count).collect()
+}
+
+/// What every kernel's templates may name.
+fn shared_context(group: &Group, arrangement: &Arrangement) -> Value {
+    let (kernel, tiling) = (&group.kernel, arrangement.tiling(group));
+    let (features, outputs, x) =
+        (kernel.features, kernel.outputs, words::HEAD + StepLayout::LEADING);
     let fields = group.layout.fields.iter().map(|(field, slots)| {
         json!({
             "name": field.name,
             "array": !matches!(field.extent, Extent::Constant | Extent::Number),
             "constant": field.extent == Extent::Constant,
-            "cells": team.cells(field.extent, slots.start, group),
+            "spread": field.extent == Extent::Weights,
+            "slot": slots.start,
+            "length": slots.len(),
+            "cells": match arrangement {
+                Arrangement::Linear(team) => team.cells(field.extent, slots.start, group),
+                Arrangement::Network(_) => Vec::new(),
+            },
         })
     });
-    // For each column of a triangle: its owner's entry, and the registers that hold its cells.
-    let columns = (0..features).filter(|_| kernel.family.is_exact()).scan(0, |next, j| {
-        let cells: Vec<usize> = (*next..*next + team.share(j)).collect();
-        *next += cells.len();
-        Some(json!({ "j": j, "k": j / team.size, "cells": cells }))
-    });
-    let halvings: Vec<usize> = (0..team.shuffled.ilog2()).rev().map(|bit| 1 << bit).collect();
-
-    let (x, stride) = (words::HEAD + StepLayout::LEADING, words::stride(kernel.step_layout()));
-    let passes = kernel.family.reading.max_passes();
-    let spare_bytes = hardware.workgroup_bytes.saturating_sub(team.bytes(group)).min(STAGE_BYTES);
-    let staged = spare_bytes / words::WORD / team.workgroup * team.workgroup / stride;
-    let stage = (passes == 1 && staged >= 2).then(
-        || json!({ "steps": staged, "words": (staged * stride).next_multiple_of(team.workgroup) }),
-    );
     json!({
         "family": kernel.family.name,
         "options": kernel.options,
@@ -92,28 +150,56 @@ fn context(group: &Group, team: Team, hardware: Hardware) -> Value {
         "curvature": kernel.loss.curvature(),
         "intercept": kernel.intercept,
         "features": features,
-        "own": indices(team.share(features)),
         "outputs": indices(outputs),
         "scores": indices(kernel.scores()),
+        "reported": kernel.reported(),
+        "network": kernel.network,
+        "bootstrap": kernel.bootstrap,
+        "emits": kernel.emits,
+        "tracks_noise": kernel.tracks_noise(),
+        "noise_rows": NOISE_ROWS,
         "fields": fields.collect::<Value>(),
+        "limit_bits": (limits::MAGNITUDE as f32).to_bits(),
+        "tiling": { "width": tiling.width, "slots": tiling.slots },
+        "step": {
+            "actions": [("SCORE", SCORE), ("CLOSE", CLOSE), ("LEARN", LEARN), ("APPLY", APPLY)],
+            "run_lists": words::RUN_LISTS,
+            "stride": words::stride(kernel.step_layout()),
+            "x": x,
+            "targets": x + features,
+            "units": x + features + outputs,
+            "ceilings": x + features + 2 * outputs,
+        },
+    })
+}
+
+fn linear_context(group: &Group, team: Team, hardware: Hardware) -> Value {
+    let kernel = &group.kernel;
+    // For each column of a triangle: its owner's entry, and the registers that hold its cells.
+    let columns = (0..kernel.features).filter(|_| kernel.family.is_exact()).scan(0, |next, j| {
+        let cells: Vec<usize> = (*next..*next + team.share(j)).collect();
+        *next += cells.len();
+        Some(json!({ "j": j, "k": j / team.size, "cells": cells }))
+    });
+    let halvings: Vec<usize> = (0..team.shuffled.ilog2()).rev().map(|bit| 1 << bit).collect();
+
+    let (passes, stride) =
+        (kernel.family.reading.max_passes(), words::stride(kernel.step_layout()));
+    let spare_bytes = hardware.workgroup_bytes.saturating_sub(team.bytes(group)).min(STAGE_BYTES);
+    let staged = spare_bytes / words::WORD / team.workgroup * team.workgroup / stride;
+    let stage = (passes == 1 && staged >= 2).then(
+        || json!({ "steps": staged, "words": (staged * stride).next_multiple_of(team.workgroup) }),
+    );
+    json!({
+        "own": indices(team.share(kernel.features)),
         "columns": columns.collect::<Value>(),
         "max_passes": passes,
-        "limit_bits": (limits::MAGNITUDE as f32).to_bits(),
         "stage": stage,
-        "tiling": { "width": tiling(group, team).width, "slots": tiling(group, team).slots },
         "team": {
             "size": team.size,
             "shuffled": team.shuffled,
             "workgroup": team.workgroup,
             "halvings": halvings,
-        },
-        "step": {
-            "actions": [("SCORE", SCORE), ("CLOSE", CLOSE), ("LEARN", LEARN), ("APPLY", APPLY)],
-            "stride": stride,
-            "x": x,
-            "targets": x + features,
-            "units": x + features + outputs,
-            "ceilings": x + features + 2 * outputs,
         },
     })
 }

@@ -1,35 +1,32 @@
 //! As many of a group's learners as one buffer and one dispatch can take.
 
+use std::collections::BTreeMap;
 use std::ops::Range;
 
 use wgpu::BufferUsages as Usage;
 
 use super::RING;
+use super::compile::Compiled;
 use super::device::Context;
-use super::team::Team;
-use super::words::{WORD, decode_states, encode_states, tiling};
+use super::shader::Arrangement;
+use super::words::{WORD, decode_states, encode_states};
 use crate::engine::Group;
 use crate::engine::states::{States, Tiling};
 use crate::error::{Result, fail};
+use crate::feed::runs::Run;
 
 pub struct Shard {
     pub group: usize,
     pub members: Range<usize>,
     /// The members, and padding up to whole workgroups.
     pub lanes: usize,
-    pub workgroups: u32,
-    pub pipeline: wgpu::ComputePipeline,
+    kernel: Compiled,
     tiling: Tiling,
     state: wgpu::Buffer,
+    scratch: wgpu::Buffer,
     pub report: wgpu::Buffer,
     /// For each slot of the ring.
     pub readbacks: [wgpu::Buffer; RING],
-}
-
-/// A group's kernel on a device.
-pub struct Compiled {
-    pub team: Team,
-    pub pipeline: wgpu::ComputePipeline,
 }
 
 impl Shard {
@@ -41,10 +38,14 @@ impl Shard {
         compiled: &Compiled,
         segments: usize,
     ) -> Result<Vec<Self>> {
-        let (tiling, together) =
-            (tiling(group, compiled.team), compiled.team.learners_per_workgroup());
-        let (reported, unit) = (segments * group.kernel.scores(), together.max(tiling.width));
-        let by_bytes = (context.buffer_bytes / WORD).saturating_sub(1) / tiling.slots.max(reported);
+        let tiling = compiled.arrangement.tiling(group);
+        let (together, scratch) = match &compiled.arrangement {
+            Arrangement::Linear(team) => (team.learners_per_workgroup(), 0),
+            Arrangement::Network(schedule) => (1, schedule.scratch_words()),
+        };
+        let (reported, unit) = (segments * group.kernel.reported(), together.max(tiling.width));
+        let by_bytes = (context.buffer_bytes / WORD).saturating_sub(1)
+            / tiling.slots.max(reported).max(scratch);
         let most = by_bytes.min(context.workgroups * together) / unit * unit;
         if most == 0 {
             let (name, bytes) = (group.kernel.family.name, context.buffer_bytes);
@@ -59,8 +60,8 @@ impl Shard {
                 group: index,
                 members,
                 lanes,
-                workgroups: (lanes / together) as u32,
-                pipeline: compiled.pipeline.clone(),
+                kernel: compiled.clone(),
+                scratch: context.buffer(1 + lanes * scratch, Usage::STORAGE),
                 tiling,
                 state: context.buffer(lanes * tiling.slots, stored),
                 report: context.buffer(report, stored),
@@ -73,15 +74,30 @@ impl Shard {
     }
 
     pub fn bind(&self, context: &Context, tape: &wgpu::Buffer) -> wgpu::BindGroup {
-        let entries = [(0, tape), (1, &self.state), (2, &self.report)].map(|(binding, buffer)| {
-            wgpu::BindGroupEntry { binding, resource: buffer.as_entire_binding() }
-        });
-        let layout = &self.pipeline.get_bind_group_layout(0);
-        context.device.create_bind_group(&wgpu::BindGroupDescriptor {
-            label: None,
-            layout,
-            entries: &entries,
-        })
+        context.bind([tape, &self.state, &self.report, &self.scratch])
+    }
+
+    /// For a network, the most rows in a run.
+    pub fn run_rows(&self) -> Option<usize> {
+        match &self.kernel.arrangement {
+            Arrangement::Linear(_) => None,
+            Arrangement::Network(schedule) => Some(schedule.rows),
+        }
+    }
+
+    pub fn dispatch(&self, pass: &mut wgpu::ComputePass, runs: &BTreeMap<usize, Vec<Run>>) {
+        match &self.kernel.arrangement {
+            Arrangement::Linear(team) => {
+                pass.set_pipeline(&self.kernel.pipelines[0]);
+                pass.dispatch_workgroups((self.lanes / team.learners_per_workgroup()) as u32, 1, 1);
+            }
+            Arrangement::Network(schedule) => {
+                for (entry, workgroups) in schedule.dispatches(&runs[&schedule.rows]) {
+                    pass.set_pipeline(&self.kernel.pipelines[entry]);
+                    pass.dispatch_workgroups(workgroups as u32, self.lanes as u32, 1);
+                }
+            }
+        }
     }
 
     /// The part of `members` that is here, counted from this shard's first.
@@ -89,10 +105,6 @@ impl Shard {
         let (start, end) =
             (members.start.max(self.members.start), members.end.min(self.members.end));
         (start < end).then(|| start - self.members.start..end - self.members.start)
-    }
-
-    fn offset(&self, lane: usize) -> u64 {
-        (lane * self.tiling.slots * WORD) as u64
     }
 
     /// Appends those of `members` that are here to `states`.
@@ -105,18 +117,9 @@ impl Shard {
         let Some(lanes) = self.overlap(members) else { return Ok(()) };
         let first = lanes.start / self.tiling.width * self.tiling.width;
         let count = lanes.end.next_multiple_of(self.tiling.width) - first;
-        let copy = context.buffer(count * self.tiling.slots, Usage::MAP_READ | Usage::COPY_DST);
-        let mut encoder = context.device.create_command_encoder(&Default::default());
-        encoder.copy_buffer_to_buffer(&self.state, self.offset(first), &copy, 0, copy.size());
-        encoder.map_buffer_on_submit(&copy, wgpu::MapMode::Read, .., |_| {});
-        context.wait(context.submit(encoder)?)?;
-        let view = context.view(&copy, copy.size())?;
-        decode_states(
-            bytemuck::cast_slice(&view),
-            lanes.start - first..lanes.end - first,
-            self.tiling,
-            states,
-        );
+        let words =
+            context.download(&self.state, first * self.tiling.slots, count * self.tiling.slots)?;
+        decode_states(&words, lanes.start - first..lanes.end - first, self.tiling, states);
         Ok(())
     }
 
@@ -126,10 +129,12 @@ impl Shard {
         let end = if lanes.end == self.members.len() { self.lanes } else { lanes.end };
         let members =
             states.members().skip(self.members.start + lanes.start - first).take(lanes.len());
+        // A network counts its runs from the start of each tape.
+        let done = if self.run_rows().is_some() { 0 } else { done };
         let words = encode_states(members, end - lanes.start, self.tiling, done);
         context.queue.write_buffer(
             &self.state,
-            self.offset(lanes.start),
+            (lanes.start * self.tiling.slots * WORD) as u64,
             bytemuck::cast_slice(&words),
         );
         // Waiting frees the staging copy, so that a large state is never held twice.

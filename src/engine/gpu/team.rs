@@ -25,6 +25,7 @@ pub struct Hardware {
     /// The smallest subgroup; 1 without subgroup operations.
     pub subgroup: usize,
     pub workgroup_bytes: usize,
+    pub software: bool,
 }
 
 #[derive(Clone, Copy, Debug, Serialize)]
@@ -56,7 +57,7 @@ impl Team {
         let mut team = Self::new(1, hardware);
         while team.size < MAX_TEAM.min(group.kernel.features) {
             let (larger, registers) = (Self::new(team.size * 2, hardware), team.registers(group));
-            let idle = group.members.len() * team.size < FULL_DEVICE
+            let idle = group.population * team.size < FULL_DEVICE
                 && registers > WORTH_SPLITTING
                 && larger.size <= hardware.subgroup;
             if !(idle || registers > REGISTERS) || larger.bytes(group) > hardware.workgroup_bytes {

@@ -1,37 +1,48 @@
 //! Tapes and states as the 32-bit words that the shaders read.
 
-use super::team::Team;
-use crate::engine::Group;
+use std::collections::BTreeMap;
+
 use crate::engine::states::{PADDING, States, Tiling};
-use crate::feed::tape::{Head, StepLayout, Tape};
+use crate::feed::runs::Run;
+use crate::feed::tape::{APPLY, Head, LEARN, StepLayout, Tape};
 
 pub const WORD: usize = size_of::<u32>();
 /// Words in a step's head.
 pub const HEAD: usize = size_of::<Head>() / WORD;
+/// Lists of runs that a tape may have; an even number, so that its steps stay aligned.
+pub const RUN_LISTS: usize = 10;
 /// Words before a tape's first step.
-pub const TAPE_HEADER: usize = 4;
-/// Threads whose loads fall in one 128-byte line.
-const COALESCED: usize = 32;
+pub const TAPE_HEADER: usize = 4 + 2 * RUN_LISTS;
 
 /// Words in a step: a multiple of four, so that loads can be merged into 128-bit ones.
 pub fn stride(layout: StepLayout) -> usize {
     (HEAD + layout.stride()).next_multiple_of(4)
 }
 
-/// A learner's slots are followed by its mark and its count of finished steps.
-pub fn tiling(group: &Group, team: Team) -> Tiling {
-    Tiling { width: (COALESCED / team.size).max(1), slots: group.layout.slots + 2 }
-}
-
-/// The shaders' `Tape`.
-pub fn encode_tape(tape: &Tape, layout: StepLayout, earlier: u32, budget: u32) -> Vec<u32> {
+/// The shaders' `Tape`. `runs` has a list for each greatest length that some network takes.
+pub fn encode_tape(
+    tape: &Tape,
+    layout: StepLayout,
+    runs: &BTreeMap<usize, Vec<Run>>,
+    earlier: u32,
+    budget: u32,
+) -> Vec<u32> {
     let mut words = Vec::with_capacity(TAPE_HEADER + tape.heads.len() * stride(layout));
-    words.extend([tape.heads.len() as u32, earlier, budget, 0]);
+    words.extend([tape.heads.len() as u32, earlier, budget]);
+    words.resize(TAPE_HEADER, 0);
     for (head, values) in tape.heads.iter().zip(tape.values.chunks(layout.stride())) {
         let end = words.len() + stride(layout);
         words.extend(bytemuck::cast::<Head, [u32; HEAD]>(*head));
         words.extend(values.iter().map(|&value| (value as f32).to_bits()));
         words.resize(end, 0);
+    }
+    for (most, runs) in runs {
+        let list = [words.len() - TAPE_HEADER, runs.len()].map(|number| number as u32);
+        words[4 + 2 * most.ilog2() as usize..][..2].copy_from_slice(&list);
+        words.extend(runs.iter().flat_map(|run| {
+            let actions = u16::from(run.learns) * LEARN + u16::from(run.applies) * APPLY;
+            [run.steps.start as u32, run.steps.len() as u32, actions.into()]
+        }));
     }
     words
 }

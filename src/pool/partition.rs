@@ -8,6 +8,7 @@ use crate::error::{Result, fail};
 use crate::feed::FeedKey;
 use crate::feed::plan::Plan;
 use crate::grid::Grid;
+use crate::learners::head::Roster;
 use crate::learners::kernel::Kernel;
 use crate::limits;
 use crate::results::windows::Windows;
@@ -21,7 +22,15 @@ pub struct Partition {
 }
 
 impl Partition {
-    pub fn new(grid: &Grid) -> Result<Self> {
+    pub fn new(grid: &Grid, roster: Roster) -> Result<Self> {
+        let (heads, learners) = (roster.heads, grid.whole_learners());
+        if !(1..=limits::LEARNERS).contains(&learners.saturating_mul(heads)) {
+            fail!(
+                Invalid,
+                "{learners} settings of {heads} heads are not from 1 to {} learners",
+                limits::LEARNERS
+            );
+        }
         let mut partition = Self::default();
         for (first, block) in grid.blocks() {
             let given = |&index: &usize| matches!(block.columns[index], Column::Each(_));
@@ -39,7 +48,7 @@ impl Partition {
                 let group = match known.get(&key) {
                     Some(&group) => group,
                     None => {
-                        let kernel = Kernel::new(block.family, grid.task(), &settings);
+                        let kernel = Kernel::new(block.family, grid.task(), roster, &settings);
                         *known.entry(key.clone()).or_insert(partition.group_for(
                             kernel,
                             grid.task(),
@@ -47,10 +56,27 @@ impl Partition {
                         )?)
                     }
                 };
-                partition.groups[group].members.push((first + row) as u32);
+                let group = &mut partition.groups[group];
+                group.population += heads;
+                if let Some(learner) = grid.numbered(first + row) {
+                    group.members.extend((learner * heads) as u32..((learner + 1) * heads) as u32);
+                }
             }
         }
+        partition.drop_empty();
         Ok(partition)
+    }
+
+    /// A shard may have none of a group's members.
+    fn drop_empty(&mut self) {
+        self.groups.retain(|group| !group.members.is_empty());
+        let (all, mut places) = (std::mem::take(&mut self.feeds), HashMap::new());
+        for group in &mut self.groups {
+            group.feed = *places.entry(group.feed).or_insert_with(|| {
+                self.feeds.push(all[group.feed].clone());
+                self.feeds.len() - 1
+            });
+        }
     }
 
     fn group_for(&mut self, kernel: Kernel, task: &Task, settings: &Settings) -> Result<usize> {
@@ -61,7 +87,7 @@ impl Partition {
         let key = FeedKey {
             plan,
             exact: kernel.family.is_exact(),
-            whole_batches: kernel.family.reading.max_passes() > 1,
+            whole_batches: kernel.family.reading.takes_whole_batches(),
             blocked: kernel.is_blocked(),
             layout: kernel.step_layout(),
         };
@@ -77,20 +103,31 @@ impl Partition {
         if self.groups.len() == limits::GROUPS {
             fail!(
                 Invalid,
-                "the grid has more than {} combinations of family, schedule, batch, epochs, replay, \
+                "the grid has more than {} combinations of family, hidden, schedule, batch, epochs, replay, \
                  seed, label_delay and freeze_after; give fewer values of these",
                 limits::GROUPS
             );
         }
-        self.groups.push(Group { layout: kernel.layout(), kernel, feed, members: Vec::new() });
+        self.groups.push(Group {
+            layout: kernel.layout(),
+            kernel,
+            feed,
+            members: Vec::new(),
+            population: 0,
+        });
         Ok(self.groups.len() - 1)
     }
 
     pub fn work(&self, rows: f64) -> Work {
         let steps = |group: &Group| rows * self.feeds[group.feed].plan.steps_per_row();
+        // A network's batch shares one update, so a row costs about a pass over its weights.
+        let cost = |group: &Group| match &group.kernel.network {
+            Some(shape) => (group.members.len() * shape.parameters) as f64,
+            None => group.slots() as f64,
+        };
         Work {
             steps: self.groups.iter().map(steps).fold(0.0, f64::max),
-            slots: self.groups.iter().map(|group| steps(group) * group.slots() as f64).sum(),
+            slots: self.groups.iter().map(|group| steps(group) * cost(group)).sum(),
         }
     }
 
@@ -106,7 +143,8 @@ impl Partition {
                 + arrays * task.weights() * task.outputs()
                 + 16);
         let needed = (state + results * learners) as f64 / GIB;
-        if needed < 1.0 {
+        let members: usize = self.groups.iter().map(|group| group.members.len()).sum();
+        if needed < 0.25 {
             return Ok(());
         }
         let mut system = sysinfo::System::new();
@@ -118,9 +156,16 @@ impl Partition {
         if needed > present {
             fail!(
                 Invalid,
-                "{learners} learners on {} features need about {needed:.1} GiB, and this machine has \
-                 {present:.1}; use fewer learners or features",
-                task.features
+                "{members} learners or heads on {} features need about {needed:.1} GiB, and this machine has \
+                 {present:.1}; use fewer of them, fewer features or smaller layers",
+                task.terms()
+            );
+        }
+        // An address-space cap shows only when it is tried.
+        if Vec::<u8>::new().try_reserve_exact((needed * GIB) as usize).is_err() {
+            fail!(
+                Invalid,
+                "{members} learners or heads need about {needed:.1} GiB, which this process may not have; use fewer"
             );
         }
         Ok(())

@@ -1,0 +1,14 @@
+{# A thread's share of a product: four rows by four columns, in a mat4x4f `sums`. #}
+
+#macro accumulate()
+sums += mat4x4f(right * left.x, right * left.y, right * left.z, right * left.w);{{""-}}
+#endmacro
+
+{# `ms` and `ns` are its rows and columns, and `shape` the product's. #}
+#macro land(name)
+  #for i in range(4)
+    #for j in range(4)
+        if ms[{{i}}] < shape.x && ns[{{j}}] < shape.y { {{name}}_land(ms[{{i}}], ns[{{j}}], sums[{{i}}][{{j}}]); }
+    #endfor
+  #endfor
+#endmacro

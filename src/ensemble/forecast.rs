@@ -1,0 +1,175 @@
+//! Predictions and rollouts by one learner's heads.
+
+use super::Ensemble;
+use super::dynamics::{Transitions, check_rows};
+use crate::engine::forecast::{Bank, Propagation, Trips};
+use crate::engine::states::RUNNING;
+use crate::error::{Result, fail};
+use crate::limits;
+use crate::math::network::Shape;
+use crate::math::unit::Activation;
+
+/// Transitions that are scored at a time, so that their paths stay small.
+const TESTED_TOGETHER: usize = 1 << 13;
+
+/// For each trajectory and each step in turn, in the user's units.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Forecast {
+    /// The state after the step.
+    pub next_states: Vec<f64>,
+    /// Empty unless the dynamics have a reward.
+    pub rewards: Vec<f64>,
+    /// For each dimension of the state, the variance across heads; 0 where one head took the step.
+    pub disagreement: Vec<f64>,
+    /// For each dimension, the variance that the heads expect of the step itself.
+    pub noise: Vec<f64>,
+}
+
+impl Ensemble {
+    /// One step from each of `states` under its action, by the mean of a learner's heads.
+    pub fn predict(&mut self, learner: usize, states: &[f64], actions: &[f64]) -> Result<Forecast> {
+        self.rollout(learner, states, actions, 1, Propagation::Mean)
+    }
+
+    /// `horizon` steps from each of `starts`. `actions` has each trajectory's, step after step.
+    pub fn rollout(
+        &mut self,
+        learner: usize,
+        starts: &[f64],
+        actions: &[f64],
+        horizon: usize,
+        propagation: Propagation,
+    ) -> Result<Forecast> {
+        let coding = &self.own.coding;
+        let (count, states, outputs) =
+            (starts.len() / coding.held(), coding.states(), coding.outputs());
+        if !(1..=limits::HORIZON).contains(&horizon)
+            || count * horizon * outputs * 48 > limits::KEPT_BYTES
+        {
+            let (steps, memory) = (limits::HORIZON, limits::KEPT_BYTES >> 30);
+            fail!(
+                Invalid,
+                "a rollout has from 1 to {steps} steps, and up to {memory} GiB of results"
+            );
+        }
+        check_rows("states", starts, count, coding.held())?;
+        check_rows("actions", actions, count * horizon, coding.actions)?;
+        let bank = self.take_bank(learner)?;
+        let paths = self.follow(&bank, starts, actions, horizon, propagation);
+        self.bank = Some((learner, bank));
+
+        let mut forecast = Forecast::default();
+        for step in paths?.chunks(3 * outputs) {
+            forecast.next_states.extend(&step[..states]);
+            forecast.rewards.extend(&step[states..outputs]);
+            forecast.disagreement.extend(&step[outputs..][..states]);
+            forecast.noise.extend(&step[2 * outputs..][..states]);
+        }
+        Ok(forecast)
+    }
+
+    /// Scores transitions that are not learned.
+    pub(super) fn test(&mut self, transitions: Transitions) -> Result<()> {
+        let coding = self.own.coding.clone();
+        let (count, outputs) = (transitions.len(&coding), coding.outputs());
+        for learner in 0..self.grid().learners() {
+            let bank = self.take_bank(learner)?;
+            for first in (0..count).step_by(TESTED_TOGETHER) {
+                let lot = transitions.slice(&coding, first..count.min(first + TESTED_TOGETHER));
+                let paths = self.follow(&bank, lot.states, lot.actions, 1, Propagation::Mean)?;
+                for (row, path) in paths.chunks(3 * outputs).enumerate() {
+                    let each = lot.outcome(&coding, row).enumerate().map(|(o, outcome)| {
+                        [
+                            coding.difference(o, path[o], outcome),
+                            path[outputs + o],
+                            path[2 * outputs + o],
+                        ]
+                    });
+                    self.pool.intake.scoring.accuracy[learner].take(each);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) fn follow(
+        &mut self,
+        bank: &Bank,
+        starts: &[f64],
+        actions: &[f64],
+        horizon: usize,
+        propagation: Propagation,
+    ) -> Result<Vec<f64>> {
+        let (coding, expander) = (&self.own.coding, &self.pool.intake.expander);
+        let seed = self.own.dynamics.seed ^ self.own.seen as u32;
+        self.pool.engine.forecast(&Trips {
+            bank,
+            coding,
+            expander,
+            starts,
+            actions,
+            horizon,
+            propagation,
+            seed,
+        })
+    }
+
+    /// The heads that a learner predicts with, once its training has gone as far as it can.
+    pub(super) fn take_bank(&mut self, learner: usize) -> Result<Bank> {
+        if self.own.held.is_some() {
+            let (burn_in, seen) = (self.own.dynamics.burn_in, self.own.seen);
+            fail!(
+                Invalid,
+                "the ensemble predicts after its burn-in of {burn_in} transitions, and has had {seen}"
+            );
+        }
+        self.settle()?;
+        match self.bank.take() {
+            Some((known, bank)) if known == learner => Ok(bank),
+            _ => {
+                self.pool.locate(learner)?;
+                Ok(self.read_heads(learner, &self.chosen_heads(learner))?.0)
+            }
+        }
+    }
+
+    /// Some of a learner's heads, and the first row at which any of them diverged.
+    pub(super) fn read_heads(
+        &mut self,
+        learner: usize,
+        heads: &[usize],
+    ) -> Result<(Bank, Option<u32>)> {
+        let (index, members) = self.pool.locate(learner)?;
+        let (first, last) = (heads[0], heads[heads.len() - 1]);
+        let states = self.pool.read(index, members.start + first..members.start + last + 1)?;
+        let group = &self.pool.groups[index];
+        let (kernel, noise) = (&group.kernel, group.layout.slots_of("noise_mean"));
+        let linear = || Shape::new(kernel.features, &[], kernel.outputs, Activation::Relu, false);
+        let shape = kernel.network.clone().unwrap_or_else(linear);
+        let mut bank = Bank {
+            heads: heads.len(),
+            weights: Vec::new(),
+            narrowed: Default::default(),
+            noise: Vec::new(),
+            shape,
+        };
+        for head in heads {
+            let state = &states.values[(head - first) * states.slots..][..states.slots];
+            if kernel.network.is_some() {
+                bank.weights.extend(&state[..bank.shape.parameters]);
+            } else {
+                for feature in 0..kernel.features {
+                    let end = bank.weights.len() + bank.shape.last().stride;
+                    bank.weights
+                        .extend((0..kernel.outputs).map(|o| state[o * kernel.features + feature]));
+                    bank.weights.resize(end, 0.0);
+                }
+            }
+            bank.noise.extend(
+                state[noise.clone()].iter().chain(std::iter::repeat(&0.0)).take(kernel.outputs),
+            );
+        }
+        let marks = heads.iter().map(|head| states.marks[head - first]);
+        Ok((bank, marks.filter(|&mark| mark != RUNNING).min().map(|mark| mark - 1)))
+    }
+}

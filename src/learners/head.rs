@@ -1,0 +1,84 @@
+//! What makes a learner one head of an ensemble: its bootstrap, and its estimate of the noise.
+
+use super::family::Worth;
+use super::kernel::Kernel;
+use super::state::{Extent, Field, State};
+use crate::math::random::{bootstrap_count, mix};
+use crate::math::real::{MAX_LANES, Real, Scalar};
+
+/// The noise is a mean in which later rows weigh more, over no more than about this many.
+pub const NOISE_ROWS: f64 = 1000.0;
+
+/// How many learners each setting of a grid has, and how they differ.
+#[derive(Clone, Copy, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
+pub struct Roster {
+    pub heads: usize,
+    pub seed: u32,
+    pub bootstrap: bool,
+    /// Whether they report each scored row's predictions and variances, in place of sums of scores.
+    pub emits: bool,
+}
+
+impl Roster {
+    pub const SINGLE: Self = Self { heads: 1, seed: 0, bootstrap: false, emits: false };
+
+    /// Keys a head's random draws. It has 24 bits, which f32 holds exactly.
+    pub fn identity(&self, head: usize, seed_setting: u32) -> u32 {
+        mix(self.seed ^ mix(seed_setting)).wrapping_add(head as u32) & 0xff_ffff
+    }
+}
+
+pub fn fields(kernel: &Kernel) -> impl Iterator<Item = Field> + use<> {
+    let fields = [
+        (kernel.bootstrap, Field::constant("identity", |_| 0.0)),
+        (kernel.tracks_noise(), Field::zeros("noise_mean", Extent::Outputs)),
+        (kernel.tracks_noise(), Field::zeros("noise_rows", Extent::Number)),
+    ];
+    fields.into_iter().filter_map(|(needed, field)| needed.then_some(field))
+}
+
+pub struct Head<'a, V> {
+    identities: Option<[u32; MAX_LANES]>,
+    /// Each output's mean squared error on the rows that it was about to learn.
+    pub noise_mean: &'a mut [V],
+    noise_rows: &'a mut [V],
+}
+
+impl<'a, V: Real> Head<'a, V> {
+    #[inline(always)]
+    pub fn bind(state: &mut State<'a, V>) -> Self {
+        let mut identities = None;
+        if let Some(identity) = state.optional("identity") {
+            let mut lanes = [V::Scalar::default(); MAX_LANES];
+            identity.store(&mut lanes);
+            identities = Some(lanes.map(|lane| lane.into() as u32));
+        }
+        Self {
+            identities,
+            noise_mean: state.take("noise_mean"),
+            noise_rows: state.take("noise_rows"),
+        }
+    }
+
+    /// What the row at this place in the stream counts for in each lane.
+    #[inline(always)]
+    pub fn worth(&self, row: u32, shared: Worth<V>) -> Worth<V> {
+        let Some(identities) = &self.identities else { return shared };
+        let (like, mut counts) = (shared.weight, [V::Scalar::default(); MAX_LANES]);
+        for lane in 0..V::LANES {
+            counts[lane] = Scalar::narrow(f64::from(bootstrap_count(identities[lane], row) as i32));
+        }
+        let weight = shared.weight * like.load(&counts);
+        Worth { weight, slack: like.one() / weight.max(like.constant(1e-20)), ..shared }
+    }
+
+    #[inline(always)]
+    pub fn track_noise(&mut self, errors: &[V]) {
+        let Some(rows) = self.noise_rows.first_mut() else { return };
+        *rows = (*rows + rows.one()).min(rows.constant(2.0 * NOISE_ROWS));
+        let share = rows.constant(2.0) / (*rows + rows.one());
+        for (mean, &error) in self.noise_mean.iter_mut().zip(errors) {
+            *mean = share.mul_add(error.mul_add(error, -*mean), *mean);
+        }
+    }
+}

@@ -1,0 +1,100 @@
+//! The matrix product under a network's passes. A layer is too small to repay the packing that a
+//! general library does, and each row's sum must not depend on the rows beside it.
+
+use super::real::{OverLanes, Real};
+
+/// Rows of the right-hand matrix are padded to a multiple of every vector's width.
+pub const PAD: usize = 16;
+
+/// What happens to the value that the product lands on.
+#[derive(Clone, Copy)]
+pub enum Landing {
+    Replace,
+    Add,
+    Multiply,
+}
+
+/// out[m][n] ← Σₖ left[m][k] · right[k][n].
+pub struct Product<'a, S> {
+    pub rows: usize,
+    pub depth: usize,
+    /// Of `right` and `out`; a multiple of `PAD`.
+    pub columns: usize,
+    pub left: &'a [S],
+    /// From one row of `left` to the next, and from one column to the next.
+    pub left_steps: (usize, usize),
+    pub right: &'a [S],
+    pub out: &'a mut [S],
+    pub landing: Landing,
+}
+
+impl<S: Copy> OverLanes<S> for Product<'_, S> {
+    #[inline(always)]
+    fn run<V: Real<Scalar = S>>(mut self, like: V) {
+        if self.rows == 0 || self.depth == 0 {
+            return;
+        }
+        let last = (self.rows - 1) * self.left_steps.0 + (self.depth - 1) * self.left_steps.1;
+        assert!(last < self.left.len());
+        let mut column = 0;
+        while column + 2 * V::LANES <= self.columns {
+            self.panel::<V, 2>(like, column);
+            column += 2 * V::LANES;
+        }
+        if column < self.columns {
+            self.panel::<V, 1>(like, column);
+        }
+    }
+}
+
+impl<S: Copy> Product<'_, S> {
+    /// Six rows of two vectors, with their operands, fill AVX2's sixteen registers.
+    #[inline(always)]
+    fn panel<V: Real<Scalar = S>, const WIDE: usize>(&mut self, like: V, column: usize) {
+        let mut row = 0;
+        while row < self.rows {
+            row += match self.rows - row {
+                1 => self.tile::<V, 1, WIDE>(like, row, column),
+                2 | 3 => self.tile::<V, 2, WIDE>(like, row, column),
+                4 | 5 | 8 => self.tile::<V, 4, WIDE>(like, row, column),
+                _ => self.tile::<V, 6, WIDE>(like, row, column),
+            };
+        }
+    }
+
+    #[inline(always)]
+    fn tile<V: Real<Scalar = S>, const TALL: usize, const WIDE: usize>(
+        &mut self,
+        like: V,
+        row: usize,
+        column: usize,
+    ) -> usize {
+        let (mut sums, (down, across)) = ([[like.zero(); WIDE]; TALL], self.left_steps);
+        let mut first = row * down;
+        for right in self.right[..self.depth * self.columns].chunks_exact(self.columns) {
+            let (right, mut vectors) = (&right[column..][..WIDE * V::LANES], [like; WIDE]);
+            for (n, vector) in vectors.iter_mut().enumerate() {
+                *vector = like.load(&right[n * V::LANES..]);
+            }
+            for (m, sums) in sums.iter_mut().enumerate() {
+                // SAFETY: `run` checked the index of the last row and the last column.
+                let left = like.splat(unsafe { *self.left.get_unchecked(first + m * down) });
+                for (sum, vector) in sums.iter_mut().zip(vectors) {
+                    *sum = vector.mul_add(left, *sum);
+                }
+            }
+            first += across;
+        }
+        for (m, sums) in sums.into_iter().enumerate() {
+            let out = &mut self.out[(row + m) * self.columns + column..][..WIDE * V::LANES];
+            for (sum, out) in sums.into_iter().zip(out.chunks_exact_mut(V::LANES)) {
+                match self.landing {
+                    Landing::Replace => sum.store(out),
+                    Landing::Add => (sum + like.load(out)).store(out),
+                    Landing::Multiply => (sum * like.load(out)).store(out),
+                }
+            }
+        }
+        TALL
+    }
+}
