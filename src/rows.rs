@@ -37,7 +37,8 @@ impl<'a> Rows<'a> {
         Self { x, y, weights: None }
     }
 
-    pub(crate) fn len(&self, task: &Task) -> usize {
+    /// How many rows of `task` there are.
+    pub fn len(&self, task: &Task) -> usize {
         self.y.len() / task.targets
     }
 
@@ -49,7 +50,8 @@ impl<'a> Rows<'a> {
         }
     }
 
-    pub(crate) fn slice(&self, task: &Task, rows: std::ops::Range<usize>) -> Self {
+    /// Some of them.
+    pub fn slice(&self, task: &Task, rows: std::ops::Range<usize>) -> Self {
         Self {
             x: &self.x[rows.start * task.features..rows.end * task.features],
             y: &self.y[rows.start * task.targets..rows.end * task.targets],
@@ -57,8 +59,8 @@ impl<'a> Rows<'a> {
         }
     }
 
-    /// `first` is the number of the first row, for messages.
-    pub(crate) fn check(&self, task: &Task, first: u64) -> Result<()> {
+    /// Fails if `task` cannot learn from them. `first` is the number of the first row, for messages.
+    pub fn check(&self, task: &Task, first: u64) -> Result<()> {
         let (rows, features, targets) = (self.len(task), task.features, task.targets);
         if self.y.len() != rows * targets || self.x.len() != rows * features {
             let (x, y) = (self.x.len(), self.y.len());

@@ -109,6 +109,11 @@ impl Setting {
         Self { alias: Some(alias), ..self }
     }
 
+    /// Its name, and that of the other way to give it if there is one.
+    pub fn names(&self) -> impl Iterator<Item = &'static str> + use<> {
+        [self.name].into_iter().chain(self.alias.map(|alias| alias.name))
+    }
+
     /// Its values, its default and when it applies, for help.
     pub fn describe(&self) -> String {
         let default = match self.fallback {

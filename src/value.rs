@@ -15,7 +15,7 @@ pub enum Value {
 
 impl Value {
     /// Appends the shortest text that reads back as the same value.
-    pub(crate) fn push_to(self, text: &mut String) {
+    pub fn push_to(self, text: &mut String) {
         match self {
             Self::Word(word) => text.push_str(word),
             Self::Number(number) => {

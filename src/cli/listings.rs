@@ -74,23 +74,11 @@ pub fn settings_help(examples: &str) -> String {
     let lines = FAMILIES.iter().map(|family| {
         let names: Vec<&str> =
             family.own_settings.iter().copied().flatten().map(|own| own.name).collect();
-        format!(
-            "  {:<10}{}
-",
-            family.name,
-            names.join(", ")
-        )
+        format!("  {:<10}{}\n", family.name, names.join(", "))
     });
-    let shared = "Every learner also has label_delay and freeze_after, and all but rls, kalman and laplace have
-\
+    let shared = "Every learner also has label_delay and freeze_after, and all but rls, kalman and laplace have\n\
                   epochs, replay, replay_size, replay_ratio and seed. `manyfit learners` explains them.";
-    format!(
-        "{examples}
-
-Settings for -p:
-{}{shared}",
-        lines.collect::<String>()
-    )
+    format!("{examples}\n\nSettings for -p:\n{}{shared}", lines.collect::<String>())
 }
 
 pub fn bench(flags: &BenchFlags, out: &mut dyn Write) -> Result<()> {
@@ -116,11 +104,7 @@ pub fn bench(flags: &BenchFlags, out: &mut dyn Write) -> Result<()> {
     flags.out.iter().try_for_each(|folder| std::fs::create_dir_all(folder).at(folder))?;
 
     let bench = ladder.climb()?;
-    let json = format!(
-        "{:#}
-",
-        serde_json::json!(bench)
-    );
+    let json = format!("{:#}\n", serde_json::json!(bench));
     if let Some(folder) = &flags.out {
         let mut chart = Vec::new();
         bench.write_chart(&mut chart)?;

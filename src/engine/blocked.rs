@@ -20,6 +20,9 @@ struct Block<S> {
     heads: [Head; BLOCK],
     /// The last real row's.
     last: Head,
+    all_scored: bool,
+    /// Whether its rows have the weights of the block before.
+    weighs_the_same: bool,
     targets: [S; BLOCK],
     /// 0 for a row that is not learned.
     weights: [S; BLOCK],
@@ -61,6 +64,9 @@ impl<S: Scalar> Blocks<S> {
                 }
             }
             self.columns.extend((0..features).map(|j| rows.map(|row| S::narrow(row[j]))));
+            block.all_scored = block.heads.iter().all(|head| head.actions & SCORE != 0);
+            block.weighs_the_same =
+                self.blocks.last().is_some_and(|last| last.weights == block.weights);
             self.blocks.push(block);
         }
     }
@@ -98,6 +104,13 @@ impl<V: Real> Steps<V> {
     }
 }
 
+#[derive(Clone, Copy)]
+struct Case {
+    loss: Loss,
+    penalised: bool,
+    all_scored: bool,
+}
+
 /// A block's rows once they have been predicted and scored in turn.
 struct Outcome<V> {
     predictions: [V; BLOCK],
@@ -114,8 +127,7 @@ impl<V: Real> Outcome<V> {
         &mut self,
         block: &Block<V::Scalar>,
         steps: &Steps<V>,
-        penalised: bool,
-        loss: Loss,
+        Case { loss, penalised, all_scored }: Case,
         shape: V,
     ) {
         let mut z = self.predictions[T];
@@ -137,7 +149,7 @@ impl<V: Real> Outcome<V> {
         if let Some(intercept) = &mut self.intercept {
             *intercept = slope[0].mul_add(steps.intercept_push[T], *intercept);
         }
-        if block.heads[T].actions & SCORE != 0 {
+        if all_scored || block.heads[T].actions & SCORE != 0 {
             for (sum, &score) in self.scores.iter_mut().zip(&scores[..loss.scores().len()]) {
                 *sum = *sum + score;
             }
@@ -145,19 +157,12 @@ impl<V: Real> Outcome<V> {
     }
 
     #[inline(always)]
-    fn take_rows(
-        &mut self,
-        block: &Block<V::Scalar>,
-        steps: &Steps<V>,
-        penalised: bool,
-        loss: Loss,
-        shape: V,
-    ) {
+    fn take_rows(&mut self, block: &Block<V::Scalar>, steps: &Steps<V>, case: Case, shape: V) {
         const { assert!(BLOCK == 4) };
-        self.take_row::<0>(block, steps, penalised, loss, shape);
-        self.take_row::<1>(block, steps, penalised, loss, shape);
-        self.take_row::<2>(block, steps, penalised, loss, shape);
-        self.take_row::<3>(block, steps, penalised, loss, shape);
+        self.take_row::<0>(block, steps, case, shape);
+        self.take_row::<1>(block, steps, case, shape);
+        self.take_row::<2>(block, steps, case, shape);
+        self.take_row::<3>(block, steps, case, shape);
     }
 }
 
@@ -183,7 +188,7 @@ impl<L: Learner> Driver for Blocked<L> {
         let mut steps = Steps { push: zeros, intercept_push: zeros, keep: zeros, decay: zeros };
 
         for (at, block) in tape.blocks.iter().enumerate().skip(from) {
-            if !steady || at == from || block.weights != tape.blocks[at - 1].weights {
+            if !steady || at == from || !block.weighs_the_same {
                 steps.plan(&rule, block);
             }
             let columns = &tape.columns[at * weights.len()..][..weights.len()];
@@ -193,14 +198,22 @@ impl<L: Learner> Driver for Blocked<L> {
                 intercept: intercept.first().copied(),
                 scores: [zero; MAX_SCORES],
             };
-            // The usual losses are constants in their own copies of the code.
-            match kernel.loss {
-                Loss::Squared => outcome.take_rows(block, &steps, penalised, Loss::Squared, shape),
-                Loss::Logistic => {
-                    outcome.take_rows(block, &steps, penalised, Loss::Logistic, shape)
+            // The usual cases are constants in their own copies of the code, which have no branches.
+            let usual = |loss, penalised| Case { loss, penalised, all_scored: true };
+            match (kernel.loss, penalised, block.all_scored) {
+                (Loss::Squared, true, true) => {
+                    outcome.take_rows(block, &steps, usual(Loss::Squared, true), shape)
                 }
-                Loss::Huber => outcome.take_rows(block, &steps, penalised, Loss::Huber, shape),
-                _ => outcome.take_rows(block, &steps, penalised, Loss::Quantile, shape),
+                (Loss::Squared, false, true) => {
+                    outcome.take_rows(block, &steps, usual(Loss::Squared, false), shape)
+                }
+                (Loss::Logistic, _, true) => {
+                    outcome.take_rows(block, &steps, usual(Loss::Logistic, penalised), shape)
+                }
+                (Loss::Softmax, ..) => unreachable!("a blocked kernel has one output"),
+                (loss, _, all_scored) => {
+                    outcome.take_rows(block, &steps, Case { loss, penalised, all_scored }, shape)
+                }
             }
             for (prediction, head) in outcome.predictions.iter().zip(&block.heads) {
                 let lanes = live & !V::bits(prediction.abs().less(limit));

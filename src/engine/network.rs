@@ -8,6 +8,7 @@ use crate::learners::Trainer;
 use crate::learners::family::{Rule, Worth};
 use crate::learners::head::Head;
 use crate::limits;
+use crate::math::loss::Loss;
 use crate::math::network::Pass;
 use crate::math::real::{OverLanes, Real, Scalar};
 
@@ -28,9 +29,10 @@ pub fn play<S: Scalar + Real<Scalar = S>>(job: &mut Job<S>) {
         picked.clear();
         for at in run.steps.clone() {
             // A row that a bootstrap leaves out adds nothing, so it is not even predicted.
-            let weight = head.worth(heads[at].row, Worth::shared(zero, &step(at), 1)).weight;
-            picked.extend(
-                (!run.learns || step(at).learns() && weight != zero).then_some((at, weight)),
+            let weight = step(at).weight * S::narrow(head.count(heads[at].row).into());
+            picked.push((at, weight));
+            picked.truncate(
+                picked.len() - usize::from(run.learns & (!step(at).learns() | (weight == zero))),
             );
         }
         if run.learns {
@@ -50,6 +52,11 @@ pub fn play<S: Scalar + Real<Scalar = S>>(job: &mut Job<S>) {
                     return;
                 }
                 let predictions = &mut outputs[..kernel.outputs];
+                if run.learns && kernel.loss == Loss::Squared {
+                    predictions.iter_mut().zip(step.targets).for_each(|(z, &y)| *z = *z - y);
+                    head.track_noise(predictions);
+                    continue;
+                }
                 let scores = kernel.loss.assess(
                     predictions,
                     step.targets,

@@ -160,10 +160,15 @@ impl Ensemble {
         self.own.seen
     }
 
+    /// Fails if `learn` would refuse these transitions.
+    pub fn check(&self, transitions: Transitions) -> Result<()> {
+        transitions.check(&self.own.coding)
+    }
+
     /// Has every ensemble predict, be scored on, and learn from each transition in turn. The
     /// burn-in is learned once it is whole; past it, a holdout is only scored.
     pub fn learn(&mut self, mut transitions: Transitions) -> Result<()> {
-        transitions.check(&self.own.coding)?;
+        self.check(transitions)?;
         let (Own { dynamics, coding, held, seen, .. }, _) = (&mut self.own, self.bank.take());
         let count = transitions.len(coding);
         if let Some(held) = held {

@@ -21,8 +21,8 @@ pub struct Judged {
 }
 
 impl Ensemble {
-    /// Runs one more epoch, if any is waiting.
-    pub(crate) fn train_epoch(&mut self) -> Result<bool> {
+    /// Runs one more epoch, if any is waiting. Whatever needs the trained heads runs the rest.
+    pub fn train_epoch(&mut self) -> Result<bool> {
         let dynamics = &self.own.dynamics;
         if !dynamics.holdout {
             return self.pool.allow_epochs(1);

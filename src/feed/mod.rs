@@ -188,24 +188,35 @@ impl Feed {
         });
         tape.segments += usize::from(actions & CLOSE != 0);
 
-        let values = &mut tape.values;
-        values.extend([row.weight, 1.0 / row.weight.max(1e-20), next.update as f64, 0.0]);
-        let first = values.len();
-        values.extend(self.scaler.scaled(row.x));
-        values.extend(task.intercept.then_some(1.0));
-        let x = first..values.len();
-        values[first - 1] = product(&values[x.clone()], &values[x.clone()]);
+        let (layout, first) = (self.key.layout, tape.values.len());
+        tape.values.resize(first + layout.stride(), 0.0);
+        let (leading, rest) = tape.values[first..].split_at_mut(StepLayout::LEADING);
+        let (x, rest) = rest.split_at_mut(layout.features);
+        let (targets, rest) = rest.split_at_mut(layout.outputs);
+        let (units, ceilings) = rest.split_at_mut(layout.outputs);
+        x[layout.features - 1] = 1.0;
+        x.iter_mut().zip(self.scaler.scaled(row.x)).for_each(|(to, value)| *to = value);
+        let energy = product(x, x);
+        leading.copy_from_slice(&[
+            row.weight,
+            1.0 / row.weight.max(1e-20),
+            next.update as f64,
+            energy,
+        ]);
+        let mut fits = energy < limits::MAGNITUDE * limits::MAGNITUDE;
         match task.loss {
-            _ if !row.is_labelled() => values.resize(x.end + task.outputs(), 0.0),
-            Loss::Softmax => {
-                values.extend((0..task.classes).map(|c| f64::from(c as f64 == row.y[0])))
+            _ if !row.is_labelled() => {}
+            Loss::Softmax => targets[row.y[0] as usize] = 1.0,
+            _ => {
+                for ((to, y), (shift, spread)) in targets.iter_mut().zip(row.y).zip(&self.targets) {
+                    *to = (y - shift) / spread;
+                    fits &= to.abs() < limits::MAGNITUDE;
+                }
             }
-            _ => values.extend(row.y.iter().zip(&self.targets).map(|(y, t)| (y - t.0) / t.1)),
         }
-        let fits = |value: &f64| value.abs() < limits::MAGNITUDE;
-        if !(fits(&values[first - 1].sqrt()) && values[x.end..].iter().all(fits)) {
+        if !fits {
             let largest =
-                values[first..].iter().fold(0.0, |most: f64, value| most.max(value.abs()));
+                x.iter().chain(&*targets).fold(0.0, |most: f64, value| most.max(value.abs()));
             fail!(
                 Data,
                 "row {} reaches {largest:.1e} after scaling, which is too large for 32-bit floats; \
@@ -213,12 +224,15 @@ impl Feed {
                 self.order.arrived - 1
             );
         }
-        values.extend(&self.units);
-        if self.key.layout.ceilings {
+        // One target has no other to be weighed against.
+        if layout.outputs > 1 {
+            units.copy_from_slice(&self.units);
+        }
+        if layout.ceilings {
             if actions & LEARN != 0 {
-                self.ceilings.take(&values[x]);
+                self.ceilings.take(x);
             }
-            values.extend(self.ceilings.each());
+            ceilings.iter_mut().zip(self.ceilings.each()).for_each(|(to, ceiling)| *to = ceiling);
         }
         Ok(())
     }

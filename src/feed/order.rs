@@ -143,6 +143,7 @@ impl Order {
     }
 
     /// Takes the next row, which is first predicted with `scoring`. Call it once `next` runs dry.
+    #[inline]
     pub fn arrive(&mut self, scoring: u16, counts: bool, kept: Option<Kept>) {
         let frozen = self.is_frozen();
         self.arrived += 1;
@@ -171,8 +172,10 @@ impl Order {
     }
 
     /// The next use, or `None` when another row must arrive first.
+    #[inline]
     pub fn next(&mut self) -> Option<Use> {
-        while self.queue.is_empty() && (self.draw() || self.wind_down()) {}
+        let may_have_more = self.plan.replay.is_some() || self.ending.is_some();
+        while may_have_more && self.queue.is_empty() && (self.draw() || self.wind_down()) {}
         self.queue.pop_front()
     }
 
@@ -268,6 +271,7 @@ impl Order {
         }
     }
 
+    #[inline]
     fn learn(&mut self, row: Option<Kept>, scoring: u16, batch: u32) {
         let age = row.as_ref().map_or(0, |row| self.arrived - 1 - row.index);
         self.ages.uses += 1;
@@ -277,6 +281,7 @@ impl Order {
         self.push(row, scoring | LEARN | if self.in_batch == batch { APPLY } else { 0 });
     }
 
+    #[inline]
     fn push(&mut self, row: Option<Kept>, actions: u16) {
         self.queue.push_back(Use { row, actions, batch: self.in_batch, update: self.updates + 1 });
         if actions & APPLY != 0 {

@@ -263,8 +263,7 @@ fn no_such_setting(name: &str, chosen: &[&'static Family], loss: Loss) -> Error 
         format!("{name} has an effect only with --loss {}", other.name())
     } else {
         let declared = chosen.iter().flat_map(|family| family.settings(loss));
-        let names =
-            declared.flat_map(|s| [Some(s.name), s.alias.map(|alias| alias.name)]).flatten();
+        let names = declared.flat_map(|setting| setting.names());
         return unknown("setting", name, names.collect::<std::collections::BTreeSet<_>>());
     })
 }

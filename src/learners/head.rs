@@ -4,7 +4,7 @@ use super::family::Worth;
 use super::kernel::Kernel;
 use super::state::{Extent, Field, State};
 use crate::math::random::{bootstrap_count, mix};
-use crate::math::real::{MAX_LANES, Real, Scalar};
+use crate::math::real::{MAX_LANES, OverLanes, Real, Scalar};
 
 /// The noise is a mean in which later rows weigh more, over no more than about this many.
 pub const NOISE_ROWS: f64 = 1000.0;
@@ -38,7 +38,7 @@ pub fn fields(kernel: &Kernel) -> impl Iterator<Item = Field> + use<> {
 }
 
 pub struct Head<'a, V> {
-    identities: Option<[u32; MAX_LANES]>,
+    identities: Option<Vec<u32>>,
     /// Each output's mean squared error on the rows that it was about to learn.
     pub noise_mean: &'a mut [V],
     noise_rows: &'a mut [V],
@@ -49,9 +49,9 @@ impl<'a, V: Real> Head<'a, V> {
     pub fn bind(state: &mut State<'a, V>) -> Self {
         let mut identities = None;
         if let Some(identity) = state.optional("identity") {
-            let mut lanes = [V::Scalar::default(); MAX_LANES];
+            let mut lanes = vec![V::Scalar::default(); V::LANES];
             identity.store(&mut lanes);
-            identities = Some(lanes.map(|lane| lane.into() as u32));
+            identities = Some(lanes.into_iter().map(|lane| lane.into() as u32).collect());
         }
         Self {
             identities,
@@ -60,14 +60,18 @@ impl<'a, V: Real> Head<'a, V> {
         }
     }
 
+    /// How often the row at this place in the stream is in the first lane's sample.
+    #[inline(always)]
+    pub fn count(&self, row: u32) -> u32 {
+        self.identities.as_ref().map_or(1, |identities| bootstrap_count(identities[0], row))
+    }
+
     /// What the row at this place in the stream counts for in each lane.
     #[inline(always)]
     pub fn worth(&self, row: u32, shared: Worth<V>) -> Worth<V> {
         let Some(identities) = &self.identities else { return shared };
         let (like, mut counts) = (shared.weight, [V::Scalar::default(); MAX_LANES]);
-        for lane in 0..V::LANES {
-            counts[lane] = Scalar::narrow(f64::from(bootstrap_count(identities[lane], row) as i32));
-        }
+        V::Scalar::over_lanes(Counts { identities, row, counts: &mut counts });
         let weight = shared.weight * like.load(&counts);
         Worth { weight, slack: like.one() / weight.max(like.constant(1e-20)), ..shared }
     }
@@ -79,6 +83,22 @@ impl<'a, V: Real> Head<'a, V> {
         let share = rows.constant(2.0) / (*rows + rows.one());
         for (mean, &error) in self.noise_mean.iter_mut().zip(errors) {
             *mean = share.mul_add(error.mul_add(error, -*mean), *mean);
+        }
+    }
+}
+
+/// Apart from the kernels, which would each compile it again.
+struct Counts<'a, S> {
+    identities: &'a [u32],
+    row: u32,
+    counts: &'a mut [S],
+}
+
+impl<S: Scalar> OverLanes<S> for Counts<'_, S> {
+    #[inline(always)]
+    fn run<V: Real<Scalar = S>>(self, _: V) {
+        for (count, &identity) in self.counts.iter_mut().zip(self.identities) {
+            *count = S::narrow(f64::from(bootstrap_count(identity, self.row) as i32));
         }
     }
 }

@@ -62,6 +62,7 @@ pub fn add_scaled<V: Real>(sum: &mut [V], scale: V, direction: &[impl Factor<V>]
 }
 
 /// The product of two rows, in four sums so that it vectorises.
+#[inline]
 pub fn product(a: &[f64], b: &[f64]) -> f64 {
     let ((a_runs, a_rest), (b_runs, b_rest)) = (a.as_chunks::<4>(), b.as_chunks::<4>());
     let runs = a_runs.iter().zip(b_runs);

@@ -151,11 +151,22 @@ impl<'a, S: Scalar> Pass<'a, S> {
         for (l, pair) in self.shape.layers.windows(2).enumerate() {
             let (below, layer) = (pair[0], pair[1]);
             let turned = room(&mut self.turned[l + 1], layer.units * below.stride);
-            let rows = weights[layer.first..].chunks_exact(layer.stride).take(below.units);
-            for (input, row) in rows.enumerate() {
-                for (to, &weight) in turned.chunks_exact_mut(below.stride).zip(row) {
-                    to[input] = weight;
+            let rows = &weights[layer.first..][..below.units * layer.stride];
+            // Eight rows at a time, so that each line of the cache is written in few visits.
+            let runs = rows.chunks_exact(8 * layer.stride);
+            let rest = runs.remainder().chunks_exact(layer.stride).zip(below.units / 8 * 8..);
+            for (run, input) in runs.zip((0..).step_by(8)) {
+                let rows: [&[S]; 8] =
+                    std::array::from_fn(|row| &run[row * layer.stride..][..layer.units]);
+                for (unit, to) in (0..layer.units).zip(turned.chunks_exact_mut(below.stride)) {
+                    to[input..][..8].copy_from_slice(&rows.map(|row| row[unit]));
                 }
+            }
+            for (row, input) in rest {
+                turned
+                    .chunks_exact_mut(below.stride)
+                    .zip(row)
+                    .for_each(|(to, &weight)| to[input] = weight);
             }
         }
     }

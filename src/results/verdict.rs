@@ -99,11 +99,14 @@ impl Verdict {
             tied: Vec::new(),
         };
         if windows >= 4 && results.loss(winner).is_finite() {
+            // A learner is not tied merely because its own errors are wild.
+            let own_margin =
+                field.paired(0..windows, |window| field.curve(winner)[window].into()).1;
             let is_tied = |learner| {
                 let (own, best) = (field.curve(learner), field.curve(winner));
                 let (gap, margin) =
                     field.paired(0..windows, |window| f64::from(own[window] - best[window]));
-                gap.abs() <= margin && results.diverged_at(learner).is_none()
+                gap.abs() <= margin.min(own_margin) && results.diverged_at(learner).is_none()
             };
             verdict.tied = (0..count).into_par_iter().with_min_len(4096).map(is_tied).collect();
             (verdict.honest, verdict.following) = (field.honest(), Some(field.following()));

@@ -47,22 +47,26 @@ impl Windows {
 pub struct Curve {
     windows: Windows,
     pub rows: u64,
+    /// The row count at which the last window is full.
+    open_until: u64,
     pub sums: Vec<f64>,
 }
 
 impl Curve {
     pub fn new(windows: Windows) -> Self {
-        Self { windows, rows: 0, sums: Vec::new() }
+        Self { windows, rows: 0, open_until: 0, sums: Vec::new() }
     }
 
+    #[inline]
     pub fn add(&mut self, value: f64) {
-        let size = self.windows.size(self.rows);
-        match self.sums.get_mut((self.rows >> size.ilog2()) as usize) {
-            Some(sum) => *sum += value,
-            None => self.sums.push(value),
+        if self.rows == self.open_until {
+            self.open_until += self.windows.size(self.rows);
+            self.sums.push(0.0);
         }
+        let open = self.sums.len() - 1;
+        self.sums[open] += value;
         self.rows += 1;
-        if self.windows.size(self.rows) > size {
+        if self.rows == self.open_until && self.sums.len() == self.windows.most {
             self.sums = self.sums.chunks(2).map(|pair| pair.iter().sum()).collect();
         }
     }

@@ -16,7 +16,7 @@ use crate::results::summary;
 use crate::source::Input;
 use crate::source::bytes::Bytes;
 use crate::source::dialect::{Dialect, TextOptions};
-use crate::source::text::Records;
+use crate::source::records::Records;
 use crate::task::Task;
 
 /// A sweep or an ensemble over an input. The fields are the command's flags.

@@ -75,12 +75,22 @@ impl Dialect {
             sniffer.delimiter(delimiter as u8);
         }
         let found = match sniffer.sniff_bytes(&head) {
-            Ok(found) => found.dialect,
+            Ok(found) => found,
             Err(error) => fail!(Data, "{}: {error}; give --delimiter", path.display()),
         };
+        // The sniffer counts each space, so it takes columns that are padded unevenly for one.
+        let last_line = head.trim_ascii().rsplit(|&byte| byte == b'\n').next().unwrap_or_default();
+        let words: Vec<_> = last_line
+            .trim_ascii()
+            .split(|&byte| byte == b' ')
+            .filter(|word| !word.is_empty())
+            .collect();
+        let padded = options.delimiter.is_none()
+            && words.len() > 1
+            && words.iter().all(|word| number(word, false).is_some());
         Ok(Self {
-            delimiter: found.delimiter,
-            skip_lines: options.skip_lines.unwrap_or(found.header.num_preamble_rows),
+            delimiter: if padded { b' ' } else { found.dialect.delimiter },
+            skip_lines: options.skip_lines.unwrap_or(found.dialect.header.num_preamble_rows),
         })
     }
 }

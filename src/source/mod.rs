@@ -11,8 +11,10 @@ pub(crate) mod meaning;
 mod npy;
 #[cfg(feature = "parquet")]
 mod parquet;
+mod plain;
+pub(crate) mod records;
 pub(crate) mod synthetic;
-pub(crate) mod text;
+mod text;
 
 use std::path::{Path, PathBuf};
 use std::str::FromStr;

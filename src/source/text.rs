@@ -1,14 +1,11 @@
 //! Delimited text.
 
-use std::io::{BufRead, BufReader, Read, Take};
-use std::path::PathBuf;
-
-use csv::ByteRecord;
-
 use super::bytes::{Bytes, GZIP};
 use super::dialect::{Dialect, Sample, TextOptions};
+use super::plain::PlainLine;
+use super::records::Records;
 use super::{Column, Reader, Source, Wanted};
-use crate::error::{AtPath, Error, Result, fail};
+use crate::error::{Result, fail};
 use crate::limits;
 
 /// Columns are typed from this many rows, or from this many cells' worth.
@@ -16,88 +13,6 @@ const SAMPLED_ROWS: usize = 1000;
 const SAMPLED_CELLS: usize = 1 << 17;
 /// About how much gzip shrinks a table of numbers.
 const GZIP_RATIO: u64 = 3;
-
-/// A file's rows, without the empty ones.
-pub struct Records {
-    path: PathBuf,
-    dialect: Dialect,
-    csv: csv::Reader<Take<BufReader<Box<dyn Read + Send>>>>,
-    record: ByteRecord,
-    spare: ByteRecord,
-}
-
-impl Records {
-    pub fn open(bytes: &Bytes, dialect: Dialect) -> Result<Self> {
-        let (path, mut text) = (&bytes.path, BufReader::new(bytes.text()?).take(0));
-        for _ in 0..dialect.skip_lines {
-            text.set_limit(limits::LINE_BYTES);
-            if text.skip_until(b'\n').at(path)? == 0 {
-                break;
-            }
-        }
-        let mut builder = csv::ReaderBuilder::new();
-        builder
-            .delimiter(dialect.delimiter)
-            .has_headers(false)
-            .flexible(true)
-            .buffer_capacity(1 << 16);
-        let (record, spare) = Default::default();
-        Ok(Self { path: path.to_owned(), dialect, csv: builder.from_reader(text), record, spare })
-    }
-
-    /// Moves to the next row, if there is one.
-    pub fn advance(&mut self) -> Result<bool> {
-        loop {
-            self.csv.get_mut().set_limit(limits::LINE_BYTES);
-            let more = self
-                .csv
-                .read_byte_record(&mut self.record)
-                .map_err(|error| self.fault(format!("it is damaged or cut short: {error}")))?;
-            if self.csv.get_ref().limit() == 0 {
-                let most = limits::LINE_BYTES >> 20;
-                return Err(self.fault(format!(
-                    "the row is past the limit of {most} MiB; is a quote left open?"
-                )));
-            }
-            if !more || !self.record.as_slice().trim_ascii_start().is_empty() {
-                if self.dialect.delimiter == b' ' {
-                    self.spare.clear();
-                    self.spare.set_position(self.record.position().cloned());
-                    self.spare
-                        .extend(self.record.iter().filter(|cell| !cell.trim_ascii().is_empty()));
-                    std::mem::swap(&mut self.record, &mut self.spare);
-                }
-                return Ok(more);
-            }
-        }
-    }
-
-    pub fn cells(&self) -> impl Iterator<Item = &[u8]> {
-        self.record.iter().map(trim)
-    }
-
-    /// The line on which the row starts, from 1.
-    fn line(&self) -> u64 {
-        // The reader's own mark for a row lies before any empty lines, so count back from its end.
-        let inside = self.record.as_slice().iter().filter(|&&byte| byte == b'\n').count() as u64;
-        let start = self.record.position().map_or(1, csv::Position::line);
-        (self.csv.position().line() - inside).saturating_sub(1).max(start)
-            + self.dialect.skip_lines as u64
-    }
-
-    pub fn fault(&self, cause: impl std::fmt::Display) -> Error {
-        Error::Data(format!("{}, line {}: {cause}", self.path.display(), self.line()))
-    }
-}
-
-/// A cell without the spaces around it, or the quotes that spaces hid from the parser.
-#[inline]
-fn trim(cell: &[u8]) -> &[u8] {
-    match cell.trim_ascii() {
-        [b'"', inner @ .., b'"'] => inner.trim_ascii(),
-        cell => cell,
-    }
-}
 
 #[derive(Clone)]
 pub struct Table {
@@ -119,12 +34,12 @@ impl Table {
             && (cells < SAMPLED_CELLS || sample.rows.len() < 3)
             && records.advance()?
         {
-            if records.record.len() > limits::COLUMNS {
+            if records.len() > limits::COLUMNS {
                 return Err(records
                     .fault(format!("the row is past the limit of {} cells", limits::COLUMNS)));
             }
             sample.rows.push(records.cells().map(<[u8]>::to_vec).collect());
-            cells += records.record.len();
+            cells += records.len();
         }
         if sample.rows.is_empty() {
             fail!(Data, "{} has no rows", path.display());
@@ -155,7 +70,7 @@ impl Table {
         Ok(Self {
             columns: sample.columns(header, decimal_comma),
             expected_rows: size
-                .map(|size| size * sample.rows.len() as u64 / records.csv.position().byte().max(1)),
+                .map(|size| size * sample.rows.len() as u64 / records.bytes_read.max(1)),
             notes: notes.into_iter().flatten().collect(),
             dialect,
             header,
@@ -202,7 +117,7 @@ struct Cursor {
 
 impl Cursor {
     fn check_width(&self) -> Result<()> {
-        let (found, width) = (self.records.record.len(), self.table.columns.len());
+        let (found, width) = (self.records.len(), self.table.columns.len());
         if found < width
             || found > width && self.records.cells().skip(width).any(|cell| !cell.is_empty())
         {
@@ -220,7 +135,15 @@ impl Cursor {
 
 impl Reader for Cursor {
     fn read(&mut self, wanted: &mut [Wanted], rows: usize, cells: &mut Vec<f64>) -> Result<usize> {
+        let (delimiter, comma) = (self.table.dialect.delimiter, self.table.decimal_comma);
+        let mut plain = PlainLine::new(delimiter, self.table.columns.len(), wanted);
+        // A delimiter that can be part of a number would be read as that.
+        let may_be_plain =
+            !comma && !delimiter.is_ascii_alphanumeric() && !b"+-.".contains(&delimiter);
         for row in 0..rows {
+            if may_be_plain && self.records.offer(|text| plain.read(text, wanted, cells)) {
+                continue;
+            }
             if !self.records.advance()? {
                 return Ok(row);
             }
@@ -228,8 +151,7 @@ impl Reader for Cursor {
                 self.check_width()?;
             }
             for Wanted { column, meaning } in &mut *wanted {
-                match meaning.of_text(trim(&self.records.record[*column]), self.table.decimal_comma)
-                {
+                match meaning.of_text(self.records.cell(*column), self.table.decimal_comma) {
                     Ok(value) => cells.push(value),
                     Err(cause) => {
                         return Err(self.records.fault(format!(

@@ -36,6 +36,7 @@ fn follows_the_reference_under_every_loss() {
 fn follows_the_reference_with_every_kind_of_setting() {
     let variants = [
         "l2=0.01 intercept_lr=0.002",
+        "l2=0.05 optimizer=adam beta1=0.5",
         "schedule=inverse warmup=30 batch=4",
         "momentum=0.8 l2=0.001",
         "covariance=diagonal batch=10",
@@ -45,7 +46,15 @@ fn follows_the_reference_with_every_kind_of_setting() {
         "optimizer=adagrad activation=relu weight_decay=0.1 batch=40",
     ];
     for family in FAMILIES {
-        for variant in variants.iter().filter(|variant| has(family, variant)) {
+        let accepts = |variant: &&&str| {
+            Grid::parse(
+                &Data::new(family.losses[0], 4, 1).task,
+                &[family.name],
+                &variant.split(' ').collect::<Vec<_>>(),
+            )
+            .is_ok()
+        };
+        for variant in variants.iter().filter(accepts) {
             follows(family, &Data::new(family.losses[0], 4, 300), &axes(family, 3, &[variant]));
         }
     }

@@ -2,8 +2,13 @@
 
 mod command;
 mod common;
+mod decisions;
 mod device;
+mod ensembles;
+mod files;
 mod oracles;
 mod order;
+mod properties;
+mod resuming;
 mod support;
 mod theory;

@@ -1,5 +1,6 @@
 //! Data, runs and comparisons that the tests share.
 
+use std::io::Write;
 use std::path::PathBuf;
 use std::process::Command;
 
@@ -152,6 +153,11 @@ pub fn ridge(data: &Data, prior_variance: f64, fade: f64) -> Vec<f64> {
     times(&inverse(gram), &moment)
 }
 
+/// The command. `MANYFIT` names it where the tests run away from their build.
+fn binary() -> std::ffi::OsString {
+    std::env::var_os("MANYFIT").unwrap_or(env!("CARGO_BIN_EXE_manyfit").into())
+}
+
 /// A temporary folder in which to run the command.
 pub struct Desk(tempfile::TempDir);
 
@@ -191,8 +197,18 @@ impl Desk {
 
     /// `words` are separated by spaces.
     pub fn command(&self, words: &str) -> Command {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_manyfit"));
+        let mut command = Command::new(binary());
         command.current_dir(self.0.path()).args(words.split_whitespace());
+        command
+    }
+
+    /// A line for `sh`, in which `$M` is the command.
+    pub fn shell(&self, line: &str) -> Command {
+        let mut command = Command::new("sh");
+        command
+            .current_dir(self.0.path())
+            .env("M", binary())
+            .args(["-c", line]);
         command
     }
 
@@ -220,4 +236,23 @@ pub fn column(table: &str, name: &str) -> Vec<String> {
     let index = reader.headers().unwrap().iter().position(|own| own == name);
     let index = index.unwrap_or_else(|| panic!("no column {name} in {table}"));
     reader.records().map(|row| row.unwrap()[index].to_string()).collect()
+}
+
+pub fn npy(shape: &[u64], values: &[f64]) -> Vec<u8> {
+    use npyz::WriterBuilder;
+    let header = npyz::WriteOptions::<f64>::new()
+        .default_dtype()
+        .shape(shape)
+        .writer(Vec::new())
+        .write_header_only();
+    [&header.unwrap()[..], bytemuck::cast_slice(values)].concat()
+}
+
+pub fn npz(arrays: &[(&str, Vec<u8>)]) -> Vec<u8> {
+    let mut archive = zip::ZipWriter::new(std::io::Cursor::new(Vec::new()));
+    for (key, bytes) in arrays {
+        archive.start_file(format!("{key}.npy"), zip::write::SimpleFileOptions::default()).unwrap();
+        archive.write_all(bytes).unwrap();
+    }
+    archive.finish().unwrap().into_inner()
 }
