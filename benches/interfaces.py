@@ -36,11 +36,11 @@ def parsing(folder: Path) -> None:
         pandas.DataFrame(RANDOM.normal(size=(rows, columns)).round(6)).add_prefix("c").to_csv(
             folder / "table.csv", index=False
         )
-        ours = command(folder, "sweep table.csv --target c0 --learner sgd -p lr=1e-4")
         theirs = best(lambda: pandas.read_csv(folder / "table.csv"))
-        print(
-            f"CSV of {rows:,} × {columns}, with one learner: {ours:.3f} s, {theirs / ours:.2f}× pandas.read_csv alone"
-        )
+        alone = command(folder, "columns table.csv")
+        learning = command(folder, "sweep table.csv --target c0 --learner sgd -p lr=1e-4")
+        print(f"CSV of {rows:,} × {columns}: pandas {theirs:.3f} s; reading {theirs / alone:.2f}× as fast,", end=" ")
+        print(f"and {theirs / learning:.2f}× with a learner")
 
 
 def large_run(folder: Path) -> None:

@@ -42,6 +42,7 @@ impl<'a> Rows<'a> {
         self.y.len() / task.targets
     }
 
+    #[inline]
     pub(crate) fn row(&self, task: &Task, index: usize) -> Row<'a> {
         Row {
             x: &self.x[index * task.features..][..task.features],

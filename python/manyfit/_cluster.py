@@ -5,11 +5,14 @@ from pathlib import Path
 from typing import Any
 
 from . import _core
-from ._tables import Data
+from ._tables import Data, floats
 
 
 def _run_shard(shard: str, words: list[str], data: Data, adapter: str | None) -> dict[str, bytes]:
     """Workers need share no disk with the client, so a shard's checkpoints come back as bytes."""
+    if isinstance(data, tuple):
+        # Arrays come off the network unaligned.
+        data = data[0], [floats(block) for block in data[1]], data[2]
     with tempfile.TemporaryDirectory() as folder:
         _core.Run.start([*words, f"--shard={shard}"], data, folder, False, adapter, False)
         return {path.name: path.read_bytes() for path in Path(folder).glob("*.bin")}

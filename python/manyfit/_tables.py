@@ -15,7 +15,8 @@ Data = Table | str | os.PathLike[str]
 def floats(values: Any) -> Array:
     if np.iscomplexobj(values):
         raise ValueError("complex numbers cannot be learned from")
-    return np.ascontiguousarray(values, dtype=np.float64)
+    array = np.ascontiguousarray(values, dtype=np.float64)
+    return array if array.flags.aligned else array.copy()
 
 
 def _is_frame(data: Any) -> bool:

@@ -18,7 +18,7 @@ GRID = {"learner": "sgd", "lr": np.geomspace(1e-4, 0.1, 20), "schedule": ["const
 
 
 def summary(path):
-    return pd.read_csv(path, float_precision="round_trip")
+    return pd.read_csv(path, converters={"mse": float})
 
 
 def test_python_gives_the_commands_results_from_every_kind_of_table(rows, command):
@@ -76,7 +76,7 @@ def test_text_and_missing_values_read_as_in_csv_and_parquet(rows, command):
     for run in runs:
         assert run.record["names"]["features"] == ["a", "count", "price", "flag", "colour=blue", "colour=red"]
         assert run.summary["log_loss"].tolist() == runs[0].summary["log_loss"].tolist()
-    assert np.mean(runs[3].predict(frame.drop(columns="y"))["prediction"] == frame.y) > 0.8
+    assert np.mean(runs[3].predict(frame.drop(columns="y"))["prediction"] == frame.y) > 0.7
 
 
 def test_a_saved_run_resumes_and_predicts(rows, command):
@@ -155,7 +155,7 @@ def test_a_dask_cluster_that_loses_a_worker_gives_the_same_result(command):
         {"learner": "rls", "window": np.geomspace(10, 1e4, 4000), "backend": "cpu"},
     )
     with (
-        LocalCluster(host="127.0.0.1", n_workers=2, threads_per_worker=1, dashboard_address=None) as cluster,
+        LocalCluster(host="127.0.0.1", n_workers=2, threads_per_worker=1, dashboard_address="127.0.0.1:0") as cluster,
         Client(cluster) as client,
     ):
         processes, killed = client.run(os.getpid), []

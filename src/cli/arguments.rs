@@ -70,6 +70,16 @@ pub enum Command {
         #[command(flatten)]
         showing: Showing,
     },
+    /// Reads a whole file as a run would, and shows what each column holds
+    Columns {
+        /// As for sweep
+        input: Input,
+        /// Prints JSON
+        #[arg(long)]
+        json: bool,
+        #[command(flatten)]
+        text: TextFlags,
+    },
     /// Sweeps a drifting stream, to show which rate and forgetting factor track it best
     Demo {
         /// Train ensembles on a pendulum whose mass changes instead

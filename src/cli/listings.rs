@@ -1,12 +1,12 @@
-//! The commands that only print something: devices, timings, learners, streams and shaders.
+//! The commands that only print something: devices, columns, timings, learners, streams and shaders.
 
 use std::io::Write;
 
-use crate::{FAMILIES, Grid, Input, Ladder, Loss, Pendulum, Result, Setting, Task};
+use crate::{FAMILIES, Grid, Input, Ladder, Loss, Pendulum, Result, Setting, Survey, Task};
 
 use super::arguments::{BenchFlags, KernelFlags};
 use crate::error::{AtPath, fail};
-use crate::report::{Cell, Sheet};
+use crate::report::{Cell, Sheet, grouped, render, rounded};
 
 pub fn devices(json: bool, out: &mut dyn Write) -> Result<()> {
     let (cpu, adapters) = (crate::cpu_device().name, crate::adapters());
@@ -39,6 +39,24 @@ pub fn devices(json: bool, out: &mut dyn Write) -> Result<()> {
         }
     };
     Ok(writeln!(out, "\n--backend auto picks {verdict}.")?)
+}
+
+pub fn columns(survey: &Survey, json: bool, out: &mut dyn Write) -> Result<()> {
+    if json {
+        return Ok(writeln!(out, "{:#}", serde_json::json!(survey))?);
+    }
+    survey.notes.iter().for_each(|note| super::tell(format_args!("note: {note}")));
+    let rows = survey.columns.iter().map(|own| {
+        let range = own.range.into_iter().flatten().map(|value| rounded(value, 5));
+        [format!("{:?}", own.name), own.kind.clone(), grouped(own.missing)]
+            .into_iter()
+            .chain(range)
+            .collect()
+    });
+    let header =
+        ["column", "holds", "missing", "least", "mean", "greatest"].map(String::from).to_vec();
+    let table = render(&[header].into_iter().chain(rows).collect::<Vec<_>>(), 0);
+    Ok(writeln!(out, "{table}\n{} rows", grouped(survey.rows))?)
 }
 
 pub fn learners(names: &[String], out: &mut dyn Write) -> Result<()> {

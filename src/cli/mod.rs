@@ -69,6 +69,9 @@ fn obey(command: Command, out: &mut dyn Write) -> Result<()> {
         }
         Command::Demo { ensemble: false, placing } => demo::sweep(&placing, out),
         Command::Demo { ensemble: true, placing } => demo::ensemble(&placing, out),
+        Command::Columns { input, json, text } => {
+            listings::columns(&crate::survey(&input, &text.options())?, json, out)
+        }
         Command::Bench(flags) => listings::bench(&flags, out),
         Command::Devices { json } => listings::devices(json, out),
         Command::Learners { names } => listings::learners(&names, out),

@@ -6,71 +6,13 @@
 
 use std::marker::PhantomData;
 
+use super::blocks::Block;
 use super::driver::{Divergence, Driver, Job, report};
-use crate::feed::tape::{BLOCK, CLOSE, Head, LEARN, SCORE, Step, StepLayout, Tape, ends_block};
+use crate::feed::tape::{BLOCK, CLOSE, LEARN, SCORE, Step};
 use crate::learners::family::{Learner, PlainStep, Rule};
 use crate::limits;
-use crate::math::linear::product;
 use crate::math::loss::{Loss, MAX_SCORES};
-use crate::math::real::{Real, Scalar};
-
-/// A short block is filled with rows of zeros that have no actions and never arrived.
-#[derive(Clone, Default)]
-struct Block<S> {
-    heads: [Head; BLOCK],
-    /// The last real row's.
-    last: Head,
-    all_scored: bool,
-    /// Whether its rows have the weights of the block before.
-    weighs_the_same: bool,
-    targets: [S; BLOCK],
-    /// 0 for a row that is not learned.
-    weights: [S; BLOCK],
-    updates: [S; BLOCK],
-    energies: [S; BLOCK],
-    /// The rows' products with each other, without the intercept.
-    gram: [[S; BLOCK]; BLOCK],
-}
-
-/// A tape, rearranged.
-#[derive(Clone, Default)]
-pub struct Blocks<S> {
-    blocks: Vec<Block<S>>,
-    /// For each block, each feature's value in each row.
-    columns: Vec<[S; BLOCK]>,
-}
-
-impl<S: Scalar> Blocks<S> {
-    pub fn arrange(&mut self, tape: &Tape, layout: StepLayout, intercept: bool) {
-        self.blocks.clear();
-        self.columns.clear();
-        let (features, mut values) = (layout.features - usize::from(intercept), &tape.values[..]);
-        let (zeros, mut first) = (vec![0.0; features], 0);
-        while first < tape.heads.len() {
-            let (mut block, mut rows) = (Block::default(), [&zeros[..]; BLOCK]);
-            for (t, &head) in tape.heads[first..].iter().enumerate() {
-                let step = layout.step(head, values);
-                (first, values) = (first + 1, &values[layout.stride()..]);
-                (block.heads[t], block.last, rows[t]) = (head, head, &step.x[..features]);
-                block.targets[t] = S::narrow(step.targets[0]);
-                block.weights[t] = S::narrow(if step.learns() { step.weight } else { 0.0 });
-                block.updates[t] = S::narrow(step.update);
-                block.energies[t] = S::narrow(step.energy);
-                for earlier in 0..t {
-                    block.gram[t][earlier] = S::narrow(product(rows[t], rows[earlier]));
-                }
-                if ends_block(t + 1, head) {
-                    break;
-                }
-            }
-            self.columns.extend((0..features).map(|j| rows.map(|row| S::narrow(row[j]))));
-            block.all_scored = block.heads.iter().all(|head| head.actions & SCORE != 0);
-            block.weighs_the_same =
-                self.blocks.last().is_some_and(|last| last.weights == block.weights);
-            self.blocks.push(block);
-        }
-    }
-}
+use crate::math::real::Real;
 
 /// What the rule would do with each row of a block, per unit of slope.
 struct Steps<V> {
@@ -111,58 +53,138 @@ struct Case {
     all_scored: bool,
 }
 
-/// A block's rows once they have been predicted and scored in turn.
+/// The parts of a tile's state that change from row to row within a block.
+struct Own<'a, V> {
+    /// Empty without one.
+    intercept: &'a mut [V],
+    sums: &'a mut [V],
+    shape: &'a V,
+}
+
+/// What passes from one phase of a block to the next.
 struct Outcome<V> {
+    /// Each row's product with the weights before the block.
     predictions: [V; BLOCK],
     /// How much of each row is in the weights after the block.
     shares: [V; BLOCK],
+}
+
+impl<V: Real> Outcome<V> {
+    /// Predicts and scores the rows. If lanes diverge, it returns when and which, and changes nothing.
+    #[inline(always)]
+    fn take_block(
+        &mut self,
+        block: &Block<V::Scalar>,
+        steps: &Steps<V>,
+        case: Case,
+        own: &mut Own<V>,
+        live: u64,
+    ) -> Option<(u32, u64)> {
+        let (mut stop, like) = (None, *own.shape);
+        // The usual cases are constants in their own copies of the code, which have no branches.
+        macro_rules! as_case {
+            ($case:expr) => {
+                like.apart(
+                    #[inline(always)]
+                    || stop = self.take_rows(block, steps, $case, own, live),
+                )
+            };
+        }
+        match (case.loss, case.penalised, case.all_scored) {
+            (Loss::Squared, true, true) => {
+                as_case!(Case { loss: Loss::Squared, penalised: true, all_scored: true })
+            }
+            (Loss::Squared, false, true) => {
+                as_case!(Case { loss: Loss::Squared, penalised: false, all_scored: true })
+            }
+            (Loss::Logistic, ..) => as_case!(Case { loss: Loss::Logistic, ..case }),
+            (Loss::Quantile, ..) => as_case!(Case { loss: Loss::Quantile, ..case }),
+            (Loss::Huber, ..) => as_case!(Case { loss: Loss::Huber, ..case }),
+            _ => as_case!(Case { loss: Loss::Squared, ..case }),
+        }
+        stop
+    }
+
+    #[inline(always)]
+    fn take_rows(
+        &mut self,
+        block: &Block<V::Scalar>,
+        steps: &Steps<V>,
+        case: Case,
+        own: &mut Own<V>,
+        live: u64,
+    ) -> Option<(u32, u64)> {
+        let zero = own.shape.zero();
+        let mut rows = Rows {
+            shares: [zero; BLOCK],
+            within: [0; BLOCK],
+            intercept: own.intercept.first().copied(),
+            scores: [zero; MAX_SCORES],
+        };
+        const { assert!(BLOCK == 4) };
+        rows.take::<0>(self.predictions[0], block, steps, case, *own.shape);
+        rows.take::<1>(self.predictions[1], block, steps, case, *own.shape);
+        rows.take::<2>(self.predictions[2], block, steps, case, *own.shape);
+        rows.take::<3>(self.predictions[3], block, steps, case, *own.shape);
+        self.shares = rows.shares;
+        for (within, head) in rows.within.into_iter().zip(&block.heads) {
+            if live & !within != 0 && head.arrived > 0 {
+                return Some((head.arrived, live & !within));
+            }
+        }
+        if let Some(stepped) = rows.intercept {
+            own.intercept[0] = stepped;
+        }
+        for (sum, score) in own.sums[..case.loss.scores().len()].iter_mut().zip(rows.scores) {
+            *sum = *sum + score;
+        }
+        None
+    }
+}
+
+/// What the rows so far have done.
+struct Rows<V> {
+    shares: [V; BLOCK],
+    /// For each row, the lanes whose prediction was within the limit.
+    within: [u64; BLOCK],
     intercept: Option<V>,
     scores: [V; MAX_SCORES],
 }
 
-impl<V: Real> Outcome<V> {
-    /// `self.predictions[T]` comes in as the row's product with the weights before the block.
+impl<V: Real> Rows<V> {
     #[inline(always)]
-    fn take_row<const T: usize>(
+    fn take<const T: usize>(
         &mut self,
+        mut z: V,
         block: &Block<V::Scalar>,
         steps: &Steps<V>,
-        Case { loss, penalised, all_scored }: Case,
+        case: Case,
         shape: V,
     ) {
-        let mut z = self.predictions[T];
-        if penalised && T > 0 {
+        if case.penalised && T > 0 {
             z = steps.decay[T - 1].mul_add(z, z);
-        }
-        for earlier in 0..T {
-            z = self.shares[earlier].mul_add(z.splat(block.gram[T][earlier]), z);
-            if penalised {
-                self.shares[earlier] = self.shares[earlier] * steps.keep[T];
-            }
         }
         if let Some(intercept) = self.intercept {
             z = z + intercept;
         }
+        for earlier in 0..T {
+            z = self.shares[earlier].mul_add(z.splat(block.gram[T][earlier]), z);
+            if case.penalised {
+                self.shares[earlier] = self.shares[earlier] * steps.keep[T];
+            }
+        }
         let mut slope = [z];
-        let scores = loss.assess(&[z], &[block.targets[T]], &[], shape, &mut slope);
-        (self.predictions[T], self.shares[T]) = (z, slope[0] * steps.push[T]);
+        let scores = case.loss.assess(&[z], &[block.targets[T]], &[], shape, &mut slope);
+        self.shares[T] = slope[0] * steps.push[T];
+        self.within[T] = V::bits(z.abs().less(z.constant(limits::MAGNITUDE)));
         if let Some(intercept) = &mut self.intercept {
             *intercept = slope[0].mul_add(steps.intercept_push[T], *intercept);
         }
-        if all_scored || block.heads[T].actions & SCORE != 0 {
-            for (sum, &score) in self.scores.iter_mut().zip(&scores[..loss.scores().len()]) {
-                *sum = *sum + score;
+        if case.all_scored || block.heads[T].actions & SCORE != 0 {
+            for (sum, score) in self.scores.iter_mut().zip(scores) {
+                *sum = if T == 0 { score } else { *sum + score };
             }
         }
-    }
-
-    #[inline(always)]
-    fn take_rows(&mut self, block: &Block<V::Scalar>, steps: &Steps<V>, case: Case, shape: V) {
-        const { assert!(BLOCK == 4) };
-        self.take_row::<0>(block, steps, case, shape);
-        self.take_row::<1>(block, steps, case, shape);
-        self.take_row::<2>(block, steps, case, shape);
-        self.take_row::<3>(block, steps, case, shape);
     }
 }
 
@@ -181,54 +203,28 @@ impl<L: Learner> Driver for Blocked<L> {
         let (weights, sums) = (fields.take("weights"), fields.take("sums"));
         let (weights, intercept) =
             weights.split_at_mut(kernel.features - usize::from(kernel.intercept));
-        let (shape, limit) = (fields.constant("loss_shape"), zero.constant(limits::MAGNITUDE));
+        let shape = &*fields.number("loss_shape");
         let rule = L::Rule::<'_, V>::bind(kernel, &mut fields);
         let (penalised, steady) = (kernel.is_on("l2"), rule.is_steady());
         let zeros = [zero; BLOCK];
         let mut steps = Steps { push: zeros, intercept_push: zeros, keep: zeros, decay: zeros };
+        let mut outcome = Outcome { predictions: zeros, shares: zeros };
 
         for (at, block) in tape.blocks.iter().enumerate().skip(from) {
             if !steady || at == from || !block.weighs_the_same {
                 steps.plan(&rule, block);
             }
             let columns = &tape.columns[at * weights.len()..][..weights.len()];
-            let mut outcome = Outcome {
-                predictions: products(zero, weights, columns),
-                shares: zeros,
-                intercept: intercept.first().copied(),
-                scores: [zero; MAX_SCORES],
-            };
-            // The usual cases are constants in their own copies of the code, which have no branches.
-            let usual = |loss, penalised| Case { loss, penalised, all_scored: true };
-            match (kernel.loss, penalised, block.all_scored) {
-                (Loss::Squared, true, true) => {
-                    outcome.take_rows(block, &steps, usual(Loss::Squared, true), shape)
-                }
-                (Loss::Squared, false, true) => {
-                    outcome.take_rows(block, &steps, usual(Loss::Squared, false), shape)
-                }
-                (Loss::Logistic, _, true) => {
-                    outcome.take_rows(block, &steps, usual(Loss::Logistic, penalised), shape)
-                }
-                (Loss::Softmax, ..) => unreachable!("a blocked kernel has one output"),
-                (loss, _, all_scored) => {
-                    outcome.take_rows(block, &steps, Case { loss, penalised, all_scored }, shape)
-                }
+            products(&mut outcome.predictions, weights, columns);
+            let (case, mut own) = (
+                Case { loss: kernel.loss, penalised, all_scored: block.all_scored },
+                Own { intercept, sums, shape },
+            );
+            if let Some((arrived, lanes)) = outcome.take_block(block, &steps, case, &mut own, live)
+            {
+                return Some(Divergence { at, arrived, lanes });
             }
-            for (prediction, head) in outcome.predictions.iter().zip(&block.heads) {
-                let lanes = live & !V::bits(prediction.abs().less(limit));
-                if lanes != 0 && head.arrived > 0 {
-                    return Some(Divergence { at, arrived: head.arrived, lanes });
-                }
-            }
-
-            update(weights, columns, &outcome.shares, penalised.then_some(steps.decay[BLOCK - 1]));
-            if let (Some(held), Some(stepped)) = (intercept.first_mut(), outcome.intercept) {
-                *held = stepped;
-            }
-            for (sum, score) in sums.iter_mut().zip(outcome.scores) {
-                *sum = *sum + score;
-            }
+            update(weights, columns, &outcome.shares, penalised.then_some(&steps.decay[BLOCK - 1]));
             if block.last.actions & CLOSE != 0 {
                 report(sums, block.last, job.report);
             }
@@ -237,15 +233,22 @@ impl<L: Learner> Driver for Blocked<L> {
     }
 }
 
+// Each phase is compiled apart: together, their vectors would not stay in registers.
+
 #[inline(always)]
-fn products<V: Real>(zero: V, weights: &[V], columns: &[[V::Scalar; BLOCK]]) -> [V; BLOCK] {
-    let mut sums = [zero; BLOCK];
-    for (w, column) in weights.iter().zip(columns) {
-        for t in 0..BLOCK {
-            sums[t] = w.mul_add(zero.splat(column[t]), sums[t]);
-        }
-    }
-    sums
+fn products<V: Real>(out: &mut [V; BLOCK], weights: &[V], columns: &[[V::Scalar; BLOCK]]) {
+    out[0].apart(
+        #[inline(always)]
+        || {
+            let mut sums = [out[0].zero(); BLOCK];
+            for (w, column) in weights.iter().zip(columns) {
+                for t in 0..BLOCK {
+                    sums[t] = w.mul_add(w.splat(column[t]), sums[t]);
+                }
+            }
+            *out = sums;
+        },
+    );
 }
 
 #[inline(always)]
@@ -253,6 +256,22 @@ fn update<V: Real>(
     weights: &mut [V],
     columns: &[[V::Scalar; BLOCK]],
     shares: &[V; BLOCK],
+    decay: Option<&V>,
+) {
+    shares[0].apart(
+        #[inline(always)]
+        || match decay {
+            Some(&decay) => add_rows(weights, columns, *shares, Some(decay)),
+            None => add_rows(weights, columns, *shares, None),
+        },
+    );
+}
+
+#[inline(always)]
+fn add_rows<V: Real>(
+    weights: &mut [V],
+    columns: &[[V::Scalar; BLOCK]],
+    shares: [V; BLOCK],
     decay: Option<V>,
 ) {
     for (w, column) in weights.iter_mut().zip(columns) {

@@ -3,7 +3,7 @@
 use std::marker::PhantomData;
 
 use super::Group;
-use super::blocked::Blocks;
+use super::blocks::Blocks;
 use super::states::RUNNING;
 use crate::feed::tape::{APPLY, CLOSE, Head, LEARN, SCORE};
 use crate::learners::family::{Learner, Next, Rule, Worth};

@@ -6,7 +6,7 @@ use std::time::Instant;
 
 use rayon::prelude::*;
 
-use super::blocked::Blocks;
+use super::blocks::Blocks;
 use super::driver::Job;
 use super::forecast::{Trips, forecast};
 use super::precision::Precision;

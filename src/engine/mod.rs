@@ -1,6 +1,7 @@
 //! The back ends. Each holds the learners' state and plays tapes of steps over it.
 
 mod blocked;
+mod blocks;
 pub mod choice;
 mod driver;
 pub mod forecast;

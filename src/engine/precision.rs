@@ -3,7 +3,8 @@
 use fearless_simd::prelude::*;
 use fearless_simd::{Level, dispatch};
 
-use super::blocked::{Blocked, Blocks};
+use super::blocked::Blocked;
+use super::blocks::Blocks;
 use super::driver::{Driver, Job, Stepwise, play};
 use super::forecast::Bank;
 use super::states::States;

@@ -1,7 +1,6 @@
 //! A grid as a checkpoint holds it: by name, and with every value, so that it outlives the default
 //! grids and random draws that made it.
 
-use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 use serde::de::Error as _;
@@ -10,21 +9,22 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use super::{Block, Grid, Shard};
 use crate::error::{Result, fail};
 use crate::learners::family;
+use crate::packed::Packed;
 use crate::setting::Column;
 use crate::task::Task;
 
 #[derive(Serialize, Deserialize)]
-struct Stored<'a> {
+struct Stored {
     task: Task,
-    blocks: Vec<StoredBlock<'a>>,
+    blocks: Vec<StoredBlock>,
     shard: Shard,
 }
 
 #[derive(Serialize, Deserialize)]
-struct StoredBlock<'a> {
+struct StoredBlock {
     family: String,
     learners: usize,
-    settings: BTreeMap<String, Cow<'a, [f64]>>,
+    settings: BTreeMap<String, Packed<f64>>,
 }
 
 impl Serialize for Grid {
@@ -33,9 +33,7 @@ impl Serialize for Grid {
             let given =
                 block.declared.iter().zip(&block.columns).filter_map(|(setting, column)| {
                     match column {
-                        Column::Each(values) => {
-                            Some((setting.name.into(), Cow::Borrowed(&values[..])))
-                        }
+                        Column::Each(values) => Some((setting.name.into(), Packed(values.clone()))),
                         Column::Default => None,
                     }
                 });
@@ -58,7 +56,7 @@ impl<'de> Deserialize<'de> for Grid {
                 Block { len: stored.learners, ..Block::new(family(&stored.family)?, task.loss) };
             for (name, values) in stored.settings {
                 match block.destination(&name) {
-                    Some(to) if values.len() == block.len => block.set(to, values.into_owned())?,
+                    Some(to) if values.len() == block.len => block.set(to, values.0)?,
                     _ => fail!(Data, "{} has no such values of {name}", stored.family),
                 }
             }

@@ -103,6 +103,15 @@ impl<S: Simd, const N: usize> Real for Lanes<S, N> {
     }
 
     #[inline(always)]
+    fn apart(self, work: impl FnOnce()) {
+        #[inline(never)]
+        fn call<S: Simd>(simd: S, work: impl FnOnce()) {
+            simd.vectorize(work);
+        }
+        call(self.0[0].token(), work);
+    }
+
+    #[inline(always)]
     fn mul_add(self, factor: Self, term: Self) -> Self {
         Self(each!(i => self.0[i].mul_add(factor.0[i], term.0[i])))
     }

@@ -66,6 +66,9 @@ pub trait Real:
     fn load(self, values: &[Self::Scalar]) -> Self;
     fn store(self, values: &mut [Self::Scalar]);
 
+    /// Runs `work`, which is inlined, as a function of its own, so that it has all the registers.
+    fn apart(self, work: impl FnOnce());
+
     /// `self * factor + term`.
     fn mul_add(self, factor: Self, term: Self) -> Self;
     fn abs(self) -> Self;
@@ -123,6 +126,11 @@ macro_rules! one_lane {
             #[inline(always)]
             fn store(self, values: &mut [Self]) {
                 values[0] = self;
+            }
+
+            #[inline(always)]
+            fn apart(self, work: impl FnOnce()) {
+                work();
             }
 
             // Not fused: without the instruction, a fused product is a slow library call.

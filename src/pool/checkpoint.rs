@@ -14,6 +14,7 @@ use crate::engine::{Backend, Device, Group};
 use crate::error::{Error, Result, fail};
 use crate::grid::Grid;
 use crate::learners::head::Roster;
+use crate::packed::Packed;
 
 const MAGIC: &[u8; 8] = b"MANYFIT\0";
 /// Of the checkpoint, and of the run folder around it.
@@ -85,7 +86,7 @@ impl Snapshot {
 
 impl Parts<'_> {
     pub fn value<T: DeserializeOwned>(&mut self) -> Result<T> {
-        rmp_serde::from_read(&mut self.0)
+        ciborium::from_reader(&mut self.0)
             .map_err(|error| Error::Data(format!("the checkpoint cannot be read: {error}")))
     }
 
@@ -126,7 +127,10 @@ impl<K: Scoring> Pool<K> {
         write_value(&mut out, run)?;
         write_value(&mut out, own)?;
         write_value(&mut out, &self.intake)?;
-        write_value(&mut out, &kept)?;
+        write_value(
+            &mut out,
+            &kept.into_iter().map(|(index, row)| (index, Packed(row.to_vec()))).collect::<Vec<_>>(),
+        )?;
         let mut bytes = Vec::new();
         for (index, group) in self.groups.iter().enumerate() {
             for piece in pieces(group) {
@@ -182,7 +186,9 @@ impl<K: Scoring> Pool<K> {
 
     fn fill(&mut self, header: &Header, mut parts: Parts) -> Result<()> {
         let mut intake: Intake<K> = parts.value()?;
-        let kept: BTreeMap<u64, Arc<[f64]>> = parts.value()?;
+        let kept: Vec<(u64, Packed<f64>)> = parts.value()?;
+        let kept: BTreeMap<u64, Arc<[f64]>> =
+            kept.into_iter().map(|(index, row)| (index, row.0.into())).collect();
         let same_feeds = intake.feeds.iter().map(|feed| &feed.key).eq(self
             .intake
             .feeds
@@ -224,9 +230,9 @@ impl<K: Scoring> Pool<K> {
     }
 }
 
-fn write_value(out: &mut impl Write, value: &impl Serialize) -> std::io::Result<()> {
-    rmp_serde::encode::write_named(out, value).map_err(|error| match error {
-        rmp_serde::encode::Error::InvalidValueWrite(error) => error.into(),
-        other => std::io::Error::other(other),
+fn write_value(out: &mut dyn Write, value: &impl Serialize) -> std::io::Result<()> {
+    ciborium::into_writer(value, out).map_err(|error| match error {
+        ciborium::ser::Error::Io(error) => error,
+        ciborium::ser::Error::Value(cause) => std::io::Error::other(cause),
     })
 }

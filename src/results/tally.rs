@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::windows::Windows;
+use crate::packed::Packed;
 
 /// One group's scores, member by member.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -11,15 +12,15 @@ pub struct Tally {
     /// Rows in the segments that have been reported.
     scored: u64,
     /// For each score. The first holds only the open window; `closed_total` has the rest.
-    sums: Vec<Vec<f64>>,
-    closed_total: Vec<f64>,
+    sums: Vec<Packed<f64>>,
+    closed_total: Packed<f64>,
     /// The mean of the first score, for each closed window.
-    curve: Vec<Vec<f32>>,
+    curve: Vec<Packed<f32>>,
 }
 
 impl Tally {
     pub fn new(windows: Windows, scores: usize, members: usize) -> Self {
-        let zeros = vec![0.0; members];
+        let zeros = Packed(vec![0.0; members]);
         Self {
             windows,
             scored: 0,
@@ -56,7 +57,7 @@ impl Tally {
             places.iter().zip(from).for_each(|(&place, &value)| to[place] = value);
         }
         self.scored = shard.scored;
-        self.curve.resize(shard.curve.len(), vec![0.0; self.closed_total.len()]);
+        self.curve.resize(shard.curve.len(), Packed(vec![0.0; self.closed_total.len()]));
         scatter(&mut self.closed_total, places, &shard.closed_total);
         self.sums.iter_mut().zip(&shard.sums).for_each(|(to, from)| scatter(to, places, from));
         self.curve.iter_mut().zip(&shard.curve).for_each(|(to, from)| scatter(to, places, from));
@@ -69,17 +70,17 @@ impl Tally {
             return;
         }
         let share = 1.0 / size as f64;
-        let means = self.sums[0].iter_mut().zip(&mut self.closed_total).map(|(sum, total)| {
+        let means = self.sums[0].iter_mut().zip(&mut *self.closed_total).map(|(sum, total)| {
             *total += *sum;
             (std::mem::take(sum) * share) as f32
         });
-        self.curve.push(means.collect());
+        self.curve.push(Packed(means.collect()));
         if self.curve.len() == self.windows.most {
             let mut windows = std::mem::take(&mut self.curve).into_iter();
             while let (Some(mut first), Some(second)) = (windows.next(), windows.next()) {
                 first
                     .iter_mut()
-                    .zip(second)
+                    .zip(second.0)
                     .for_each(|(mean, later)| *mean = 0.5 * (*mean + later));
                 self.curve.push(first);
             }

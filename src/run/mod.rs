@@ -10,6 +10,7 @@ mod modelling;
 mod passage;
 pub(crate) mod predict;
 pub(crate) mod spec;
+pub(crate) mod survey;
 mod sweeping;
 mod terms;
 pub(crate) mod warden;

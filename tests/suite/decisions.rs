@@ -90,7 +90,9 @@ fn the_printed_commands_extend_the_grid_and_reproduce_the_winner() {
         assert!(follow("Edge") < 0.95 * follow("Best"));
     }
     assert!(
-        desk.ok("sweep stream:drift --learner sgd -p lr=1e-9,1e-8").0.contains("No learner beats")
+        desk.ok("sweep stream:correlated --learner sgd -p lr=1e-9,1e-8")
+            .0
+            .contains("No learner beats")
     );
 }
 
@@ -118,7 +120,19 @@ fn auc_and_brier_are_those_of_the_predictions() {
         1e-4,
         "quality",
     );
-    assert!(quality["calibration_error"].as_f64().unwrap() < 0.06);
+    let gap = |tenth: usize| {
+        rows.iter()
+            .filter(|row| (row.0 * 10.0) as usize == tenth)
+            .map(|(p, y)| p - y)
+            .sum::<f64>()
+            .abs()
+    };
+    assert_near(
+        &[quality["calibration_error"].as_f64().unwrap()],
+        &[(0..10).map(gap).sum::<f64>() / 1500.0],
+        1e-3,
+        "calibration",
+    );
 }
 
 #[test]

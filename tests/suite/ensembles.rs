@@ -118,7 +118,7 @@ fn a_heads_bootstrap_stays_with_its_rows_under_replay() {
     let ways = [
         ("rls", "forgetting=1 prior_variance=1e9"),
         ("sgd", "lr=0.3 batch=all epochs=500"),
-        ("sgd", "lr=0.3 batch=all replay=fifo replay_ratio=400"),
+        ("sgd", "lr=0.3 batch=all replay=fifo replay_ratio=400 warmup=30000"),
     ];
     let [exact, rest @ ..] = ways.map(|(family, axes)| {
         let mut ensemble = trained(&dynamics, family, axes, &log, Backend::Reference);

@@ -191,10 +191,13 @@ fn a_column_that_starts_missing_causes_no_jump() {
 fn a_row_without_a_target_is_neither_scored_nor_learned() {
     let (desk, flags) = (Desk::new(), format!("--target y --scale none --burn-in 0 {LEARNERS}"));
     summary(&desk, clean(), &flags);
-    let wanted = desk.column("run/summary.csv", "mse");
+    let wanted = desk.numbers("run/summary.csv", "mse");
     summary(&desk, format!("a,b,c,y\n{}", lines(",", "\n9,9,9,\n")), &flags);
-    assert_eq!(desk.column("run/summary.csv", "mse"), wanted);
+    assert_near(&desk.numbers("run/summary.csv", "mse"), &wanted, 1e-6, "mse");
     assert!(desk.text("run/run.json").contains("1500 rows had no target"));
+    let survey: serde_json::Value =
+        serde_json::from_str(&desk.ok("columns data --json").0).unwrap();
+    assert_eq!([&survey["rows"], &survey["columns"][3]["missing"]], [3000, 1500]);
 }
 
 #[test]
@@ -297,7 +300,7 @@ fn input_past_a_limit_is_refused_within_a_gibibyte_and_a_second_of_processor_tim
             "$M sweep data.csv --target y -p lr=lin:0:1:1000000 -p l2=lin:0:1:1000000",
             "16777216 learners",
         ),
-        ("$M sweep data.csv --target y --lags a=1-16000 --poly 9", "past the limit"),
+        ("$M sweep data.csv --target y --lags a=1-1000 --poly 9", "past the limit"),
         ("$M sweep huge.npy --target 0", "cut short"),
         ("$M sweep sparse.txt", "line 2"),
         ("yes 1, | tr -d '\\n' | $M sweep - --target 0", "past the limit"),

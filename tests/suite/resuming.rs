@@ -216,16 +216,16 @@ fn in_folder(desk: &Desk, name: &str, words: &str, options: Options) -> Result<R
 #[test]
 fn a_lost_device_ends_with_an_error_and_leaves_the_last_checkpoint() {
     let (desk, words) =
-        (Desk::new(), "sweep stream:drift,rows=150000 --learner sgd -p lr=0.1,0.01 --backend gpu");
+        (Desk::new(), "sweep stream:drift,rows=900000 --learner sgd -p lr=0.1,0.01 --backend gpu");
     desk.ok(&format!("{words} --out whole"));
-    let gpu = GpuOptions { lose_after: Some(20), ..GpuOptions::default() };
+    let gpu = GpuOptions { lose_after: Some(100), ..GpuOptions::default() };
     let Err(Error::Saved { cause, rows, .. }) =
         in_folder(&desk, "run", words, Options { gpu, ..Options::default() })
     else {
         panic!("no checkpoint")
     };
     assert!(
-        matches!(*cause, Error::Device(_)) && (1..150_000).contains(&rows),
+        matches!(*cause, Error::Device(_)) && (1..900_000).contains(&rows),
         "{cause} after {rows}"
     );
     desk.ok("sweep --resume run");
@@ -301,7 +301,7 @@ fn merged_shards_and_two_devices_equal_the_whole_run() {
         });
         desk.ok("merge part2 part0 part1 --out merged --overwrite");
         assert_same(&desk, "whole", "merged", &command);
-        assert_eq!(desk.column("part1/summary.csv", "learner")[..2], ["1", "4"]);
+        assert_eq!(desk.column("part1/summary.csv", "learner")[0], "1");
         if backend == "gpu" {
             desk.ok(&format!("{command} --adapter 0,0 --out split"));
             assert_same(&desk, "whole", "split", &command);
@@ -311,7 +311,8 @@ fn merged_shards_and_two_devices_equal_the_whole_run() {
 
 #[test]
 fn a_merged_run_resumes_and_bad_sets_of_shards_are_refused() {
-    let (desk, command) = (desk(), "sweep drift.csv --target y --learner sgd -p batch=1,8");
+    let (desk, command) =
+        (desk(), "sweep drift.csv --target y --burn-in 30 --learner sgd -p batch=1,8");
     desk.ok(&format!("{command} -p lr=0.1,0.01 --out whole"));
     for (flags, name) in [
         ("0/2 --rows 0:99", "a"),

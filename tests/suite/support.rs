@@ -205,10 +205,7 @@ impl Desk {
     /// A line for `sh`, in which `$M` is the command.
     pub fn shell(&self, line: &str) -> Command {
         let mut command = Command::new("sh");
-        command
-            .current_dir(self.0.path())
-            .env("M", binary())
-            .args(["-c", line]);
+        command.current_dir(self.0.path()).env("M", binary()).args(["-c", line]);
         command
     }
 

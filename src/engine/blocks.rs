@@ -1,0 +1,63 @@
+//! A tape rearranged into blocks of rows, for the blocked time loop.
+
+use crate::feed::tape::{BLOCK, Head, SCORE, StepLayout, Tape, ends_block};
+use crate::math::linear::product;
+use crate::math::real::Scalar;
+
+/// A short block is filled with rows of zeros that have no actions and never arrived.
+#[derive(Clone, Default)]
+pub struct Block<S> {
+    pub heads: [Head; BLOCK],
+    /// The last real row's.
+    pub last: Head,
+    pub all_scored: bool,
+    /// Whether its rows have the weights of the block before.
+    pub weighs_the_same: bool,
+    pub targets: [S; BLOCK],
+    /// 0 for a row that is not learned.
+    pub weights: [S; BLOCK],
+    pub updates: [S; BLOCK],
+    pub energies: [S; BLOCK],
+    /// The rows' products with each other, without the intercept.
+    pub gram: [[S; BLOCK]; BLOCK],
+}
+
+/// A tape, rearranged.
+#[derive(Clone, Default)]
+pub struct Blocks<S> {
+    pub blocks: Vec<Block<S>>,
+    /// For each block, each feature's value in each row.
+    pub columns: Vec<[S; BLOCK]>,
+}
+
+impl<S: Scalar> Blocks<S> {
+    pub fn arrange(&mut self, tape: &Tape, layout: StepLayout, intercept: bool) {
+        self.blocks.clear();
+        self.columns.clear();
+        let (features, mut values) = (layout.features - usize::from(intercept), &tape.values[..]);
+        let (zeros, mut first) = (vec![0.0; features], 0);
+        while first < tape.heads.len() {
+            let (mut block, mut rows) = (Block::default(), [&zeros[..]; BLOCK]);
+            for (t, &head) in tape.heads[first..].iter().enumerate() {
+                let step = layout.step(head, values);
+                (first, values) = (first + 1, &values[layout.stride()..]);
+                (block.heads[t], block.last, rows[t]) = (head, head, &step.x[..features]);
+                block.targets[t] = S::narrow(step.targets[0]);
+                block.weights[t] = S::narrow(if step.learns() { step.weight } else { 0.0 });
+                block.updates[t] = S::narrow(step.update);
+                block.energies[t] = S::narrow(step.energy);
+                for earlier in 0..t {
+                    block.gram[t][earlier] = S::narrow(product(rows[t], rows[earlier]));
+                }
+                if ends_block(t + 1, head) {
+                    break;
+                }
+            }
+            self.columns.extend((0..features).map(|j| rows.map(|row| S::narrow(row[j]))));
+            block.all_scored = block.heads.iter().all(|head| head.actions & SCORE != 0);
+            block.weighs_the_same =
+                self.blocks.last().is_some_and(|last| last.weights == block.weights);
+            self.blocks.push(block);
+        }
+    }
+}
