@@ -106,3 +106,8 @@ pub(crate) fn listed(names: &[impl AsRef<str>]) -> String {
         more => format!("{} and {more} more", shown.join(", ")),
     }
 }
+
+/// A count for a message, with its thousands marked and its noun to match.
+pub(crate) fn counted(count: u64, noun: &str) -> String {
+    format!("{} {noun}{}", indicatif::HumanCount(count), if count == 1 { "" } else { "s" })
+}

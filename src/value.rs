@@ -32,7 +32,8 @@ impl Value {
     pub fn brief(self) -> String {
         let Self::Number(number) = self else { return self.to_string() };
         if number.fract() == 0.0 && number.abs() < 1e9 || !number.is_finite() {
-            return self.to_string();
+            let (plain, exponential) = (self.to_string(), format!("{number:e}"));
+            return if exponential.len() + 2 < plain.len() { exponential } else { plain };
         }
         let nines = if (0.9..1.0).contains(&number) { -(1.0 - number).log10() as usize } else { 0 };
         let rounded = format!("{number:.*e}", 3 + nines);

@@ -5,7 +5,7 @@ use std::io::Write;
 use crate::{FAMILIES, Grid, Input, Ladder, Loss, Pendulum, Result, Setting, Survey, Task};
 
 use super::arguments::{BenchFlags, KernelFlags};
-use crate::error::{AtPath, fail};
+use crate::error::{AtPath, counted, fail};
 use crate::report::{Cell, Sheet, grouped, render, rounded};
 
 pub fn devices(json: bool, out: &mut dyn Write) -> Result<()> {
@@ -56,7 +56,7 @@ pub fn columns(survey: &Survey, json: bool, out: &mut dyn Write) -> Result<()> {
     let header =
         ["column", "holds", "missing", "least", "mean", "greatest"].map(String::from).to_vec();
     let table = render(&[header].into_iter().chain(rows).collect::<Vec<_>>(), 0);
-    Ok(writeln!(out, "{table}\n{} rows", grouped(survey.rows))?)
+    Ok(writeln!(out, "{table}\n{}", counted(survey.rows, "row"))?)
 }
 
 pub fn learners(names: &[String], out: &mut dyn Write) -> Result<()> {

@@ -8,8 +8,8 @@ use indicatif::{ProgressBar, ProgressStyle};
 
 use super::flags::{SharedFlags, Showing};
 use super::{INTERRUPTED, tell};
-use crate::error::fail;
-use crate::report::{findings, grouped, leaderboard, rounded};
+use crate::error::{counted, fail};
+use crate::report::{findings, leaderboard, rounded};
 use crate::{Options, Progress, Result, Resumption, Run, RunFolder, Spec};
 
 /// A shorter run is over before a bar would help.
@@ -121,22 +121,23 @@ pub fn aloud(options: Options, carry_out: &dyn Fn(Options) -> Result<Run>) -> Re
         ));
     }
     let (names, task, count) =
-        (&run.names, run.results.grid.task(), grouped(run.results.grid.learners() as u64));
+        (&run.names, run.results.grid.task(), run.results.grid.learners() as u64);
     let target = match &names.classes[..] {
         [] => some(&names.targets),
         [_, positive] => format!("{:?} = {positive:?}", names.targets[0]),
-        classes => format!("the {} classes of {:?}", classes.len(), names.targets[0]),
+        classes => format!("{:?} among {}", names.targets[0], some(classes)),
     };
     let (learners, rows) = match &run.spec.ensemble {
-        Some(own) => {
-            (format!("{count} ensembles of {} heads", grouped(own.heads as u64)), "transitions")
-        }
-        None => (format!("{count} learners"), "rows"),
+        Some(own) => (
+            format!("{} of {}", counted(count, "ensemble"), counted(own.heads as u64, "head")),
+            "transition",
+        ),
+        None => (counted(count, "learner"), "row"),
     };
     tell(format_args!(
-        "{learners} predicted {target} from {} over {} {rows}, with the {} loss.\nThat took {} s on {} ({}).\n",
+        "{learners} predicted {target} from {} over {}, with the {} loss.\nThat took {} s on {} ({}).\n",
         some(&names.features),
-        grouped(run.results.rows),
+        counted(run.results.rows, rows),
         task.loss.name(),
         rounded(started.elapsed().as_secs_f64(), 2),
         run.device.backend.name(),

@@ -181,8 +181,12 @@ fn unfit(column: &Column) -> Option<String> {
     }
 }
 
+/// Letter case counts only where some column has exactly this name.
 pub(crate) fn find(name: &str, columns: &[Column]) -> Result<usize> {
-    let mut matches = (0..columns.len()).filter(|&column| columns[column].name == name.trim());
+    let exact = columns.iter().any(|column| column.name == name.trim());
+    let is_it =
+        |own: &str| if exact { own == name.trim() } else { own.eq_ignore_ascii_case(name.trim()) };
+    let mut matches = (0..columns.len()).filter(|&column| is_it(&columns[column].name));
     match (matches.next(), matches.next()) {
         (Some(column), None) => Ok(column),
         (Some(a), Some(b)) => {

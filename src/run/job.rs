@@ -218,7 +218,7 @@ impl Job {
     pub fn notes(&self) -> Vec<String> {
         let mut notes = self.record.notes.clone();
         let mut count =
-            |count: u64, what: &str| notes.extend((count > 0).then(|| format!("{count} {what}")));
+            |count: u64, what: &str| notes.extend((count > 0).then(|| format!("{what}: {count}")));
         match &self.learners {
             Learners::Sweep(own, assembler) => {
                 let intake = &own.pool.intake;
@@ -226,25 +226,22 @@ impl Job {
                 let gaps: Vec<&String> =
                     gaps.filter(|(missing, _)| **missing > 0.0).map(|(_, name)| name).collect();
                 let filled = format!(
-                    "missing values took the mean of the earlier ones, in {}",
+                    "missing values in {}, which took the mean of the earlier ones",
                     crate::error::listed(&gaps)
                 );
                 count(intake.imputer.missing.iter().sum::<f64>() as u64, &filled);
                 count(
                     intake.unlabelled,
-                    "rows had no target, so they were neither scored nor learned",
+                    "rows with no target, which were neither scored nor learned",
                 );
-                count(
-                    assembler.levelless,
-                    "one-hot cells were missing or new, so they set no level",
-                );
+                count(assembler.levelless, "missing or new one-hot cells, which set no level");
                 count(
                     assembler.longest_lag as u64,
-                    "first rows were used only as history for the lags",
+                    "first rows, used only as history for the lags",
                 );
             }
             Learners::Ensemble(_, walk) => {
-                count(walk.after.incomplete, "transitions were left out for a missing value")
+                count(walk.after.incomplete, "transitions left out for a missing value")
             }
         }
         notes

@@ -21,7 +21,7 @@ use crate::results::traces::Traces;
 use crate::results::verdict::Verdict;
 
 /// Without classes, the pass only draws weights over time, and is skipped past this many values.
-const TRACED_VALUES: u64 = 1 << 21;
+const TRACED_VALUES: u64 = 1 << 23;
 /// Weights of one learner past which none are traced.
 const TRACED_WEIGHTS: usize = 256;
 /// Rows that are kept to draw decision boundaries over.

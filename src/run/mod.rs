@@ -29,7 +29,7 @@ use warden::{Options, Warden};
 
 use crate::engine::{Backend, Device};
 use crate::ensemble::Ensemble;
-use crate::error::{Result, fail};
+use crate::error::{Result, fail, listed};
 use crate::pool::Placement;
 use crate::pool::checkpoint::Snapshot;
 use crate::results::Results;
@@ -173,6 +173,9 @@ fn take_up(resumption: &Resumption, warden: &mut Warden) -> Result<Job> {
 fn conclude(mut job: Job, warden: &mut Warden) -> Result<Run> {
     if let Learners::Sweep(sweep, _) = &mut job.learners {
         sweep.wait()?;
+        if (1..=sweep.pool.intake.unlabelled).contains(&sweep.pool.intake.rows()) {
+            fail!(Data, "no row has a value for {}", listed(&job.record.names.targets));
+        }
     }
     let learned = warden.started.elapsed().as_secs_f64();
     job.record.complete = true;

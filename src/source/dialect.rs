@@ -121,12 +121,28 @@ impl Sample<'_> {
         fail!(Data, "{} has {doubt}; give the decimal mark with --decimal", self.path.display())
     }
 
+    /// The first rows that are titles. A spreadsheet pads them to the table's width, so the
+    /// sniffer takes them for rows.
+    pub fn titles(&self, header: Option<bool>, decimal_comma: bool) -> usize {
+        let filled = |row: &Vec<Vec<u8>>| row.iter().filter(|cell| !cell.is_empty()).count();
+        let is_title = |row: &Vec<Vec<u8>>, below: &Vec<Vec<u8>>| {
+            is_name(&row[0], decimal_comma) && 2 * filled(row) <= filled(below)
+        };
+        let Some(widest) = self.rows.iter().max_by_key(|row| filled(row)) else { return 0 };
+        let count = self.rows.iter().take_while(|row| is_title(row, widest)).count();
+        // Unless a header follows, a sparse row could be the header, or data with a text column.
+        let (next, rest) = (&self.rows[count], &self.rows[count..]);
+        let headed = next.iter().all(|cell| cell.is_empty() || is_name(cell, decimal_comma));
+        let bare = header != Some(true) && kind(rest, 0, decimal_comma) == Kind::Number;
+        if headed || bare { count } else { 0 }
+    }
+
     /// Whether the first row has text where the rest have numbers.
     pub fn has_header(&self, decimal_comma: bool) -> Result<bool> {
         let (first, rest) = (&self.rows[0], &self.rows[1..]);
         let kinds: Vec<Kind> =
             (0..first.len()).map(|column| kind(rest, column, decimal_comma)).collect();
-        let is_name = |cell: &Vec<u8>| !is_missing(cell) && number(cell, decimal_comma).is_none();
+        let is_name = |cell: &Vec<u8>| is_name(cell, decimal_comma);
         let mut over_numbers = first.iter().zip(&kinds).filter(|(_, kind)| **kind == Kind::Number);
         if over_numbers.any(|(cell, _)| is_name(cell))
             || first.iter().filter(|c| !c.is_empty()).all(is_name)
@@ -165,6 +181,10 @@ impl Sample<'_> {
         });
         columns.collect()
     }
+}
+
+fn is_name(cell: &[u8], decimal_comma: bool) -> bool {
+    !is_missing(cell) && number(cell, decimal_comma).is_none()
 }
 
 /// A column of mostly numbers is numeric, so that a stray word in it is an error, not a reason

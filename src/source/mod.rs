@@ -1,5 +1,6 @@
 //! Tables of numbers from files, pipes, memory and built-in streams, read a block at a time.
 
+mod ahead;
 mod arrays;
 pub(crate) mod bytes;
 mod cell;
@@ -127,7 +128,7 @@ pub(crate) trait Reader: Send {
     /// end. No cell is infinite. After an error, the whole rows in `cells` are still good.
     fn read(&mut self, wanted: &mut [Wanted], rows: usize, cells: &mut Vec<f64>) -> Result<usize>;
 
-    /// Passes over up to `rows` rows, and returns how many there were.
+    /// Passes over up to `rows` rows before any is read, and returns how many there were.
     fn skip(&mut self, rows: u64) -> Result<u64> {
         let mut skipped = 0;
         while skipped < rows {

@@ -1,9 +1,15 @@
 //! The short way through a line that needs no parser: no quotes, no padding, nothing missing.
 //! Numbers are read where they lie, which is twice as fast as cutting the line into cells first.
 
+use rayon::prelude::*;
+
 use super::Wanted;
 use super::meaning::{Levels, Meaning};
 
+/// The text that one core takes at a time.
+const PART_BYTES: usize = 1 << 16;
+
+#[derive(Clone)]
 pub struct PlainLine {
     delimiter: u8,
     /// For each column: whether it is wanted as a number alone.
@@ -49,6 +55,37 @@ impl PlainLine {
             cells.push(value);
         }
         Some(length)
+    }
+
+    /// As `read`, for all lines up to the first that is not plain. Returns their length.
+    pub fn read_many(&self, text: &[u8], wanted: &[Wanted], cells: &mut impl Extend<f64>) -> usize {
+        let line_after = |at: usize| {
+            let rest = text.get(at..).unwrap_or_default();
+            rest.iter().position(|&byte| byte == b'\n').map_or(text.len(), |end| at + end + 1)
+        };
+        let next = |&start: &usize| (start < text.len()).then(|| line_after(start + PART_BYTES));
+        let cuts: Vec<usize> = std::iter::successors(Some(0), next).collect();
+        let parts = cuts.par_windows(2).map_init(
+            || (self.clone(), wanted.to_vec()),
+            |(line, wanted), part| {
+                let (mut at, mut cells) = (part[0], Vec::with_capacity(PART_BYTES / 4));
+                while at < part[1]
+                    && let Some(length) = line.read(&text[at..], wanted, &mut cells)
+                {
+                    at += length;
+                }
+                (part[0]..at, cells)
+            },
+        );
+        // A part counts only if all before it were plain: a cut may lie within quotes.
+        let mut length = 0;
+        for (span, own) in parts.collect::<Vec<_>>() {
+            if span.start == length {
+                length = span.end;
+                cells.extend(own);
+            }
+        }
+        length
     }
 
     #[inline]

@@ -1,10 +1,11 @@
 //! The rows of delimited text, as cells of bytes.
 
 use std::io::{BufRead, BufReader, Read};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use csv_core::ReadRecordResult;
 
+use super::ahead::{Ahead, CHUNK_BYTES};
 use super::bytes::Bytes;
 use super::dialect::Dialect;
 use crate::error::{AtPath, Error, Result};
@@ -25,21 +26,35 @@ pub struct Records {
     /// Where each cell is in `bytes`.
     cells: Vec<(usize, usize)>,
     /// The line on which the row starts, from 1; and the line that reading has reached.
-    line: u64,
+    pub line: u64,
     next_line: u64,
     pub bytes_read: u64,
 }
 
 impl Records {
     pub fn open(bytes: &Bytes, dialect: Dialect) -> Result<Self> {
-        let (mut text, mut line) = (BufReader::with_capacity(BUFFER_BYTES, bytes.text()?), 1);
+        Self::over(BufReader::with_capacity(BUFFER_BYTES, bytes.text()?), &bytes.path, dialect)
+    }
+
+    /// For reading a whole file. A pipe's rows could not wait for a chunk to fill.
+    pub fn open_ahead(bytes: &Bytes, dialect: Dialect) -> Result<Self> {
+        let text = Box::new(Ahead::new(bytes.text()?));
+        Self::over(BufReader::with_capacity(CHUNK_BYTES, text), &bytes.path, dialect)
+    }
+
+    fn over(
+        mut text: BufReader<Box<dyn Read + Send>>,
+        path: &Path,
+        dialect: Dialect,
+    ) -> Result<Self> {
+        let mut line = 1;
         while line <= dialect.skip_lines as u64
-            && (&mut text).take(limits::LINE_BYTES).skip_until(b'\n').at(&bytes.path)? > 0
+            && (&mut text).take(limits::LINE_BYTES).skip_until(b'\n').at(path)? > 0
         {
             line += 1;
         }
         Ok(Self {
-            path: bytes.path.clone(),
+            path: path.into(),
             delimiter: dialect.delimiter,
             parser: csv_core::ReaderBuilder::new().delimiter(dialect.delimiter).build(),
             bytes: vec![0; 1 << 10],
@@ -122,15 +137,18 @@ impl Records {
         self.bytes_read += bytes as u64;
     }
 
-    /// Offers the buffered text from the next row on. If `read` makes a row of it, it returns the
-    /// length of that one line.
+    /// The buffered text from the next row on.
     #[inline]
-    pub fn offer(&mut self, read: impl FnOnce(&[u8]) -> Option<usize>) -> bool {
+    pub fn buffered(&mut self) -> &[u8] {
         self.pass_empty_lines();
-        let Some(length) = read(self.text.buffer()) else { return false };
-        self.consume(length);
-        self.next_line += 1;
-        true
+        self.text.buffer()
+    }
+
+    /// Passes over lines of the buffered text that were read some other way.
+    #[inline]
+    pub fn pass(&mut self, lines: usize, bytes: usize) {
+        self.consume(bytes);
+        self.next_line += lines as u64;
     }
 
     pub fn len(&self) -> usize {

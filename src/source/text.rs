@@ -1,16 +1,21 @@
 //! Delimited text.
 
+use std::collections::VecDeque;
+
 use super::bytes::{Bytes, GZIP};
 use super::dialect::{Dialect, Sample, TextOptions};
+use super::meaning::{Meaning, Stranger};
 use super::plain::PlainLine;
 use super::records::Records;
 use super::{Column, Reader, Source, Wanted};
-use crate::error::{Result, fail};
+use crate::error::{Result, counted, fail};
 use crate::limits;
 
 /// Columns are typed from this many rows, or from this many cells' worth.
 const SAMPLED_ROWS: usize = 1000;
 const SAMPLED_CELLS: usize = 1 << 17;
+/// Less text than this is parsed on one core.
+const SHARED_BYTES: usize = 1 << 18;
 /// About how much gzip shrinks a table of numbers.
 const GZIP_RATIO: u64 = 3;
 
@@ -27,7 +32,8 @@ pub struct Table {
 
 impl Table {
     pub fn open(bytes: Bytes, options: &TextOptions) -> Result<Self> {
-        let (path, dialect) = (&*bytes.path, Dialect::sniff(&bytes, options)?);
+        let (path, mut dialect) = (&*bytes.path, Dialect::sniff(&bytes, options)?);
+        let mut lines = Vec::new();
         let (mut records, mut sample, mut cells) =
             (Records::open(&bytes, dialect)?, Sample { path, rows: Vec::new() }, 0);
         while sample.rows.len() < SAMPLED_ROWS
@@ -39,6 +45,7 @@ impl Table {
                     .fault(format!("the row is past the limit of {} cells", limits::COLUMNS)));
             }
             sample.rows.push(records.cells().map(<[u8]>::to_vec).collect());
+            lines.push(records.line);
             cells += records.len();
         }
         if sample.rows.is_empty() {
@@ -47,6 +54,12 @@ impl Table {
         let decimal_comma = options
             .decimal_comma
             .map_or_else(|| sample.has_decimal_comma(dialect.delimiter), Ok)?;
+        if let (None, titles @ 1..) =
+            (options.skip_lines, sample.titles(options.header, decimal_comma))
+        {
+            sample.rows.drain(..titles);
+            dialect.skip_lines = lines[titles] as usize - 1;
+        }
         let header = options.header.map_or_else(|| sample.has_header(decimal_comma), Ok)?;
         if header && sample.rows.len() == 1 {
             fail!(Data, "{} has a header but no rows", path.display());
@@ -58,8 +71,8 @@ impl Table {
         let notes = [
             (options.skip_lines.is_none() && dialect.skip_lines > 0).then(|| {
                 format!(
-                    "skipped {} lines above the table; --skip-lines sets this",
-                    dialect.skip_lines
+                    "the table starts on line {}; --skip-lines sets this",
+                    dialect.skip_lines + 1
                 )
             }),
             (options.header.is_none() && !header).then(|| {
@@ -77,6 +90,12 @@ impl Table {
             decimal_comma,
             bytes,
         })
+    }
+
+    fn cursor(&self, records: Records) -> Result<Box<dyn Reader>> {
+        let mut reader = Cursor { records, table: self.clone(), parsed: VecDeque::new(), tried: 0 };
+        reader.skip(self.header.into())?;
+        Ok(Box::new(reader))
     }
 }
 
@@ -99,23 +118,34 @@ impl Source for Table {
 
     fn last_reader(&self) -> Result<Box<dyn Reader>> {
         self.bytes.stop_recording();
-        self.reader()
+        let open = if self.is_pipe() { Records::open } else { Records::open_ahead };
+        self.cursor(open(&self.bytes, self.dialect)?)
     }
 
     fn reader(&self) -> Result<Box<dyn Reader>> {
-        let mut reader =
-            Cursor { records: Records::open(&self.bytes, self.dialect)?, table: self.clone() };
-        reader.skip(self.header.into())?;
-        Ok(Box::new(reader))
+        self.cursor(Records::open(&self.bytes, self.dialect)?)
     }
 }
 
 struct Cursor {
     table: Table,
     records: Records,
+    /// Cells that were parsed before their turn, and where the text ends that was tried for them.
+    parsed: VecDeque<f64>,
+    tried: u64,
 }
 
 impl Cursor {
+    /// Parses the plain lines at the start of the buffer on all cores, once for each buffer.
+    fn parse_ahead(&mut self, plain: &PlainLine, wanted: &[Wanted]) {
+        let (at, text) = (self.records.bytes_read, self.records.buffered());
+        if at >= self.tried && text.len() > SHARED_BYTES {
+            self.tried = at + text.len() as u64;
+            let bytes = plain.read_many(text, wanted, &mut self.parsed);
+            self.records.pass(self.parsed.len() / wanted.len(), bytes);
+        }
+    }
+
     fn check_width(&self) -> Result<()> {
         let (found, width) = (self.records.len(), self.table.columns.len());
         if found < width
@@ -125,8 +155,11 @@ impl Cursor {
             let lacking =
                 self.table.columns.get(found).map(|own| format!("column {:?}: ", own.name));
             return Err(self.records.fault(format!(
-                "{}the row has {found} cells, but the table has {width} columns. If {delimiter:?} is not the \
-                 delimiter, or the table starts further down, give --delimiter or --skip-lines", lacking.unwrap_or_default()
+                "{}the row has {}, but the table has {}. If {delimiter:?} is not the \
+                 delimiter, or the table starts further down, give --delimiter or --skip-lines",
+                lacking.unwrap_or_default(),
+                counted(found as u64, "cell"),
+                counted(width as u64, "column")
             )));
         }
         Ok(())
@@ -140,8 +173,21 @@ impl Reader for Cursor {
         // A delimiter that can be part of a number would be read as that.
         let may_be_plain =
             !comma && !delimiter.is_ascii_alphanumeric() && !b"+-.".contains(&delimiter);
+        // Levels that are still being found must be met in order.
+        let settled = |own: &Wanted| !matches!(own.meaning, Meaning::Level(_, Stranger::Add(_)));
+        let any_order = may_be_plain && !wanted.is_empty() && wanted.iter().all(settled);
         for row in 0..rows {
-            if may_be_plain && self.records.offer(|text| plain.read(text, wanted, cells)) {
+            if any_order && self.parsed.is_empty() {
+                self.parse_ahead(&plain, wanted);
+            }
+            if !self.parsed.is_empty() {
+                let more = (rows - row).min(self.parsed.len() / wanted.len());
+                cells.extend(self.parsed.drain(..more * wanted.len()));
+                return Ok(row + more);
+            }
+            if may_be_plain && let Some(bytes) = plain.read(self.records.buffered(), wanted, cells)
+            {
+                self.records.pass(1, bytes);
                 continue;
             }
             if !self.records.advance()? {

@@ -67,7 +67,7 @@ fn every_way_of_saving_gives_the_clean_result() {
         .encode_utf16()
         .flat_map(u16::to_le_bytes)
         .collect();
-    let saved: [(&str, Vec<u8>, &str); 14] = [
+    let saved: [(&str, Vec<u8>, &str); 17] = [
         ("decimal commas", format!("a;b;c;y\n{}", lines(";", "\n").replace('.', ",")).into(), "y"),
         (
             "a byte-order mark and CRLF",
@@ -80,6 +80,9 @@ fn every_way_of_saving_gives_the_clean_result() {
         ("trailing separators", clean().replace('\n', ",\n").into(), "y"),
         ("empty rows", format!("a,b,c,y\n\n{}\n", lines(",", "\n,,,\n")).into(), "y"),
         ("a title", format!("Monthly export\n\n{}", clean()).into(), "y"),
+        ("a spreadsheet's title", format!("Export,,,\n,,,\nMonth,May,,\n{}", clean()).into(), "y"),
+        ("a title and no header", format!("Export,,,\n{}", lines(",", "\n")).into(), "3"),
+        ("capitals", format!("A,B,C,Y\n{}", lines(",", "\n")).into(), "y"),
         ("padded columns", lines("   ", "\n").into(), "3"),
         ("gzip", gzip(&clean()), "y"),
         ("npy", npy(&[1500, 4], &flat), "3"),
@@ -96,6 +99,24 @@ fn every_way_of_saving_gives_the_clean_result() {
             "{name}, piped: {done:?}"
         );
     }
+}
+
+/// A pipe is parsed a line at a time, and a large file on all cores.
+#[test]
+fn a_large_file_reads_as_it_does_through_a_pipe() {
+    let (desk, flags) = (Desk::new(), format!("--target y {LEARNERS}"));
+    let plain = lines(",", ",word\r\n").repeat(20);
+    let rows_in_a_cell = format!("1,2,3,4,\"{}\"\n", lines(",", ",word\n").repeat(8));
+    let stretches = [&plain, &rows_in_a_cell, &plain, "\n1,,3,4,word\n", &plain].concat();
+    let content = format!("a,b,c,y,remark\n{}{}", plain.repeat(4), stretches.repeat(2));
+    let wanted = summary(&desk, &content, &flags);
+    piped(&desk, content.as_bytes(), &format!("sweep - {flags} --out piped"));
+    assert!(desk.text("piped/summary.csv") == wanted);
+    assert_eq!(desk.json("run/run.json")["rows"], 10 * 30_000 + 4);
+
+    let line = format!("line {}:", content.lines().count() + 1);
+    desk.write("data", content + "1,oops,3,4,word\n" + &plain);
+    desk.fails(&format!("sweep data {flags}"), &[&line, "oops"]);
 }
 
 fn parquet(names: &[&str], rows: &[Vec<f64>]) -> Vec<u8> {
@@ -166,7 +187,7 @@ fn a_missing_feature_takes_the_mean_of_the_earlier_values() {
     let wanted = summary(&desk, table("3"), &flags);
     for gap in ["", "NA", "n/a", "NaN", "null", "?", "#N/A", "None", "-"] {
         assert_eq!(summary(&desk, table(gap), &flags), wanted, "{gap:?}");
-        assert!(desk.text("run/run.json").contains("1 missing values"));
+        assert!(desk.text("run/run.json").contains("the earlier ones: 1\""));
     }
 }
 
@@ -194,10 +215,12 @@ fn a_row_without_a_target_is_neither_scored_nor_learned() {
     let wanted = desk.numbers("run/summary.csv", "mse");
     summary(&desk, format!("a,b,c,y\n{}", lines(",", "\n9,9,9,\n")), &flags);
     assert_near(&desk.numbers("run/summary.csv", "mse"), &wanted, 1e-6, "mse");
-    assert!(desk.text("run/run.json").contains("1500 rows had no target"));
+    assert!(desk.text("run/run.json").contains("neither scored nor learned: 1500"));
     let survey: serde_json::Value =
         serde_json::from_str(&desk.ok("columns data --json").0).unwrap();
     assert_eq!([&survey["rows"], &survey["columns"][3]["missing"]], [3000, 1500]);
+    desk.write("data", format!("a,b,c,d,y\n{}", lines(",", ",\n")));
+    desk.fails("sweep data --target y", &["no row has a value", "\"y\""]);
 }
 
 #[test]

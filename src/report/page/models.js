@@ -81,7 +81,7 @@ function weights() {
     // The prior's band would flatten everything after it.
     const later = shown.flatMap((weight) => [-2, 2].flatMap((times) => along(weight, times).slice(trace.rows.length >> 3)));
     const [low, high] = [Math.min(...later), Math.max(...later)];
-    plot(holder, traces, { x: { title: "rows learned" }, y: { title: "weight", range: [low - 0.1 * (high - low), high + 0.1 * (high - low)] }, height: 400 });
+    plot(holder, traces, { x: { title: "rows learned", tickformat: ",d" }, y: { title: "weight", range: [low - 0.1 * (high - low), high + 0.1 * (high - low)] }, height: 400 });
     if (trace.family === "laplace") {
       add(holder, "p", "Each weight's posterior density from update to update; darker is later.", "aside");
       const plots = add(holder, "div", null, "plots");

@@ -20,8 +20,14 @@ function plain(text) {
 
 function number(value) {
   if (value == null) return "–";
+  // A learner's number is a BigInt, to be shown as it would be typed.
+  if (typeof value === "bigint") return String(value);
   if (Number.isInteger(value) && Math.abs(value) < 1e9) return value.toLocaleString("en");
   return Math.abs(value) < 1e-3 || Math.abs(value) >= 1e5 ? value.toExponential(3) : value.toPrecision(5);
+}
+
+function counted(count, noun) {
+  return `${number(count)} ${noun}${count === 1 ? "" : "s"}`;
 }
 
 function section(title, caption) {
@@ -50,7 +56,7 @@ function plot(parent, traces, { x = {}, y = {}, height = 320, ...more } = {}) {
   const element = add(parent, "div", null, "plot");
   const axis = ({ title, ...rest }) => ({
     title: { text: plain(title ?? ""), standoff: 8 }, automargin: true, zeroline: false, gridcolor: "#e8ecf1",
-    exponentformat: "e", ...(rest.type === "log" && { minorloglabels: "complete" }), ...rest,
+    exponentformat: "e", ...(rest.type === "log" && { minorloglabels: "complete", tickformat: ".4~g" }), ...rest,
   });
   const layout = {
     height, xaxis: axis(x), yaxis: axis(y), margin: { l: 10, r: 10, t: 20, b: 10 },

@@ -9,9 +9,9 @@ function answer() {
     : `Predicting ${targets.slice(0, 6).join(", ")}`;
   document.title = `manyfit: ${title}`;
   add(main, "h1", title);
-  const learners = data.dynamics ? `ensembles of ${number(data.dynamics.heads)} heads` : "learners";
+  const learners = data.dynamics ? `${counted(data.learners, "ensemble")} of ${counted(data.dynamics.heads, "head")}` : counted(data.learners, "learner");
   const software = data.device.software ? ", a software adapter" : "";
-  add(main, "p", `${number(data.learners)} ${learners} over ${number(data.rows)} rows, on ${data.device.backend} (${data.device.name}${software}).`, "aside");
+  add(main, "p", `${learners} over ${counted(data.rows, "row")}, on ${data.device.backend} (${data.device.name}${software}).`, "aside");
   const list = add(main, "dl");
   const baselines = data.baselines.map(({ name, scores }) => {
     const known = scores.flatMap((value, at) => (value == null ? [] : `${data.scores[at]} ${number(value)}`));
@@ -28,10 +28,10 @@ function answer() {
 
 function ranking() {
   const part = section("Leaderboard", "The best learners and each family's best. Click a heading to sort; summary.csv has them all.");
-  const heads = ["rank", "learner", "settings", ...data.scores, `${data.scores[0]}, later half`, "tied"];
+  const heads = ["rank", "learner", ...data.scores, `${data.scores[0]}, later half`, "tied", "settings"];
   table(part, heads, data.table.map((row) => [
-    row.rank, row.learner, row.settings + (row.diverged == null ? "" : ` (diverged at row ${row.diverged})`),
-    ...row.scores, row.late, row.tied ? "yes" : "",
+    row.rank, BigInt(row.learner), ...row.scores, row.late, row.tied ? "yes" : "",
+    row.settings + (row.diverged == null ? "" : ` (diverged at row ${row.diverged})`),
   ]));
 }
 
@@ -51,7 +51,7 @@ function curves() {
   };
   const spread = data.spread.length ? band("middle half of all learners", x, quartile(0), quartile(2), GREY) : [];
   const y = { title: data.scores[0], type: "log", range: logRange(lines.flatMap((own) => own.y)) };
-  plot(part, [...spread, ...lines], { x: { title: "scored rows" }, y, height: 480, shapes: half ? [half] : [] });
+  plot(part, [...spread, ...lines], { x: { title: "scored rows", tickformat: ",d" }, y, height: 480, shapes: half ? [half] : [] });
 
   if (!data.following) return;
   const { leaders, curve } = data.following;
@@ -62,7 +62,7 @@ function curves() {
     line("the recent leader", x.slice(1), curve, COLOURS[1], { line: { width: 1.3 } }),
     { name: "new leader", mode: "markers", x: changes.map((at) => x[at + 1]), y: changes.map((at) => curve[at]),
       text: changes.map((at) => plain(leaders[at])), hoverinfo: "text", marker: { color: COLOURS[1], size: 6 } },
-  ], { x: { title: "scored rows" }, y: { title: data.scores[0], type: "log", range: logRange([...curve, ...data.curves[0].curve]) } });
+  ], { x: { title: "scored rows", tickformat: ",d" }, y: { title: data.scores[0], type: "log", range: logRange([...curve, ...data.curves[0].curve]) } });
 }
 
 // The span of some values on a log axis, without the few that would flatten the rest.
