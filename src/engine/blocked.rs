@@ -6,7 +6,7 @@
 
 use std::marker::PhantomData;
 
-use super::blocks::Block;
+use super::blocks::{Block, Blocks};
 use super::driver::{Divergence, Driver, Job, report};
 use crate::feed::tape::{BLOCK, CLOSE, LEARN, SCORE, Step};
 use crate::learners::family::{Learner, PlainStep, Rule};
@@ -46,126 +46,146 @@ impl<V: Real> Steps<V> {
     }
 }
 
+/// What the blocks of a stretch have in common.
 #[derive(Clone, Copy)]
 struct Case {
     loss: Loss,
     penalised: bool,
+    intercept: bool,
     all_scored: bool,
 }
 
-/// The parts of a tile's state that change from row to row within a block.
-struct Own<'a, V> {
+/// A tile's state, and the blocks to play to it.
+struct Tile<'a, V: Real> {
+    tape: &'a Blocks<V::Scalar>,
+    steps: Steps<V>,
+    /// Whether one plan serves all blocks that weigh the same.
+    steady: bool,
+    weights: &'a mut [V],
     /// Empty without one.
     intercept: &'a mut [V],
     sums: &'a mut [V],
-    shape: &'a V,
+    shape: V,
+    live: u64,
 }
 
-/// What passes from one phase of a block to the next.
-struct Outcome<V> {
-    /// Each row's product with the weights before the block.
-    predictions: [V; BLOCK],
-    /// How much of each row is in the weights after the block.
-    shares: [V; BLOCK],
-}
-
-impl<V: Real> Outcome<V> {
-    /// Predicts and scores the rows. If lanes diverge, it returns when and which, and changes nothing.
+impl<V: Real> Tile<'_, V> {
+    /// Plays blocks from `at` for as long as the plan and the case hold and no segment closes.
+    /// Returns the last one.
     #[inline(always)]
-    fn take_block(
-        &mut self,
-        block: &Block<V::Scalar>,
-        steps: &Steps<V>,
-        case: Case,
-        own: &mut Own<V>,
-        live: u64,
-    ) -> Option<(u32, u64)> {
-        let (mut stop, like) = (None, *own.shape);
+    fn take_stretch(&mut self, at: usize, case: Case) -> Result<usize, Divergence> {
+        let mut end = Ok(at);
         // The usual cases are constants in their own copies of the code, which have no branches.
         macro_rules! as_case {
-            ($case:expr) => {
-                like.apart(
+            ($($field:ident: $value:expr),*) => {
+                self.shape.apart(
                     #[inline(always)]
-                    || stop = self.take_rows(block, steps, $case, own, live),
+                    || end = self.take_blocks(at, Case { $($field: $value,)* ..case }),
                 )
             };
         }
-        match (case.loss, case.penalised, case.all_scored) {
-            (Loss::Squared, true, true) => {
-                as_case!(Case { loss: Loss::Squared, penalised: true, all_scored: true })
-            }
-            (Loss::Squared, false, true) => {
-                as_case!(Case { loss: Loss::Squared, penalised: false, all_scored: true })
-            }
-            (Loss::Logistic, ..) => as_case!(Case { loss: Loss::Logistic, ..case }),
-            (Loss::Quantile, ..) => as_case!(Case { loss: Loss::Quantile, ..case }),
-            (Loss::Huber, ..) => as_case!(Case { loss: Loss::Huber, ..case }),
-            _ => as_case!(Case { loss: Loss::Squared, ..case }),
+        macro_rules! scored {
+            ($loss:ident, $penalised:expr, $intercept:expr) => {
+                as_case!(loss: Loss::$loss, penalised: $penalised, intercept: $intercept, all_scored: true)
+            };
         }
-        stop
+        #[expect(clippy::needless_update)]
+        match (case.loss, case.penalised, case.intercept, case.all_scored) {
+            (Loss::Squared, true, true, true) => scored!(Squared, true, true),
+            (Loss::Squared, true, false, true) => scored!(Squared, true, false),
+            (Loss::Squared, false, true, true) => scored!(Squared, false, true),
+            (Loss::Squared, false, false, true) => scored!(Squared, false, false),
+            (Loss::Logistic, true, true, true) => scored!(Logistic, true, true),
+            (Loss::Logistic, false, true, true) => scored!(Logistic, false, true),
+            (Loss::Logistic, ..) => as_case!(loss: Loss::Logistic),
+            (Loss::Quantile, ..) => as_case!(loss: Loss::Quantile),
+            (Loss::Huber, ..) => as_case!(loss: Loss::Huber),
+            _ => as_case!(loss: Loss::Squared),
+        }
+        end
     }
 
     #[inline(always)]
-    fn take_rows(
-        &mut self,
-        block: &Block<V::Scalar>,
-        steps: &Steps<V>,
-        case: Case,
-        own: &mut Own<V>,
-        live: u64,
-    ) -> Option<(u32, u64)> {
-        let zero = own.shape.zero();
-        let mut rows = Rows {
-            shares: [zero; BLOCK],
-            within: [0; BLOCK],
-            intercept: own.intercept.first().copied(),
-            scores: [zero; MAX_SCORES],
-        };
-        const { assert!(BLOCK == 4) };
-        rows.take::<0>(self.predictions[0], block, steps, case, *own.shape);
-        rows.take::<1>(self.predictions[1], block, steps, case, *own.shape);
-        rows.take::<2>(self.predictions[2], block, steps, case, *own.shape);
-        rows.take::<3>(self.predictions[3], block, steps, case, *own.shape);
-        self.shares = rows.shares;
-        for (within, head) in rows.within.into_iter().zip(&block.heads) {
-            if live & !within != 0 && head.arrived > 0 {
-                return Some((head.arrived, live & !within));
+    fn take_blocks(&mut self, mut at: usize, case: Case) -> Result<usize, Divergence> {
+        let (zero, features) = (self.shape.zero(), self.weights.len());
+        let sums = &mut self.sums[..case.loss.scores().len()];
+        loop {
+            let (block, steps) = (&self.tape.blocks[at], &self.steps);
+            let columns = &self.tape.columns[at * features..][..features];
+            let mut predictions = products(zero, self.weights, columns);
+            let mut rows = Rows {
+                shares: [zero; BLOCK],
+                size: zero,
+                intercept: if case.intercept { self.intercept[0] } else { zero },
+                scores: [zero; MAX_SCORES],
+            };
+            const { assert!(BLOCK == 4) };
+            rows.take::<0>(&mut predictions[0], block, steps, case, self.shape);
+            rows.take::<1>(&mut predictions[1], block, steps, case, self.shape);
+            rows.take::<2>(&mut predictions[2], block, steps, case, self.shape);
+            rows.take::<3>(&mut predictions[3], block, steps, case, self.shape);
+
+            // Added first and undone if need be, or the compiler would put off scoring and spill.
+            for (sum, score) in sums.iter_mut().zip(&mut rows.scores) {
+                *score = std::mem::replace(sum, *sum + *score);
             }
+            let limit = zero.constant(limits::MAGNITUDE);
+            if self.live & !V::bits(rows.size.less(limit)) != 0 {
+                std::hint::cold_path();
+                for (z, head) in predictions.into_iter().zip(&block.heads) {
+                    let lanes = self.live & !V::bits(z.abs().less(limit));
+                    if lanes != 0 && head.arrived > 0 {
+                        sums.iter_mut().zip(rows.scores).for_each(|(sum, before)| *sum = before);
+                        return Err(Divergence { at, arrived: head.arrived, lanes });
+                    }
+                }
+            }
+            if case.intercept {
+                self.intercept[0] = rows.intercept;
+            }
+            match case.penalised {
+                true => add_rows(self.weights, columns, rows.shares, Some(steps.decay[BLOCK - 1])),
+                false => add_rows(self.weights, columns, rows.shares, None),
+            }
+
+            let alike =
+                |next: &Block<_>| next.weighs_the_same && next.all_scored == case.all_scored;
+            let open = block.last.actions & CLOSE == 0;
+            if !(self.steady && open && self.tape.blocks.get(at + 1).is_some_and(alike)) {
+                return Ok(at);
+            }
+            at += 1;
         }
-        if let Some(stepped) = rows.intercept {
-            own.intercept[0] = stepped;
-        }
-        for (sum, score) in own.sums[..case.loss.scores().len()].iter_mut().zip(rows.scores) {
-            *sum = *sum + score;
-        }
-        None
     }
 }
 
 /// What the rows so far have done.
 struct Rows<V> {
+    /// How much of each row is in the weights.
     shares: [V; BLOCK],
-    /// For each row, the lanes whose prediction was within the limit.
-    within: [u64; BLOCK],
-    intercept: Option<V>,
+    /// The sum of the predictions' sizes, so that one comparison clears them all.
+    size: V,
+    intercept: V,
     scores: [V; MAX_SCORES],
 }
 
 impl<V: Real> Rows<V> {
+    /// `prediction` comes as the row's product with the weights from before the block.
     #[inline(always)]
     fn take<const T: usize>(
         &mut self,
-        mut z: V,
+        prediction: &mut V,
         block: &Block<V::Scalar>,
         steps: &Steps<V>,
         case: Case,
         shape: V,
     ) {
+        let mut z = *prediction;
         if case.penalised && T > 0 {
             z = steps.decay[T - 1].mul_add(z, z);
         }
-        if let Some(intercept) = self.intercept {
-            z = z + intercept;
+        if case.intercept {
+            z = z + self.intercept;
         }
         for earlier in 0..T {
             z = self.shares[earlier].mul_add(z.splat(block.gram[T][earlier]), z);
@@ -176,9 +196,9 @@ impl<V: Real> Rows<V> {
         let mut slope = [z];
         let scores = case.loss.assess(&[z], &[block.targets[T]], &[], shape, &mut slope);
         self.shares[T] = slope[0] * steps.push[T];
-        self.within[T] = V::bits(z.abs().less(z.constant(limits::MAGNITUDE)));
-        if let Some(intercept) = &mut self.intercept {
-            *intercept = slope[0].mul_add(steps.intercept_push[T], *intercept);
+        (*prediction, self.size) = (z, if T == 0 { z.abs() } else { self.size + z.abs() });
+        if case.intercept {
+            self.intercept = slope[0].mul_add(steps.intercept_push[T], self.intercept);
         }
         if case.all_scored || block.heads[T].actions & SCORE != 0 {
             for (sum, score) in self.scores.iter_mut().zip(scores) {
@@ -203,68 +223,40 @@ impl<L: Learner> Driver for Blocked<L> {
         let (weights, sums) = (fields.take("weights"), fields.take("sums"));
         let (weights, intercept) =
             weights.split_at_mut(kernel.features - usize::from(kernel.intercept));
-        let shape = &*fields.number("loss_shape");
+        let shape = fields.constant("loss_shape");
         let rule = L::Rule::<'_, V>::bind(kernel, &mut fields);
-        let (penalised, steady) = (kernel.is_on("l2"), rule.is_steady());
-        let zeros = [zero; BLOCK];
-        let mut steps = Steps { push: zeros, intercept_push: zeros, keep: zeros, decay: zeros };
-        let mut outcome = Outcome { predictions: zeros, shares: zeros };
+        let (penalised, steady, zeros) = (kernel.is_on("l2"), rule.is_steady(), [zero; BLOCK]);
+        let steps = Steps { push: zeros, intercept_push: zeros, keep: zeros, decay: zeros };
+        let mut tile = Tile { tape, steps, steady, weights, intercept, sums, shape, live };
 
-        for (at, block) in tape.blocks.iter().enumerate().skip(from) {
+        let mut at = from;
+        while let Some(block) = tape.blocks.get(at) {
             if !steady || at == from || !block.weighs_the_same {
-                steps.plan(&rule, block);
+                tile.steps.plan(&rule, block);
             }
-            let columns = &tape.columns[at * weights.len()..][..weights.len()];
-            products(&mut outcome.predictions, weights, columns);
-            let (case, mut own) = (
-                Case { loss: kernel.loss, penalised, all_scored: block.all_scored },
-                Own { intercept, sums, shape },
-            );
-            if let Some((arrived, lanes)) = outcome.take_block(block, &steps, case, &mut own, live)
-            {
-                return Some(Divergence { at, arrived, lanes });
+            let (loss, intercept, all_scored) = (kernel.loss, kernel.intercept, block.all_scored);
+            at = match tile.take_stretch(at, Case { loss, penalised, intercept, all_scored }) {
+                Ok(last) => last,
+                Err(divergence) => return Some(divergence),
+            };
+            if tape.blocks[at].last.actions & CLOSE != 0 {
+                report(tile.sums, tape.blocks[at].last, job.report);
             }
-            update(weights, columns, &outcome.shares, penalised.then_some(&steps.decay[BLOCK - 1]));
-            if block.last.actions & CLOSE != 0 {
-                report(sums, block.last, job.report);
-            }
+            at += 1;
         }
         None
     }
 }
 
-// Each phase is compiled apart: together, their vectors would not stay in registers.
-
 #[inline(always)]
-fn products<V: Real>(out: &mut [V; BLOCK], weights: &[V], columns: &[[V::Scalar; BLOCK]]) {
-    out[0].apart(
-        #[inline(always)]
-        || {
-            let mut sums = [out[0].zero(); BLOCK];
-            for (w, column) in weights.iter().zip(columns) {
-                for t in 0..BLOCK {
-                    sums[t] = w.mul_add(w.splat(column[t]), sums[t]);
-                }
-            }
-            *out = sums;
-        },
-    );
-}
-
-#[inline(always)]
-fn update<V: Real>(
-    weights: &mut [V],
-    columns: &[[V::Scalar; BLOCK]],
-    shares: &[V; BLOCK],
-    decay: Option<&V>,
-) {
-    shares[0].apart(
-        #[inline(always)]
-        || match decay {
-            Some(&decay) => add_rows(weights, columns, *shares, Some(decay)),
-            None => add_rows(weights, columns, *shares, None),
-        },
-    );
+fn products<V: Real>(zero: V, weights: &[V], columns: &[[V::Scalar; BLOCK]]) -> [V; BLOCK] {
+    let mut sums = [zero; BLOCK];
+    for (w, column) in weights.iter().zip(columns) {
+        for t in 0..BLOCK {
+            sums[t] = w.mul_add(w.splat(column[t]), sums[t]);
+        }
+    }
+    sums
 }
 
 #[inline(always)]

@@ -4,6 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::time::Instant;
 
+use aligned_vec::{AVec, avec};
 use rayon::prelude::*;
 
 use super::blocks::Blocks;
@@ -15,6 +16,7 @@ use super::{Device, Engine, Group, Sink, Spent, lap, segments_per_tape};
 use crate::error::Result;
 use crate::feed::tape::{Room, Tape};
 use crate::learners::visit;
+use crate::math::matrix::PAD;
 
 /// Every tile reads the whole tape, so it should stay in a second-level cache.
 const TAPE_BYTES: usize = 384 << 10;
@@ -24,7 +26,7 @@ const SERIAL_WORK: usize = 1 << 18;
 /// One group's tiles.
 struct Tiles<S> {
     tiling: Tiling,
-    state: Vec<S>,
+    state: AVec<S>,
     marks: Vec<u32>,
     report: Vec<S>,
 }
@@ -42,9 +44,11 @@ pub struct Host<S> {
 impl<S: Precision> Host<S> {
     pub fn new(groups: Arc<[Group]>) -> Self {
         let tiles = groups.iter().map(|group| {
-            let tiling = Tiling { width: S::tile_width(group), slots: group.layout.slots };
+            let whole = if group.kernel.network.is_some() { PAD } else { 1 };
+            let slots = group.layout.slots.next_multiple_of(whole);
+            let tiling = Tiling { width: S::tile_width(group), slots };
             let lanes = group.members.len().next_multiple_of(tiling.width);
-            let state = vec![S::default(); lanes * tiling.slots];
+            let state = avec![S::default(); lanes * tiling.slots];
             Tiles { tiling, state, marks: vec![PADDING; lanes], report: Vec::new() }
         });
         let reader = |feed| groups.iter().position(|group| group.feed == feed);
@@ -146,7 +150,7 @@ impl<S: Precision, K: Sink> Engine<K> for Host<S> {
 
     fn read(&mut self, group: usize, members: Range<usize>) -> Result<States> {
         let tiles = &self.tiles[group];
-        let mut states = States::zeros(tiles.tiling.slots, members.len());
+        let mut states = States::zeros(self.groups[group].layout.slots, members.len());
         for (member, (values, mark)) in members.zip(states.members_mut()) {
             *mark = tiles.marks[member];
             for (value, place) in values.iter_mut().zip(tiles.tiling.places(member)) {

@@ -3,7 +3,7 @@
 use super::driver::Job;
 use super::states::RUNNING;
 use crate::feed::runs::runs;
-use crate::feed::tape::{CLOSE, SCORE, Step};
+use crate::feed::tape::{self, CLOSE, SCORE, Step, StepLayout};
 use crate::learners::Trainer;
 use crate::learners::family::{Rule, Worth};
 use crate::learners::head::Head;
@@ -16,7 +16,7 @@ pub fn play<S: Scalar + Real<Scalar = S>>(job: &mut Job<S>) {
     let Job { group, heads, values, state, marks, report, .. } = job;
     let (kernel, layout) = (&group.kernel, group.kernel.step_layout());
     let Some(shape) = kernel.network.as_ref().filter(|_| marks[0] == RUNNING) else { return };
-    let step = |at: usize| layout.step(heads[at], &values[at * layout.stride()..]);
+    let steps = Steps { layout, heads, values };
     let mut fields = group.layout.split(state);
     let (weights, sums) = (fields.take("weights"), fields.take("sums"));
     let (loss_shape, mut head) = (fields.constant("loss_shape"), Head::bind(&mut fields));
@@ -25,29 +25,31 @@ pub fn play<S: Scalar + Real<Scalar = S>>(job: &mut Job<S>) {
     let (zero, limit) = (S::default(), S::narrow(limits::MAGNITUDE));
     let mut slopes = vec![zero; kernel.outputs];
 
+    let counts = head.counts(&heads.iter().map(|head| head.row).collect::<Vec<_>>());
+
     for run in runs(heads, usize::MAX) {
-        picked.clear();
+        let mut count = 0;
+        picked.resize(run.steps.len(), (0, zero));
         for at in run.steps.clone() {
             // A row that a bootstrap leaves out adds nothing, so it is not even predicted.
-            let weight = step(at).weight * S::narrow(head.count(heads[at].row).into());
-            picked.push((at, weight));
-            picked.truncate(
-                picked.len() - usize::from(run.learns & (!step(at).learns() | (weight == zero))),
-            );
+            let (step, weight) = (steps.at(at), steps.at(at).weight * counts[at]);
+            picked[count] = (at, weight);
+            count += usize::from(!run.learns | step.learns() & (weight != zero));
         }
         if run.learns {
             pass.turn(weights);
         }
-        for rows in picked.chunks(Pass::<S>::ROWS) {
+        for rows in picked[..count].chunks(Pass::<S>::ROWS) {
             x.clear();
-            rows.iter().for_each(|&(at, _)| x.extend_from_slice(step(at).x));
+            rows.iter().for_each(|&(at, _)| x.extend_from_slice(steps.at(at).x));
             pass.forward(weights, &x);
             if shape.gaussian && !run.learns && kernel.emits {
                 pass.finish_gaussian(false);
             }
+            let within = pass.rows_within(limit);
             for (row, &(at, _)) in rows.iter().enumerate() {
-                let (step, outputs) = (step(at), pass.outputs(row));
-                if !outputs.iter().fold(true, |all, z| all & (S::bits(z.abs().less(limit)) == 1)) {
+                let (step, outputs) = (steps.at(at), pass.outputs(row));
+                if row == within {
                     marks[0] = heads[at].arrived;
                     return;
                 }
@@ -82,15 +84,31 @@ pub fn play<S: Scalar + Real<Scalar = S>>(job: &mut Job<S>) {
                 if shape.gaussian {
                     pass.finish_gaussian(true);
                 }
-                for (row, &(_, weight)) in rows.iter().enumerate() {
-                    pass.outputs(row).iter_mut().for_each(|slope| *slope = *slope * weight);
-                }
+                pass.weigh(rows.iter().map(|&(_, weight)| weight));
                 pass.backward(&x, trainer.gradient_sum());
             }
         }
         if run.applies {
-            S::over_lanes(Update { trainer: &mut trainer, step: step(run.steps.end - 1), weights });
+            S::over_lanes(Update {
+                trainer: &mut trainer,
+                step: steps.at(run.steps.end - 1),
+                weights,
+            });
         }
+    }
+}
+
+/// Not a closure, which would not be inlined.
+struct Steps<'a, S> {
+    layout: StepLayout,
+    heads: &'a [tape::Head],
+    values: &'a [S],
+}
+
+impl<'a, S: Copy> Steps<'a, S> {
+    #[inline(always)]
+    fn at(&self, at: usize) -> Step<'a, S> {
+        self.layout.step(self.heads[at], &self.values[at * self.layout.stride()..])
     }
 }
 

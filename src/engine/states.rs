@@ -32,10 +32,14 @@ impl States {
     }
 }
 
-/// Cuts a group into aligned ranges whose states are small enough to stay in cache, if they can.
+/// Members whose states are small enough to stay in cache, if they can.
+pub fn piece_size(group: &Group) -> usize {
+    ((1 << 20) / group.layout.slots).max(1).next_multiple_of(group.alignment())
+}
+
+/// Cuts a group into aligned ranges of that size.
 pub fn pieces(group: &Group) -> impl Iterator<Item = Range<usize>> + use<> {
-    let size = ((1 << 20) / group.layout.slots).max(1).next_multiple_of(group.alignment());
-    let members = group.members.len();
+    let (size, members) = (piece_size(group), group.members.len());
     (0..members).step_by(size).map(move |first| first..members.min(first + size))
 }
 

@@ -3,7 +3,7 @@
 use super::Ensemble;
 use super::dynamics::{Transitions, check_rows};
 use crate::engine::forecast::{Bank, Propagation, Trips};
-use crate::engine::states::RUNNING;
+use crate::engine::states::{RUNNING, piece_size};
 use crate::error::{Result, fail};
 use crate::limits;
 use crate::math::network::Shape;
@@ -140,36 +140,40 @@ impl Ensemble {
         heads: &[usize],
     ) -> Result<(Bank, Option<u32>)> {
         let (index, members) = self.pool.locate(learner)?;
-        let (first, last) = (heads[0], heads[heads.len() - 1]);
-        let states = self.pool.read(index, members.start + first..members.start + last + 1)?;
-        let group = &self.pool.groups[index];
+        let group = &self.pool.groups.clone()[index];
         let (kernel, noise) = (&group.kernel, group.layout.slots_of("noise_mean"));
         let linear = || Shape::new(kernel.features, &[], kernel.outputs, Activation::Relu, false);
         let shape = kernel.network.clone().unwrap_or_else(linear);
         let mut bank = Bank {
             heads: heads.len(),
-            weights: Vec::new(),
+            weights: Vec::with_capacity(heads.len() * shape.parameters),
             narrowed: Default::default(),
             noise: Vec::new(),
             shape,
         };
-        for head in heads {
-            let state = &states.values[(head - first) * states.slots..][..states.slots];
-            if kernel.network.is_some() {
-                bank.weights.extend(&state[..bank.shape.parameters]);
-            } else {
-                for feature in 0..kernel.features {
-                    let end = bank.weights.len() + bank.shape.last().stride;
-                    bank.weights
-                        .extend((0..kernel.outputs).map(|o| state[o * kernel.features + feature]));
-                    bank.weights.resize(end, 0.0);
+        let (size, mut marks) = (piece_size(group), Vec::new());
+        for heads in heads.chunk_by(|a, b| a / size == b / size) {
+            let (first, last) = (heads[0], heads[heads.len() - 1]);
+            let states = self.pool.read(index, members.start + first..members.start + last + 1)?;
+            for head in heads {
+                let state = &states.values[(head - first) * states.slots..][..states.slots];
+                marks.push(states.marks[head - first]);
+                if kernel.network.is_some() {
+                    bank.weights.extend(&state[..bank.shape.parameters]);
+                } else {
+                    for feature in 0..kernel.features {
+                        let end = bank.weights.len() + bank.shape.last().stride;
+                        bank.weights.extend(
+                            (0..kernel.outputs).map(|o| state[o * kernel.features + feature]),
+                        );
+                        bank.weights.resize(end, 0.0);
+                    }
                 }
+                bank.noise.extend(
+                    state[noise.clone()].iter().chain(std::iter::repeat(&0.0)).take(kernel.outputs),
+                );
             }
-            bank.noise.extend(
-                state[noise.clone()].iter().chain(std::iter::repeat(&0.0)).take(kernel.outputs),
-            );
         }
-        let marks = heads.iter().map(|head| states.marks[head - first]);
-        Ok((bank, marks.filter(|&mark| mark != RUNNING).min().map(|mark| mark - 1)))
+        Ok((bank, marks.into_iter().filter(|&mark| mark != RUNNING).min().map(|mark| mark - 1)))
     }
 }

@@ -60,10 +60,14 @@ impl<'a, V: Real> Head<'a, V> {
         }
     }
 
-    /// How often the row at this place in the stream is in the first lane's sample.
-    #[inline(always)]
-    pub fn count(&self, row: u32) -> u32 {
-        self.identities.as_ref().map_or(1, |identities| bootstrap_count(identities[0], row))
+    /// How often the rows at these places in the stream are in the first lane's sample.
+    pub fn counts(&self, rows: &[u32]) -> Vec<V::Scalar> {
+        let mut counts = vec![V::Scalar::narrow(1.0); rows.len()];
+        if let Some(&[identity, ..]) = self.identities.as_deref() {
+            let draws = rows.iter().map(move |&row| (identity, row));
+            V::Scalar::over_lanes(Counts { draws, counts: &mut counts });
+        }
+        counts
     }
 
     /// What the row at this place in the stream counts for in each lane.
@@ -71,7 +75,7 @@ impl<'a, V: Real> Head<'a, V> {
     pub fn worth(&self, row: u32, shared: Worth<V>) -> Worth<V> {
         let Some(identities) = &self.identities else { return shared };
         let (like, mut counts) = (shared.weight, [V::Scalar::default(); MAX_LANES]);
-        V::Scalar::over_lanes(Counts { identities, row, counts: &mut counts });
+        V::Scalar::over_lanes(Counts { draws: of_row(identities, row), counts: &mut counts });
         let weight = shared.weight * like.load(&counts);
         Worth { weight, slack: like.one() / weight.max(like.constant(1e-20)), ..shared }
     }
@@ -87,18 +91,22 @@ impl<'a, V: Real> Head<'a, V> {
     }
 }
 
-/// Apart from the kernels, which would each compile it again.
-struct Counts<'a, S> {
-    identities: &'a [u32],
-    row: u32,
+/// One type for all kernels, so that `Counts` is compiled once for them.
+fn of_row(identities: &[u32], row: u32) -> impl Iterator<Item = (u32, u32)> {
+    identities.iter().map(move |&identity| (identity, row))
+}
+
+struct Counts<'a, S, I> {
+    /// Each count's head and row.
+    draws: I,
     counts: &'a mut [S],
 }
 
-impl<S: Scalar> OverLanes<S> for Counts<'_, S> {
+impl<S: Scalar, I: Iterator<Item = (u32, u32)>> OverLanes<S> for Counts<'_, S, I> {
     #[inline(always)]
     fn run<V: Real<Scalar = S>>(self, _: V) {
-        for (count, &identity) in self.counts.iter_mut().zip(self.identities) {
-            *count = S::narrow(f64::from(bootstrap_count(identity, self.row) as i32));
+        for (count, (identity, row)) in self.counts.iter_mut().zip(self.draws) {
+            *count = S::narrow(f64::from(bootstrap_count(identity, row) as i32));
         }
     }
 }

@@ -96,7 +96,7 @@ impl Kernel {
         self.emits && !self.network.as_ref().is_some_and(|shape| shape.gaussian)
     }
 
-    /// The learners' state: the weights first, then the driver's fields, then the rule's.
+    /// The learners' state: the weights first, then the driver's fields and the rule's.
     pub fn layout(&self) -> Layout {
         let mut fields = vec![
             Field::zeros("weights", Extent::Weights),
@@ -107,6 +107,10 @@ impl Kernel {
             }),
         ];
         fields.extend(head::fields(self).chain((self.family.fields)(self)));
+        if self.network.is_some() {
+            // Its arrays are whole vectors long, so side by side they all stay aligned.
+            fields.sort_by_key(|field| field.extent != Extent::Weights);
+        }
         let weights =
             self.network.as_ref().map_or(self.features * self.outputs, |shape| shape.parameters);
         Layout::new(fields, self.features, self.outputs, weights)

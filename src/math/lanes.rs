@@ -103,6 +103,13 @@ impl<S: Simd, const N: usize> Real for Lanes<S, N> {
     }
 
     #[inline(always)]
+    fn interleave(self, other: Self) -> (Self, Self) {
+        let pairs = each!(i => { let (low, high) = self.0[i].interleave(other.0[i]); [low, high] });
+        let all = pairs.as_flattened();
+        (Self(each!(i => all[i])), Self(each!(i => all[N + i])))
+    }
+
+    #[inline(always)]
     fn apart(self, work: impl FnOnce()) {
         #[inline(never)]
         fn call<S: Simd>(simd: S, work: impl FnOnce()) {

@@ -55,8 +55,11 @@ impl<S: Copy> Product<'_, S> {
         while row < self.rows {
             row += match self.rows - row {
                 1 => self.tile::<V, 1, WIDE>(like, row, column),
-                2 | 3 => self.tile::<V, 2, WIDE>(like, row, column),
-                4 | 5 | 8 => self.tile::<V, 4, WIDE>(like, row, column),
+                2 => self.tile::<V, 2, WIDE>(like, row, column),
+                3 => self.tile::<V, 3, WIDE>(like, row, column),
+                // Fewer than four rows would wait on their own sums.
+                4 | 7 | 8 => self.tile::<V, 4, WIDE>(like, row, column),
+                5 | 9 | 13 => self.tile::<V, 5, WIDE>(like, row, column),
                 _ => self.tile::<V, 6, WIDE>(like, row, column),
             };
         }
@@ -97,4 +100,51 @@ impl<S: Copy> Product<'_, S> {
         }
         TALL
     }
+}
+
+/// out[n][m] ← matrix[m][n], with `out`'s rows padded by zeros.
+pub struct Transpose<'a, S> {
+    pub matrix: &'a [S],
+    /// The length of the matrix's rows, and so the number of `out`'s; a multiple of `PAD`.
+    pub columns: usize,
+    pub out: &'a mut [S],
+}
+
+impl<S> OverLanes<S> for Transpose<'_, S> {
+    #[inline(always)]
+    fn run<V: Real<Scalar = S>>(self, like: V) {
+        let (rows, padded) = (self.matrix.len() / self.columns, self.out.len() / self.columns);
+        for column in (0..self.columns).step_by(V::LANES) {
+            for row in (0..padded).step_by(V::LANES) {
+                let mut square = [like.zero(); PAD];
+                assert!(column + V::LANES <= self.columns && row + V::LANES <= padded);
+                for (m, vector) in square.iter_mut().enumerate().take(V::LANES) {
+                    if row + m < rows {
+                        let first = (row + m) * self.columns + column;
+                        // SAFETY: the row is among the matrix's, and the assertion covers the columns.
+                        *vector = like
+                            .load(unsafe { self.matrix.get_unchecked(first..first + V::LANES) });
+                    }
+                }
+                let square = riffle(riffle(riffle(riffle(square, 2), 4), 8), 16);
+                for (n, vector) in square.iter().enumerate().take(V::LANES) {
+                    let first = (column + n) * padded + row;
+                    // SAFETY: `out` has `columns` rows of `padded`, and the assertion covers both.
+                    vector.store(unsafe { self.out.get_unchecked_mut(first..first + V::LANES) });
+                }
+            }
+        }
+    }
+}
+
+/// Rotates the bits of each value's row and column by one, if vectors have at least `lanes` lanes.
+#[inline(always)]
+fn riffle<V: Real>(square: [V; PAD], lanes: usize) -> [V; PAD] {
+    let mut after = square;
+    if V::LANES >= lanes {
+        for m in 0..V::LANES / 2 {
+            (after[2 * m], after[2 * m + 1]) = square[m].interleave(square[m + V::LANES / 2]);
+        }
+    }
+    after
 }

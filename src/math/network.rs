@@ -1,10 +1,11 @@
 //! A fully connected network: where its parameters are, and its forward and backward passes.
 
+use aligned_vec::{AVec, avec};
 use serde::Serialize;
 
-use super::matrix::{Landing, PAD, Product};
+use super::matrix::{Landing, PAD, Product, Transpose};
 use super::random::draw;
-use super::real::Scalar;
+use super::real::{Real, Scalar};
 use super::unit::{Activate, Activation, Gaussian};
 
 /// A matrix with a row for each input. Past the first layer, the last input is a constant 1.
@@ -70,13 +71,13 @@ impl Shape {
 pub struct Pass<'a, S> {
     shape: &'a Shape,
     /// The inputs of each layer past the first.
-    values: Vec<Vec<S>>,
+    values: Vec<AVec<S>>,
     /// For each layer: its sums, then its activations' derivatives, then the loss's.
-    deltas: Vec<Vec<S>>,
+    deltas: Vec<AVec<S>>,
     /// Each layer's matrix transposed, past the first.
-    turned: Vec<Vec<S>>,
-    errors: Vec<S>,
-    raws: Vec<S>,
+    turned: Vec<AVec<S>>,
+    errors: AVec<S>,
+    raws: AVec<S>,
     rows: usize,
 }
 
@@ -85,8 +86,8 @@ impl<'a, S: Scalar> Pass<'a, S> {
     pub const ROWS: usize = 96;
 
     pub fn new(shape: &'a Shape) -> Self {
-        let empty = || vec![Vec::new(); shape.layers.len()];
-        let (errors, raws) = Default::default();
+        let empty = || vec![avec![]; shape.layers.len()];
+        let (errors, raws) = (avec![], avec![]);
         Self { shape, values: empty(), deltas: empty(), turned: empty(), errors, raws, rows: 0 }
     }
 
@@ -97,7 +98,7 @@ impl<'a, S: Scalar> Pass<'a, S> {
         self.rows = rows;
         for (l, layer) in layers.iter().enumerate() {
             let (left, down) = inputs(l, layer, x, &self.values);
-            let sums = room(&mut self.deltas[l], rows * layer.stride);
+            let sums = room(&mut self.deltas[l], rows * layer.stride + PAD);
             S::over_lanes(Product {
                 rows,
                 depth: layer.inputs,
@@ -113,7 +114,7 @@ impl<'a, S: Scalar> Pass<'a, S> {
                 let values = room(&mut self.values[l + 1], rows * stride);
                 S::over_lanes(Activate {
                     activation: self.shape.activation,
-                    sums: (sums, layer.stride),
+                    sums: (&mut sums[..rows * layer.stride], layer.stride),
                     values: (values, stride),
                 });
                 values.chunks_exact_mut(stride).for_each(|row| row[layer.units] = S::narrow(1.0));
@@ -122,27 +123,58 @@ impl<'a, S: Scalar> Pass<'a, S> {
     }
 
     /// A row's outputs after `forward`. Before `backward`, replace them by the loss's derivatives.
+    #[inline]
     pub fn outputs(&mut self, row: usize) -> &mut [S] {
         let last = self.shape.last();
         &mut self.deltas[self.shape.layers.len() - 1][row * last.stride..][..last.units]
+    }
+
+    /// How many rows come before the first with an output that is not within `limit`.
+    pub fn rows_within(&self, limit: S) -> usize
+    where
+        S: Real,
+    {
+        let stride = self.shape.last().stride;
+        let all = &self.deltas[self.shape.layers.len() - 1][..self.rows * stride];
+        let within = |&z: &S| S::bits(z.abs().less(limit)) == 1;
+        match all.iter().fold(true, |all, z| all & within(z)) {
+            true => self.rows,
+            false => all.iter().take_while(|z| within(z)).count() / stride,
+        }
+    }
+
+    /// Multiplies each row's outputs by its weight.
+    pub fn weigh(&mut self, weights: impl Iterator<Item = S>)
+    where
+        S: Real,
+    {
+        let rows =
+            self.deltas[self.shape.layers.len() - 1].chunks_exact_mut(self.shape.last().stride);
+        for (row, weight) in rows.zip(weights) {
+            for run in row.as_chunks_mut::<PAD>().0 {
+                *run = run.map(|slope| slope * weight);
+            }
+        }
     }
 
     /// For a Gaussian output: turns the raw log-variances into variances. Or, if `learning`, with
     /// errors in place of the means, turns both into the likelihood's derivatives.
     pub fn finish_gaussian(&mut self, learning: bool) {
         let (outputs, stride) = (self.shape.outputs, self.shape.last().stride);
-        let rows = &mut self.deltas[self.shape.layers.len() - 1][..self.rows * stride];
+        let rows = &mut self.deltas[self.shape.layers.len() - 1];
         // Side by side, the rows fill whole vectors however few outputs each has.
         let length = (self.rows * outputs).next_multiple_of(PAD);
-        let (errors, raws) = (room(&mut self.errors, length), room(&mut self.raws, length));
-        for (r, row) in rows.chunks_exact(stride).enumerate() {
-            errors[r * outputs..][..outputs].copy_from_slice(&row[..outputs]);
-            raws[r * outputs..][..outputs].copy_from_slice(&row[outputs..][..outputs]);
+        let (errors, raws) =
+            (room(&mut self.errors, length + PAD), room(&mut self.raws, length + PAD));
+        for r in 0..self.rows {
+            copy_over(&mut errors[r * outputs..], &rows[r * stride..], outputs);
+            copy_over(&mut raws[r * outputs..], &rows[r * stride + outputs..], outputs);
         }
-        S::over_lanes(Gaussian { errors: learning.then_some(errors), raws });
-        for (r, row) in rows.chunks_exact_mut(stride).enumerate() {
-            row[..outputs].copy_from_slice(&errors[r * outputs..][..outputs]);
-            row[outputs..][..outputs].copy_from_slice(&raws[r * outputs..][..outputs]);
+        S::over_lanes(Gaussian { errors: learning.then_some(errors), raws: &mut raws[..length] });
+        for r in 0..self.rows {
+            copy_over(&mut rows[r * stride..], &errors[r * outputs..], outputs);
+            copy_over(&mut rows[r * stride + outputs..], &raws[r * outputs..], outputs);
+            rows[r * stride + 2 * outputs..][..PAD].fill(S::default());
         }
     }
 
@@ -150,24 +182,11 @@ impl<'a, S: Scalar> Pass<'a, S> {
     pub fn turn(&mut self, weights: &[S]) {
         for (l, pair) in self.shape.layers.windows(2).enumerate() {
             let (below, layer) = (pair[0], pair[1]);
-            let turned = room(&mut self.turned[l + 1], layer.units * below.stride);
-            let rows = &weights[layer.first..][..below.units * layer.stride];
-            // Eight rows at a time, so that each line of the cache is written in few visits.
-            let runs = rows.chunks_exact(8 * layer.stride);
-            let rest = runs.remainder().chunks_exact(layer.stride).zip(below.units / 8 * 8..);
-            for (run, input) in runs.zip((0..).step_by(8)) {
-                let rows: [&[S]; 8] =
-                    std::array::from_fn(|row| &run[row * layer.stride..][..layer.units]);
-                for (unit, to) in (0..layer.units).zip(turned.chunks_exact_mut(below.stride)) {
-                    to[input..][..8].copy_from_slice(&rows.map(|row| row[unit]));
-                }
-            }
-            for (row, input) in rest {
-                turned
-                    .chunks_exact_mut(below.stride)
-                    .zip(row)
-                    .for_each(|(to, &weight)| to[input] = weight);
-            }
+            S::over_lanes(Transpose {
+                matrix: &weights[layer.first..][..below.units * layer.stride],
+                columns: layer.stride,
+                out: room(&mut self.turned[l + 1], layer.stride * below.stride),
+            });
         }
     }
 
@@ -203,11 +222,20 @@ impl<'a, S: Scalar> Pass<'a, S> {
 }
 
 /// A layer's inputs, and the length of their rows.
-fn inputs<'a, S>(l: usize, layer: &Layer, x: &'a [S], values: &'a [Vec<S>]) -> (&'a [S], usize) {
+fn inputs<'a, S>(l: usize, layer: &Layer, x: &'a [S], values: &'a [AVec<S>]) -> (&'a [S], usize) {
     if l == 0 { (x, layer.inputs) } else { (&values[l], layer.inputs.next_multiple_of(PAD)) }
 }
 
-fn room<S: Scalar>(buffer: &mut Vec<S>, length: usize) -> &mut [S] {
+/// Copies whole runs of `PAD`, and so overwrites some values past `length`. At these lengths that
+/// is several times faster than an exact copy.
+#[inline(always)]
+fn copy_over<S: Copy>(to: &mut [S], from: &[S], length: usize) {
+    for first in (0..length).step_by(PAD) {
+        to[first..][..PAD].copy_from_slice(&from[first..][..PAD]);
+    }
+}
+
+fn room<S: Scalar>(buffer: &mut AVec<S>, length: usize) -> &mut [S] {
     buffer.resize(length.max(buffer.len()), S::default());
     &mut buffer[..length]
 }

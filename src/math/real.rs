@@ -66,6 +66,9 @@ pub trait Real:
     fn load(self, values: &[Self::Scalar]) -> Self;
     fn store(self, values: &mut [Self::Scalar]);
 
+    /// The lanes of both in turn: those of their lower halves, and those of their upper halves.
+    fn interleave(self, other: Self) -> (Self, Self);
+
     /// Runs `work`, which is inlined, as a function of its own, so that it has all the registers.
     fn apart(self, work: impl FnOnce());
 
@@ -126,6 +129,11 @@ macro_rules! one_lane {
             #[inline(always)]
             fn store(self, values: &mut [Self]) {
                 values[0] = self;
+            }
+
+            #[inline(always)]
+            fn interleave(self, other: Self) -> (Self, Self) {
+                (self, other)
             }
 
             #[inline(always)]

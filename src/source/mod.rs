@@ -75,6 +75,7 @@ pub(crate) enum Kind {
     /// Its first rows are all missing.
     Empty,
     /// With what it holds.
+    #[cfg_attr(not(feature = "parquet"), expect(dead_code))]
     Unreadable(String),
 }
 
