@@ -25,16 +25,21 @@ pub fn play<S: Scalar + Real<Scalar = S>>(job: &mut Job<S>) {
     let (zero, limit) = (S::default(), S::narrow(limits::MAGNITUDE));
     let mut slopes = vec![zero; kernel.outputs];
 
-    let counts = head.counts(&heads.iter().map(|head| head.row).collect::<Vec<_>>());
+    let mut worths = head.counts(&heads.iter().map(|head| head.row).collect::<Vec<_>>());
+    for ((worth, values), head) in
+        worths.iter_mut().zip(values.chunks_exact(layout.stride())).zip(*heads)
+    {
+        let step = layout.step(*head, values);
+        *worth = if step.learns() { *worth * step.weight } else { zero };
+    }
 
     for run in runs(heads, usize::MAX) {
         let mut count = 0;
         picked.resize(run.steps.len(), (0, zero));
-        for at in run.steps.clone() {
+        for (at, &worth) in run.steps.clone().zip(&worths[run.steps.clone()]) {
             // A row that a bootstrap leaves out adds nothing, so it is not even predicted.
-            let (step, weight) = (steps.at(at), steps.at(at).weight * counts[at]);
-            picked[count] = (at, weight);
-            count += usize::from(!run.learns | step.learns() & (weight != zero));
+            picked[count] = (at, worth);
+            count += usize::from(!run.learns | (worth != zero));
         }
         if run.learns {
             pass.turn(weights);

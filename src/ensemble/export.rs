@@ -16,7 +16,8 @@ struct Tensors(Vec<(String, Dtype, Vec<usize>, Vec<u8>)>);
 
 impl Tensors {
     fn add(&mut self, name: &str, shape: &[usize], values: impl Iterator<Item = f64>) {
-        let bytes = values.flat_map(|value| (value as f32).to_le_bytes()).collect();
+        let mut bytes = Vec::with_capacity(shape.iter().product::<usize>() * size_of::<f32>());
+        values.for_each(|value| bytes.extend((value as f32).to_le_bytes()));
         self.0.push((name.into(), Dtype::F32, shape.to_vec(), bytes));
     }
 

@@ -45,15 +45,29 @@ impl<V: Real> Factored<'_, V> {
         let mut columns = &mut *self.upper;
         let features = self.diagonal.len();
         let (x, gain) = (&x[..features], &mut self.gain[..features]);
-        for j in 0..features {
-            let column;
-            (column, columns) = columns.split_at_mut(j);
-            let f = dot(noise.splat(x[j]), column, x);
-            let (v, p) = innovation.column(f, &mut self.diagonal[j]);
-            for (u, gain) in column.iter_mut().zip(&mut *gain) {
-                (*u, *gain) = (gain.mul_add(p, *u), u.mul_add(v, *gain));
+        if features % 2 == 1 {
+            gain[0] = innovation.column(noise.splat(x[0]), &mut self.diagonal[0]).0;
+        }
+        // Stores are the limit, and two columns at a time write the gain half as often.
+        for j in (features % 2..features).step_by(2) {
+            let (left, right, corner);
+            (left, columns) = columns.split_at_mut(j);
+            (right, columns) = columns.split_at_mut(j);
+            (corner, columns) = columns.split_at_mut(1);
+            let first = noise.splat(x[j]);
+            let mut f = [first, corner[0].mul_add(first, noise.splat(x[j + 1]))];
+            for ((left, right), &x) in left.iter().zip(&*right).zip(x) {
+                f = [left.mul_add(noise.splat(x), f[0]), right.mul_add(noise.splat(x), f[1])];
             }
-            gain[j] = v;
+            let (v0, p0) = innovation.column(f[0], &mut self.diagonal[j]);
+            let (v1, p1) = innovation.column(f[1], &mut self.diagonal[j + 1]);
+            for ((left, right), gain) in left.iter_mut().zip(right).zip(&mut *gain) {
+                let between = left.mul_add(v0, *gain);
+                *left = gain.mul_add(p0, *left);
+                (*right, *gain) = (between.mul_add(p1, *right), right.mul_add(v1, between));
+            }
+            (gain[j], gain[j + 1]) = (corner[0].mul_add(v1, v0), v1);
+            corner[0] = v0.mul_add(p1, corner[0]);
         }
         innovation.inverse
     }

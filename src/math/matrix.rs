@@ -8,8 +8,10 @@ pub const PAD: usize = 16;
 
 /// What happens to the value that the product lands on.
 #[derive(Clone, Copy)]
-pub enum Landing {
+pub enum Landing<'a, S> {
     Replace,
+    /// It is replaced by the product plus this row.
+    Beside(&'a [S]),
     Add,
     Multiply,
 }
@@ -25,7 +27,7 @@ pub struct Product<'a, S> {
     pub left_steps: (usize, usize),
     pub right: &'a [S],
     pub out: &'a mut [S],
-    pub landing: Landing,
+    pub landing: Landing<'a, S>,
 }
 
 impl<S: Copy> OverLanes<S> for Product<'_, S> {
@@ -90,15 +92,38 @@ impl<S: Copy> Product<'_, S> {
         }
         for (m, sums) in sums.into_iter().enumerate() {
             let out = &mut self.out[(row + m) * self.columns + column..][..WIDE * V::LANES];
-            for (sum, out) in sums.into_iter().zip(out.chunks_exact_mut(V::LANES)) {
+            for (n, (sum, out)) in sums.into_iter().zip(out.chunks_exact_mut(V::LANES)).enumerate()
+            {
                 match self.landing {
                     Landing::Replace => sum.store(out),
+                    Landing::Beside(bias) => {
+                        (sum + like.load(&bias[column + n * V::LANES..])).store(out)
+                    }
                     Landing::Add => (sum + like.load(out)).store(out),
                     Landing::Multiply => (sum * like.load(out)).store(out),
                 }
             }
         }
         TALL
+    }
+}
+
+/// Adds each row of `matrix` to `sum`, which is a multiple of `PAD` long.
+pub struct AddRows<'a, S> {
+    pub matrix: &'a [S],
+    pub sum: &'a mut [S],
+}
+
+impl<S> OverLanes<S> for AddRows<'_, S> {
+    #[inline(always)]
+    fn run<V: Real<Scalar = S>>(self, like: V) {
+        for column in (0..self.sum.len()).step_by(V::LANES) {
+            let mut total = like.load(&self.sum[column..]);
+            for row in self.matrix.chunks_exact(self.sum.len()) {
+                total = total + like.load(&row[column..]);
+            }
+            total.store(&mut self.sum[column..]);
+        }
     }
 }
 

@@ -3,10 +3,10 @@
 use aligned_vec::{AVec, avec};
 use serde::Serialize;
 
-use super::matrix::{Landing, PAD, Product, Transpose};
+use super::matrix::{AddRows, Landing, PAD, Product, Transpose};
 use super::random::draw;
-use super::real::{Real, Scalar};
-use super::unit::{Activate, Activation, Gaussian};
+use super::real::{MAX_LANES, Real, Scalar};
+use super::unit::{Activate, Activation, Gaussian, Halves};
 
 /// A matrix with a row for each input. Past the first layer, the last input is a constant 1.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
@@ -70,7 +70,7 @@ impl Shape {
 /// Room for some rows on their way through a network.
 pub struct Pass<'a, S> {
     shape: &'a Shape,
-    /// The inputs of each layer past the first.
+    /// The inputs of each layer past the first, without the constant.
     values: Vec<AVec<S>>,
     /// For each layer: its sums, then its activations' derivatives, then the loss's.
     deltas: Vec<AVec<S>>,
@@ -97,27 +97,27 @@ impl<'a, S: Scalar> Pass<'a, S> {
         let rows = x.len() / layers[0].inputs;
         self.rows = rows;
         for (l, layer) in layers.iter().enumerate() {
-            let (left, down) = inputs(l, layer, x, &self.values);
-            let sums = room(&mut self.deltas[l], rows * layer.stride + PAD);
+            let (left, down) = inputs(l, layers, x, &self.values);
+            let (depth, length) = (
+                layer.inputs - usize::from(l > 0),
+                (rows * layer.stride).next_multiple_of(MAX_LANES),
+            );
+            let sums = room(&mut self.deltas[l], length + PAD);
+            let (right, bias) = weights[layer.first..].split_at(depth * layer.stride);
             S::over_lanes(Product {
                 rows,
-                depth: layer.inputs,
+                depth,
                 columns: layer.stride,
                 left,
                 left_steps: (down, 1),
-                right: &weights[layer.first..],
+                right,
                 out: sums,
-                landing: Landing::Replace,
+                landing: if l > 0 { Landing::Beside(bias) } else { Landing::Replace },
             });
-            if let Some(next) = layers.get(l + 1) {
-                let stride = next.inputs.next_multiple_of(PAD);
-                let values = room(&mut self.values[l + 1], rows * stride);
-                S::over_lanes(Activate {
-                    activation: self.shape.activation,
-                    sums: (&mut sums[..rows * layer.stride], layer.stride),
-                    values: (values, stride),
-                });
-                values.chunks_exact_mut(stride).for_each(|row| row[layer.units] = S::narrow(1.0));
+            if l + 1 < layers.len() {
+                let (activation, values) =
+                    (self.shape.activation, room(&mut self.values[l + 1], length));
+                S::over_many_lanes(Activate { activation, sums, values });
             }
         }
     }
@@ -163,19 +163,31 @@ impl<'a, S: Scalar> Pass<'a, S> {
         let (outputs, stride) = (self.shape.outputs, self.shape.last().stride);
         let rows = &mut self.deltas[self.shape.layers.len() - 1];
         // Side by side, the rows fill whole vectors however few outputs each has.
-        let length = (self.rows * outputs).next_multiple_of(PAD);
+        let length = (self.rows * outputs).next_multiple_of(MAX_LANES);
         let (errors, raws) =
             (room(&mut self.errors, length + PAD), room(&mut self.raws, length + PAD));
-        for r in 0..self.rows {
-            copy_over(&mut errors[r * outputs..], &rows[r * stride..], outputs);
-            copy_over(&mut raws[r * outputs..], &rows[r * stride + outputs..], outputs);
-        }
-        S::over_lanes(Gaussian { errors: learning.then_some(errors), raws: &mut raws[..length] });
-        for r in 0..self.rows {
-            copy_over(&mut rows[r * stride..], &errors[r * outputs..], outputs);
-            copy_over(&mut rows[r * stride + outputs..], &raws[r * outputs..], outputs);
-            rows[r * stride + 2 * outputs..][..PAD].fill(S::default());
-        }
+        S::over_lanes(Halves {
+            rows,
+            count: self.rows,
+            stride,
+            outputs,
+            errors,
+            raws,
+            joining: false,
+        });
+        S::over_many_lanes(Gaussian {
+            errors: learning.then_some(errors),
+            raws: &mut raws[..length],
+        });
+        S::over_lanes(Halves {
+            rows,
+            count: self.rows,
+            stride,
+            outputs,
+            errors,
+            raws,
+            joining: true,
+        });
     }
 
     /// Call before `backward` whenever the weights have changed.
@@ -194,15 +206,19 @@ impl<'a, S: Scalar> Pass<'a, S> {
     pub fn backward(&mut self, x: &[S], sum: &mut [S]) {
         for (l, layer) in self.shape.layers.iter().enumerate().rev() {
             let (earlier, deltas) = self.deltas.split_at_mut(l);
-            let (left, across) = inputs(l, layer, x, &self.values);
+            let (left, across) = inputs(l, &self.shape.layers, x, &self.values);
+            let rows = layer.inputs - usize::from(l > 0);
+            let (out, bias) =
+                sum[layer.first..][..layer.inputs * layer.stride].split_at_mut(rows * layer.stride);
+            S::over_lanes(AddRows { matrix: &deltas[0][..self.rows * layer.stride], sum: bias });
             S::over_lanes(Product {
-                rows: layer.inputs,
+                rows,
                 depth: self.rows,
                 columns: layer.stride,
                 left,
                 left_steps: (1, across),
                 right: &deltas[0],
-                out: &mut sum[layer.first..],
+                out,
                 landing: Landing::Add,
             });
             if let Some(out) = earlier.last_mut() {
@@ -222,17 +238,13 @@ impl<'a, S: Scalar> Pass<'a, S> {
 }
 
 /// A layer's inputs, and the length of their rows.
-fn inputs<'a, S>(l: usize, layer: &Layer, x: &'a [S], values: &'a [AVec<S>]) -> (&'a [S], usize) {
-    if l == 0 { (x, layer.inputs) } else { (&values[l], layer.inputs.next_multiple_of(PAD)) }
-}
-
-/// Copies whole runs of `PAD`, and so overwrites some values past `length`. At these lengths that
-/// is several times faster than an exact copy.
-#[inline(always)]
-fn copy_over<S: Copy>(to: &mut [S], from: &[S], length: usize) {
-    for first in (0..length).step_by(PAD) {
-        to[first..][..PAD].copy_from_slice(&from[first..][..PAD]);
-    }
+fn inputs<'a, S>(
+    l: usize,
+    layers: &[Layer],
+    x: &'a [S],
+    values: &'a [AVec<S>],
+) -> (&'a [S], usize) {
+    if l == 0 { (x, layers[0].inputs) } else { (&values[l], layers[l - 1].stride) }
 }
 
 fn room<S: Scalar>(buffer: &mut AVec<S>, length: usize) -> &mut [S] {

@@ -19,6 +19,9 @@ pub trait Scalar: Copy + Default + PartialEq + Send + Sync + Into<f64> + 'static
     fn narrow(value: f64) -> Self;
     /// Runs `work` on the widest vectors that this precision has here.
     fn over_lanes(work: impl OverLanes<Self>);
+    /// The same on several vectors side by side, for long chains of dependent instructions.
+    /// Their lanes divide `MAX_LANES`.
+    fn over_many_lanes(work: impl OverLanes<Self>);
 }
 
 impl Scalar for f32 {
@@ -31,6 +34,11 @@ impl Scalar for f32 {
     fn over_lanes(work: impl OverLanes<Self>) {
         dispatch!(Level::new(), simd => work.run(Lanes::<_, 1>::new(simd)));
     }
+
+    #[inline(never)]
+    fn over_many_lanes(work: impl OverLanes<Self>) {
+        dispatch!(Level::new(), simd => work.run(Lanes::<_, 4>::new(simd)));
+    }
 }
 
 impl Scalar for f64 {
@@ -40,6 +48,10 @@ impl Scalar for f64 {
     }
 
     fn over_lanes(work: impl OverLanes<Self>) {
+        work.run(0.0);
+    }
+
+    fn over_many_lanes(work: impl OverLanes<Self>) {
         work.run(0.0);
     }
 }

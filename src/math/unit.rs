@@ -3,6 +3,7 @@
 use serde::Serialize;
 
 use super::loss::Logistic;
+use super::matrix::PAD;
 use super::real::{OverLanes, Real};
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
@@ -38,22 +39,19 @@ impl Activation {
 /// Activates a layer's sums into the next layer's inputs, and leaves the derivatives in their place.
 pub struct Activate<'a, S> {
     pub activation: Activation,
-    /// Each with the length of its rows.
-    pub sums: (&'a mut [S], usize),
-    pub values: (&'a mut [S], usize),
+    /// Both are a multiple of `MAX_LANES` long.
+    pub sums: &'a mut [S],
+    pub values: &'a mut [S],
 }
 
 impl<S> OverLanes<S> for Activate<'_, S> {
     #[inline(always)]
     fn run<V: Real<Scalar = S>>(self, like: V) {
-        let values = self.values.0.chunks_exact_mut(self.values.1);
-        for (sums, values) in self.sums.0.chunks_exact_mut(self.sums.1).zip(values) {
-            let values = values.chunks_exact_mut(V::LANES);
-            for (sum, out) in sums.chunks_exact_mut(V::LANES).zip(values) {
-                let (value, slope) = self.activation.at(like.load(sum));
-                value.store(out);
-                slope.store(sum);
-            }
+        let values = self.values.chunks_exact_mut(V::LANES);
+        for (sum, out) in self.sums.chunks_exact_mut(V::LANES).zip(values) {
+            let (value, slope) = self.activation.at(like.load(sum));
+            value.store(out);
+            slope.store(sum);
         }
     }
 }
@@ -88,5 +86,42 @@ impl<S> OverLanes<S> for Gaussian<'_, S> {
                 log_variance.exp().store(raw);
             }
         }
+    }
+}
+
+/// Splits padded rows of means and raw log-variances into two dense arrays, or joins them again.
+/// Whole vectors are copied, so all three need `PAD` values to spare at their ends.
+pub struct Halves<'a, S> {
+    pub rows: &'a mut [S],
+    pub count: usize,
+    pub stride: usize,
+    pub outputs: usize,
+    pub errors: &'a mut [S],
+    pub raws: &'a mut [S],
+    pub joining: bool,
+}
+
+impl<S: Copy + Default> OverLanes<S> for Halves<'_, S> {
+    #[inline(always)]
+    fn run<V: Real<Scalar = S>>(self, like: V) {
+        for r in 0..self.count {
+            let (row, dense) = (&mut self.rows[r * self.stride..], r * self.outputs);
+            if self.joining {
+                copy_over(like, row, &self.errors[dense..], self.outputs);
+                copy_over(like, &mut row[self.outputs..], &self.raws[dense..], self.outputs);
+                row[2 * self.outputs..][..PAD].fill(S::default());
+            } else {
+                copy_over(like, &mut self.errors[dense..], row, self.outputs);
+                copy_over(like, &mut self.raws[dense..], &row[self.outputs..], self.outputs);
+            }
+        }
+    }
+}
+
+#[inline(always)]
+fn copy_over<V: Real>(like: V, to: &mut [V::Scalar], from: &[V::Scalar], length: usize) {
+    like.load(from).store(to);
+    for first in (V::LANES..length).step_by(V::LANES) {
+        like.load(&from[first..]).store(&mut to[first..]);
     }
 }
