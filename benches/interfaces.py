@@ -39,7 +39,10 @@ def parsing(folder: Path) -> None:
         theirs = best(lambda: pandas.read_csv(folder / "table.csv"))
         alone = command(folder, "columns table.csv")
         learning = command(folder, "sweep table.csv --target c0 --learner sgd -p lr=1e-4")
-        print(f"CSV of {rows:,} × {columns}: pandas {theirs:.3f} s; reading {theirs / alone:.2f}× as fast,", end=" ")
+        print(
+            f"CSV of {rows:,} × {columns}: pandas {theirs:.3f} s; reading {theirs / alone:.2f}× as fast,",
+            end=" ",
+        )
         print(f"and {theirs / learning:.2f}× with a learner")
 
 

@@ -27,7 +27,9 @@ def many_rows(folder: Path) -> None:
     for rows in (10**6, 10**7, 10**8):
         ours, memory = sweep(folder, f"stream:stationary,rows={rows},features=4 {grid} --backend cpu")
         exact, _ = sweep(folder, f"stream:stationary,rows={rows},features=4 {grid} --backend reference")
-        print(f"{rows:>11,} rows: {memory:.0f} MiB, and mse within {np.max(abs(ours / exact - 1)):.1e} of f64")
+        print(
+            f"{rows:>11,} rows: {memory:.0f} MiB, and mse within {np.max(abs(ours / exact - 1)):.1e} of f64"
+        )
 
 
 def idle_rows(folder: Path) -> None:

@@ -11,7 +11,12 @@ from manyfit.sklearn import SweepClassifier, SweepRegressor
 
 def test_row_by_row_through_a_pickle_equals_the_whole_run(rows):
     x, y = rows
-    settings = {"learner": ["sgd", "kalman"], "lr": [0.01, 0.1], "batch": [1, 7], "noise_variance": 0.09 / y[:100].var()}
+    settings = {
+        "learner": ["sgd", "kalman"],
+        "lr": [0.01, 0.1],
+        "batch": [1, 7],
+        "noise_variance": 0.09 / y[:100].var(),
+    }
     sweep = manyfit.Sweep(3, **settings)
     for row, target in zip(x[:333], y[:333], strict=True):
         sweep.learn(row, target)

@@ -155,7 +155,9 @@ def test_a_dask_cluster_that_loses_a_worker_gives_the_same_result(command):
         {"learner": "rls", "window": np.geomspace(10, 1e4, 4000), "backend": "cpu"},
     )
     with (
-        LocalCluster(host="127.0.0.1", n_workers=2, threads_per_worker=1, dashboard_address="127.0.0.1:0") as cluster,
+        LocalCluster(
+            host="127.0.0.1", n_workers=2, threads_per_worker=1, dashboard_address="127.0.0.1:0"
+        ) as cluster,
         Client(cluster) as client,
     ):
         processes, killed = client.run(os.getpid), []

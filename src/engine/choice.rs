@@ -23,6 +23,8 @@ pub struct Work {
     pub steps: f64,
     /// Steps times slots of state, summed over learners.
     pub slots: f64,
+    /// The same, less what the CPU saves by taking rows in blocks.
+    pub cpu_slots: f64,
 }
 
 impl Work {
@@ -39,7 +41,7 @@ impl Work {
     fn favours_gpu(self, slots_per_second: f64) -> bool {
         let lanes = (native_lanes() * rayon::current_num_threads()) as f64;
         let on_gpu = (self.steps * GPU_STEP_SECONDS).max(self.slots / slots_per_second);
-        GPU_START_SECONDS + on_gpu < self.slots / (CPU_SLOTS_PER_SECOND * lanes)
+        GPU_START_SECONDS + on_gpu < self.cpu_slots / (CPU_SLOTS_PER_SECOND * lanes)
     }
 }
 

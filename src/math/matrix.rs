@@ -1,4 +1,4 @@
-//! The matrix product under a network's passes. A layer is too small to repay the packing that a
+//! The matrix operations under a network's passes. A layer is too small to repay the packing that a
 //! general library does, and each row's sum must not depend on the rows beside it.
 
 use super::real::{OverLanes, Real};
@@ -172,4 +172,27 @@ fn riffle<V: Real>(square: [V; PAD], lanes: usize) -> [V; PAD] {
         }
     }
     after
+}
+
+#[cfg(test)]
+mod tests {
+    use fearless_simd::{Level, dispatch};
+
+    use super::*;
+    use crate::math::lanes::Lanes;
+
+    #[test]
+    fn a_transpose_is_right_at_every_width_of_vector() {
+        let mut levels = vec![Level::new(), Level::baseline()];
+        #[cfg(target_arch = "x86_64")]
+        levels.extend(Level::new().as_avx2().map(Level::Avx2));
+        let matrix: Vec<f32> = (1..=21 * 48).map(|value| value as f32).collect();
+        let cell = |at: usize| matrix.get(at % 32 * 48 + at / 32).copied().unwrap_or(0.0);
+        for level in levels {
+            let mut out = vec![f32::NAN; 48 * 32];
+            let work = Transpose { matrix: &matrix, columns: 48, out: &mut out };
+            dispatch!(level, simd => work.run(Lanes::<_, 1>::new(simd)));
+            assert_eq!(out, (0..48 * 32).map(cell).collect::<Vec<_>>());
+        }
+    }
 }

@@ -125,7 +125,14 @@ impl Partition {
             Some(shape) => (group.members.len() * shape.parameters) as f64,
             None => group.slots() as f64,
         };
+        // As `manyfit bench` measures it.
+        let gain = |group: &Group| if group.kernel.is_blocked() { 3.0 } else { 1.0 };
         Work {
+            cpu_slots: self
+                .groups
+                .iter()
+                .map(|group| steps(group) * cost(group) / gain(group))
+                .sum(),
             steps: self.groups.iter().map(steps).fold(0.0, f64::max),
             slots: self.groups.iter().map(|group| steps(group) * cost(group)).sum(),
         }
