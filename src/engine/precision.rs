@@ -17,8 +17,6 @@ use crate::math::real::{Real, Scalar};
 
 /// A wide tile's state must fit this much of a 32 KiB first-level cache.
 const WIDE_BYTES: usize = 24 << 10;
-/// A blocked kernel reads its state so seldom that the second-level cache keeps up.
-const WIDE_BLOCKED_BYTES: usize = 320 << 10;
 
 /// A back end's number format, and how it plays a tile.
 pub trait Precision: Scalar + Real<Scalar = Self> {
@@ -110,8 +108,8 @@ impl Precision for f32 {
         }
         let blocked = group.kernel.is_blocked();
         let wide = wide_vectors(native_lanes(), blocked) * native_lanes();
-        let room = if blocked { WIDE_BLOCKED_BYTES } else { WIDE_BYTES };
-        let fits = group.layout.slots * wide * size_of::<f32>() <= room;
+        // A blocked kernel reads its state so seldom that the slower caches keep up.
+        let fits = blocked || group.layout.slots * wide * size_of::<f32>() <= WIDE_BYTES;
         let fills_threads = group.members.len() >= wide * rayon::current_num_threads();
         if fits && fills_threads { wide } else { native_lanes() }
     }
