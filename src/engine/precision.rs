@@ -110,8 +110,11 @@ impl Precision for f32 {
         let wide = wide_vectors(native_lanes(), blocked) * native_lanes();
         // A blocked kernel reads its state so seldom that the slower caches keep up.
         let fits = blocked || group.layout.slots * wide * size_of::<f32>() <= WIDE_BYTES;
-        let fills_threads = group.members.len() >= wide * rayon::current_num_threads();
-        if fits && fills_threads { wide } else { native_lanes() }
+        let per_thread = group.members.len().div_ceil(rayon::current_num_threads());
+        // A lane of a wide tile costs about three quarters as much, but more of them are padding.
+        let pays =
+            3 * per_thread.next_multiple_of(wide) < 4 * per_thread.next_multiple_of(native_lanes());
+        if fits && pays { wide } else { native_lanes() }
     }
 
     fn play<L: Learner>(job: &mut Job<f32>) {
