@@ -19,6 +19,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from problem import L2
+from table import lead_text
 
 PEERS = ("jax", "numba", "torch", "river", "padasip", "cupy")
 CASES = {
@@ -188,9 +189,8 @@ def main() -> None:
             )
             results["device"] = json.loads(Path(folder, "run/run.json").read_text())["device"]
         results["cases"][case] = speeds
-        fastest = max((speed for name, speed in speeds.items() if name != "manyfit"), default=np.nan)
         print(
-            f"{case:15} {speeds['manyfit'] / fastest:5.1f}x ",
+            f"{case:15} {lead_text(speeds):>7}",
             *(f"{name} {speed:.3g}/s" for name, speed in speeds.items()),
             sep="  ",
             flush=True,

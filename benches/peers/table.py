@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import math
 from pathlib import Path
 
 NAMES = {
@@ -24,8 +25,13 @@ def title(case: str) -> str:
 def lead(speeds: dict[str, float]) -> tuple[float, str]:
     """Our speed over the fastest library's, and that library. The CUDA kernel is a ceiling, not a library."""
     rivals = [(speed, name) for name, speed in speeds.items() if name not in ("manyfit", "cupy")]
-    speed, name = max(rivals, default=(float("nan"), "manyfit"))
+    speed, name = max(rivals, default=(math.nan, "manyfit"))
     return speeds["manyfit"] / speed, NAMES[name]
+
+
+def lead_text(speeds: dict[str, float]) -> str:
+    ratio, _ = lead(speeds)
+    return "no peer" if math.isnan(ratio) else f"{ratio:.1f}×"
 
 
 def draw(cases: dict[str, dict[str, float]], path: Path) -> None:
@@ -66,7 +72,7 @@ def main() -> None:
             f"{speeds[name]:.2e}".replace("e+0", "e").replace("e+", "e") if name in speeds else ""
             for name in peers
         ]
-        print(f"| {title(case)} | {' | '.join(cells)} | {lead(speeds)[0]:.1f}× |")
+        print(f"| {title(case)} | {' | '.join(cells)} | {lead_text(speeds)} |")
     if options.chart:
         draw(cases, options.chart)
 
