@@ -70,7 +70,8 @@ struct Rls {
     }
 };
 
-extern "C" __global__ void __launch_bounds__(THREADS)
+// One block to a multiprocessor is enough; without the 1, a large learner is held to 32 registers.
+extern "C" __global__ void __launch_bounds__(THREADS, 1)
 sweep(const float* rows, int count, const float* values, int learners, float* errors) {
     play<LEARNER>(rows, count, values, learners, errors);
 }
