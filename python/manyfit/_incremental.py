@@ -1,16 +1,17 @@
 """Sweeps and ensembles that are fed as rows come, for an agent's loop. They pickle."""
 
 import json
-from collections.abc import Iterable, Sequence
-from typing import Any, Literal, NamedTuple
+from collections.abc import Sequence
+from typing import Any, Generic, Literal, NamedTuple, TypeVar
 
 import numpy as np
 
 from . import _core, _words
 from ._results import Results
 from ._tables import Array, floats
+from ._words import Adapter
 
-Adapter = int | str | Iterable[int] | None
+_Core = TypeVar("_Core", _core.Sweep, _core.Ensemble)
 
 
 def _expansion(poly: int | None, fourier: int | None, length_scale: float | None, seed: int) -> Any:
@@ -36,12 +37,40 @@ def _rows(name: str, values: Any, width: int) -> Array:
     return array
 
 
-class Sweep:
+class _Incremental(Generic[_Core]):
+    """What a sweep and an ensemble share: their results, and pickling as a snapshot."""
+
+    _core_class: type[_Core]
+    _learners: _Core
+    _placing: tuple[str, str | None]
+    _results: Results | None = None
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**self.__dict__, "_learners": self._learners.snapshot(), "_results": None}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self.__dict__.update(state, _learners=self._core_class.load(state["_learners"], *state["_placing"]))
+
+    def results(self) -> Results:
+        """The results so far, for each combination of settings."""
+        if self._results is None:
+            self._results = Results(self._learners.results(False))
+        return self._results
+
+    def finish(self) -> Results:
+        """Ends the stream: learns late labels and a short last batch, and runs the other epochs."""
+        self._results = Results(self._learners.results(True))
+        return self._results
+
+
+class Sweep(_Incremental[_core.Sweep]):
     """Many learners that all predict, are scored on, and then learn from the same rows.
 
     With `classes`, targets are class numbers from 0. `settings` are those of `manyfit learners`,
     each a value or several; with none, each family's default grid runs.
     """
+
+    _core_class = _core.Sweep
 
     def __init__(
         self,
@@ -72,47 +101,29 @@ class Sweep:
             expansion=expansion,
         )
         self.features, self.targets, self._placing = features, targets, (backend, _words.adapters(adapter))
-        self._sweep = _core.Sweep(
+        self._learners = _core.Sweep(
             classes, task, _words.listed(learner), _words.axes(settings), *self._placing
         )
-        self._results: Results | None = None
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {**self.__dict__, "_sweep": self._sweep.snapshot(), "_results": None}
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        self.__dict__.update(state, _sweep=_core.Sweep.load(state["_sweep"], *state["_placing"]))
 
     @property
     def rows(self) -> int:
         """The rows that it has been given."""
-        return self._sweep.status()[1]
+        return self._learners.status()[1]
 
     @property
     def backend(self) -> str:
         """What it runs on."""
-        return self._sweep.status()[0]
+        return self._learners.status()[0]
 
     def learn(self, x: Any, y: Any, weights: Any = None) -> None:
         """Takes one row or many. NaN is a missing feature, or a row without a target."""
         self._results = None
         x, y = _rows("x", x, self.features), _rows("y", y, self.targets)
-        self._sweep.learn(x, y, None if weights is None else floats(weights))
-
-    def results(self) -> Results:
-        """Every learner's results so far."""
-        if self._results is None:
-            self._results = Results(self._sweep.results(False))
-        return self._results
-
-    def finish(self) -> Results:
-        """Ends the stream: learns late labels and a short last batch, and runs the other epochs."""
-        self._results = Results(self._sweep.results(True))
-        return self._results
+        self._learners.learn(x, y, None if weights is None else floats(weights))
 
     def _predict(self, x: Any, learner: int | None) -> list[Array | None]:
         x = _rows("x", x, self.features)
-        found = self._sweep.predict(self.results().best["learner"] if learner is None else learner, x)
+        found = self._learners.predict(self.results().best["learner"] if learner is None else learner, x)
         rows = x.shape[:-1] if x.ndim > 1 or self.features > 1 else x.shape
         outputs = len(found[0]) // max(x.size // self.features, 1)
         return [
@@ -139,12 +150,14 @@ class Forecast(NamedTuple):
     noise: Array
 
 
-class Ensemble:
+class Ensemble(_Incremental[_core.Ensemble]):
     """An ensemble of dynamics models for each combination of `settings`, all fed the same transitions.
 
     The first `burn_in` transitions set the normalisers, and it predicts only after them. With `holdout`
     they are a training set, and later ones are scored but not learned.
     """
+
+    _core_class = _core.Ensemble
 
     def __init__(
         self,
@@ -183,44 +196,26 @@ class Ensemble:
             expansion=_expansion(poly, fourier, length_scale, seed),
         )
         self.states, self.actions, self._placing = states, actions, (backend, _words.adapters(adapter))
-        self._ensemble = _core.Ensemble(
+        self._learners = _core.Ensemble(
             dynamics, _words.listed(learner), _words.axes(settings), *self._placing
         )
-        self._results: Results | None = None
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {**self.__dict__, "_ensemble": self._ensemble.snapshot(), "_results": None}
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        self.__dict__.update(state, _ensemble=_core.Ensemble.load(state["_ensemble"], *state["_placing"]))
 
     @property
     def transitions(self) -> int:
         """The transitions that it has been given."""
-        return self._ensemble.status()[1]
+        return self._learners.status()[1]
 
     def learn(self, states: Any, actions: Any, next_states: Any, rewards: Any = ()) -> None:
         """Takes one transition or many."""
         self._results = None
         after = _rows("next_states", next_states, self.states).reshape(-1, self.states)
         before = [_rows("states", states, self.states), _rows("actions", actions, self.actions)]
-        self._ensemble.learn([*(own.reshape(1, -1) for own in before), after, floats(rewards).reshape(1, -1)])
-
-    def results(self) -> Results:
-        """Every ensemble's results so far."""
-        if self._results is None:
-            self._results = Results(self._ensemble.results(False))
-        return self._results
-
-    def finish(self) -> Results:
-        """Ends the stream: learns what is still waiting, and runs the other epochs."""
-        self._results = Results(self._ensemble.results(True))
-        return self._results
+        self._learners.learn([*(own.reshape(1, -1) for own in before), after, floats(rewards).reshape(1, -1)])
 
     def _chosen(self, learner: int | None) -> int:
         if learner is not None:
             return learner
-        return 0 if self._ensemble.status()[2] == 1 else int(self.results().best["learner"])
+        return 0 if self._learners.status()[2] == 1 else int(self.results().best["learner"])
 
     def _forecast(
         self,
@@ -231,7 +226,7 @@ class Ensemble:
         learner: int | None,
         how: str,
     ) -> Forecast:
-        after, rewards, spread, noise = self._ensemble.rollout(
+        after, rewards, spread, noise = self._learners.rollout(
             self._chosen(learner), states, actions, horizon, how
         )
         after, spread, noise = (own.reshape(*shape, self.states) for own in (after, spread, noise))
@@ -263,4 +258,4 @@ class Ensemble:
 
     def safetensors(self, learner: int | None = None) -> bytes:
         """One ensemble's weights and normalisers, for `safetensors.torch.load`."""
-        return self._ensemble.safetensors(self._chosen(learner))
+        return self._learners.safetensors(self._chosen(learner))

@@ -4,7 +4,7 @@ import html
 import json
 import os
 import tempfile
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
@@ -12,9 +12,9 @@ from numpy.typing import NDArray
 
 from . import _cluster, _core, _tables, _words
 from ._results import Results
+from ._words import Adapter
 
 Path = str | os.PathLike[str]
-Adapter = int | str | Iterable[int] | None
 
 
 class Run(Results):

@@ -7,6 +7,7 @@ import numpy as np
 
 from . import _core
 
+Adapter = int | str | Iterable[int] | None
 SETTINGS = frozenset(_core.setting_names())
 
 
@@ -28,7 +29,7 @@ def axes(settings: Mapping[str, Any]) -> list[str]:
     return [axis(name, values) for name, values in settings.items()]
 
 
-def adapters(adapter: int | str | Iterable[int] | None) -> str | None:
+def adapters(adapter: Adapter) -> str | None:
     return None if adapter is None else ",".join(map(str, listed(adapter)))
 
 

@@ -10,6 +10,7 @@ use super::flags::{SharedFlags, Showing};
 use super::{INTERRUPTED, tell};
 use crate::error::{counted, fail};
 use crate::report::{findings, leaderboard, rounded};
+use crate::run::folder::REPORT;
 use crate::{Options, Progress, Result, Resumption, Run, RunFolder, Spec};
 
 /// A shorter run is over before a bar would help.
@@ -56,28 +57,32 @@ pub fn run(spec: &Spec, flags: &SharedFlags, out: &mut dyn Write) -> Result<()> 
         }
         None => crate::run(spec, options),
     })?;
-    show(&run, &flags.showing, out)?;
-    folder.inspect(|folder| {
-        tell(format_args!("\nWrote {}", folder.path().join("report.html").display()))
-    });
-    Ok(())
+    show(&run, folder.as_ref(), &flags.showing, out)
 }
 
-pub fn show(run: &Run, showing: &Showing, out: &mut dyn Write) -> Result<()> {
+/// Prints a run, and says where its report is if it has a folder.
+pub fn show(
+    run: &Run,
+    folder: Option<&RunFolder>,
+    showing: &Showing,
+    out: &mut dyn Write,
+) -> Result<()> {
     if showing.json {
         writeln!(out, "{:#}", run.record())?;
     } else {
         writeln!(out, "{}", leaderboard(&run.results, showing.top))?;
         for finding in findings(run) {
             writeln!(out, "{}: {}", finding.topic, finding.text)?;
-            finding
-                .command
-                .filter(|_| finding.topic != "Best")
-                .iter()
-                .try_for_each(|command| writeln!(out, "  {command}"))?;
+            if let Some(command) = finding.command.filter(|_| finding.topic != "Best") {
+                writeln!(out, "  {command}")?;
+            }
         }
     }
-    Ok(out.flush()?)
+    out.flush()?;
+    if let Some(folder) = folder {
+        tell(format_args!("\nWrote {}", folder.path().join(REPORT).display()));
+    }
+    Ok(())
 }
 
 /// Carries out a run, and says on standard error what happened.

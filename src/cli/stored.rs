@@ -73,9 +73,7 @@ pub fn export(
 pub fn report(path: &Path, showing: &Showing, out: &mut dyn Write) -> Result<()> {
     let (folder, mut run) = (RunFolder::reopen(path)?, Run::open(path)?);
     run.write_report(&folder)?;
-    show(&run, showing, out)?;
-    tell(format_args!("\nWrote {}", path.join("report.html").display()));
-    Ok(())
+    show(&run, Some(&folder), showing, out)
 }
 
 pub fn merge(
@@ -86,11 +84,6 @@ pub fn merge(
     out: &mut dyn Write,
 ) -> Result<()> {
     let mut folder = RunFolder::create(path, overwrite)?;
-    show(
-        &crate::merge(shards, Options { folder: Some(&mut folder), ..Options::default() })?,
-        showing,
-        out,
-    )?;
-    tell(format_args!("\nWrote {}", path.join("report.html").display()));
-    Ok(())
+    let run = crate::merge(shards, Options { folder: Some(&mut folder), ..Options::default() })?;
+    show(&run, Some(&folder), showing, out)
 }

@@ -48,6 +48,11 @@ impl Backend {
         if self == Self::Reference { size_of::<f64>() } else { size_of::<f32>() }
     }
 
+    /// The back end on the host that has the same precision.
+    pub(crate) fn on_host(self) -> Self {
+        if self == Self::Reference { self } else { Self::Cpu }
+    }
+
     /// Its name on the command line.
     pub fn name(self) -> &'static str {
         match self {

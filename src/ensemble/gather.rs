@@ -5,6 +5,11 @@ use super::accuracy::Accuracy;
 use crate::error::Result;
 use crate::results::{Baseline, Results};
 
+/// Every score that an ensemble can have.
+pub(crate) fn score_names() -> impl Iterator<Item = &'static str> {
+    Accuracy::SCORES.into_iter().chain(["rollout_mse", "epochs_run"])
+}
+
 impl Ensemble {
     /// Every learner's results so far. One diverged head makes its whole ensemble diverged.
     ///
@@ -18,9 +23,8 @@ impl Ensemble {
         let (with_reward, with_trials) = (self.own.dynamics.reward, self.trial(0).is_some());
         let stops = self.own.dynamics.patience.is_some();
         let shown = [true, true, true, true, true, with_reward, with_trials, stops];
-        let names = Accuracy::SCORES.into_iter().chain(["rollout_mse", "epochs_run"]);
         let names: Vec<&str> =
-            names.zip(shown).filter_map(|(name, shown)| shown.then_some(name)).collect();
+            score_names().zip(shown).filter_map(|(name, shown)| shown.then_some(name)).collect();
         let pick = |accuracy: &Accuracy, rest: [Option<f64>; 2]| -> Vec<f64> {
             let all =
                 accuracy.scores().into_iter().chain(rest.map(|score| score.unwrap_or(f64::NAN)));

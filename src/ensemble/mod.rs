@@ -15,6 +15,7 @@ use accuracy::Accuracy;
 use dynamics::Log;
 pub use dynamics::{Dynamics, History, Transitions};
 pub use forecast::Forecast;
+pub(crate) use gather::score_names;
 use selection::Judged;
 use serde::{Deserialize, Serialize};
 use trials::Trial;
@@ -169,7 +170,8 @@ impl Ensemble {
     /// burn-in is learned once it is whole; past it, a holdout is only scored.
     pub fn learn(&mut self, mut transitions: Transitions) -> Result<()> {
         self.check(transitions)?;
-        let (Own { dynamics, coding, held, seen, .. }, _) = (&mut self.own, self.bank.take());
+        self.bank = None;
+        let Own { dynamics, coding, held, seen, .. } = &mut self.own;
         let count = transitions.len(coding);
         if let Some(held) = held {
             let taken = (dynamics.burn_in - *seen).min(count as u64) as usize;

@@ -78,11 +78,7 @@ impl Assembler {
                     _ => own.origins.push(Origin::Cells(cell..cell + 1)),
                 }
             }
-            own.features.push((
-                if lag > 0 { format!("{name}[t-{lag}]") } else { name.clone() },
-                column,
-                lag,
-            ));
+            own.features.push((lagged_name(name, lag), column, lag));
         }
         for (&column, levels) in chosen.one_hot.iter().zip(levels) {
             let named = |level| (format!("{}={level}", columns[column].name), column, 0);
@@ -96,6 +92,12 @@ impl Assembler {
     fn want(&mut self, column: usize, meaning: Meaning) -> usize {
         self.wanted.push(Wanted { column, meaning });
         self.wanted.len() - 1
+    }
+
+    /// A copy with no history, for reading from the top.
+    pub fn rewound(&self) -> Self {
+        let histories = self.histories.iter().map(|history| (history.0, VecDeque::new())).collect();
+        Self { histories, ..self.clone() }
     }
 
     /// The rows among these that have a full history.
@@ -140,4 +142,9 @@ impl Assembler {
             history.push_front(cells[*cell]);
         }
     }
+}
+
+/// The name of a column at a lag, which may be 0.
+pub fn lagged_name(name: &str, lag: usize) -> String {
+    if lag > 0 { format!("{name}[t-{lag}]") } else { name.into() }
 }

@@ -27,15 +27,15 @@ const LOT: usize = 2048;
 /// Whether a column of a summary is a result, as opposed to a family or a setting.
 pub fn is_result(name: &str) -> bool {
     let scores = Loss::ALL.iter().flat_map(|loss| loss.scores());
-    let ensemble =
-        crate::ensemble::accuracy::Accuracy::SCORES.iter().chain(&["rollout_mse", "epochs_run"]);
+
     ["learner"]
         .iter()
         .chain(&STATUS)
         .chain(&DERIVED)
         .chain(scores)
-        .chain(ensemble)
-        .any(|own| *own == name)
+        .copied()
+        .chain(crate::ensemble::score_names())
+        .any(|own| own == name)
 }
 
 /// The table of `summary.csv`.

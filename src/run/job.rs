@@ -112,8 +112,7 @@ impl Job {
 
     /// One of a folder's snapshots, on the CPU at the precision that it ran at.
     pub fn read(folder: &Path, name: &str) -> Result<(Self, Device)> {
-        let place =
-            |ran: Backend| if ran == Backend::Reference { ran.into() } else { Backend::Cpu.into() };
+        let place = |ran: Backend| ran.on_host().into();
         Self::load(&read_snapshot(folder, name)?, &place)
             .map_err(|error| error.in_file(&folder.join(name)))
     }

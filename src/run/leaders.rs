@@ -8,7 +8,7 @@ use super::job::{Job, Learners};
 use super::passage::{read_ahead, rebind};
 use super::sweeping::{learn_tracing, trace};
 use super::warden::Warden;
-use crate::engine::{Backend, Group, Sink};
+use crate::engine::{Group, Sink};
 use crate::error::Result;
 use crate::feed::tape::{CLOSE, SCORE};
 use crate::grid::Grid;
@@ -88,7 +88,9 @@ impl Sink for Probabilities {
         values: &[S],
     ) {
         for (logits, &value) in self.groups[group].1.iter_mut().skip(first).zip(values) {
-            logits.get_mut(number).into_iter().for_each(|logit| *logit = value.into());
+            if let Some(logit) = logits.get_mut(number) {
+                *logit = value.into();
+            }
         }
     }
 
@@ -132,16 +134,14 @@ pub fn second_pass(
         }
     }
 
-    let backend =
-        if job.device().backend == Backend::Reference { Backend::Reference } else { Backend::Cpu };
+    let backend = job.device().backend.on_host();
     let roster = Roster { emits: task.loss.classifies(), ..Roster::SINGLE };
     let mut pool = Pool::<Probabilities>::new(grid.pick(&learners), roster, &backend.into())?;
     let linear =
         (0..learners.len()).filter(|&place| drawn && !grid.family(learners[place]).is_network());
     let (mut traces, mut sample) =
         (Traces { learners: linear.collect(), points: Vec::new() }, Vec::new());
-    let mut assembler = assembler.clone();
-    assembler.histories.iter_mut().for_each(|history| history.1.clear());
+    let mut assembler = assembler.rewound();
     for passage in &job.record.passages {
         let opened = passage.input.is_lasting().then(|| {
             let source = passage.input.open(&job.record.spec.text, &job.record.columns)?;

@@ -6,7 +6,7 @@ use super::Run;
 use super::folder::{CHECKPOINT, FINISHED};
 use super::job::Job;
 use super::warden::{Options, Warden};
-use crate::engine::{Backend, Device};
+use crate::engine::Device;
 use crate::error::{Result, fail};
 
 /// The run that the shards in `folders` make, in any order. It equals the unsharded run bit for
@@ -63,7 +63,7 @@ fn check(shards: &[(&PathBuf, (Job, Device))]) -> Result<Device> {
         if !job.record.complete || job.has_work_left() && !folder.join(FINISHED).exists() {
             fail!(Invalid, "{name} was stopped before its end; finish it with --resume");
         }
-        if (ran.backend == Backend::Reference) != (device.backend == Backend::Reference) {
+        if ran.backend.on_host() != device.backend.on_host() {
             fail!(Invalid, "{name} and {} ran at different precisions", first.display());
         }
         if !device.name.contains(&ran.name) {

@@ -10,10 +10,12 @@ use super::warden::Warden;
 use crate::ensemble::pendulum::Pendulum;
 use crate::ensemble::{Dynamics, Ensemble, History};
 use crate::error::{Result, fail, listed};
+use crate::features::assemble::lagged_name;
 use crate::features::coding::Form;
 use crate::features::select::{check_numeric, check_readable, find_all, find_array};
 use crate::features::walker::{Episodes, Walker};
 use crate::grid::{Grid, Search};
+use crate::learners::family;
 use crate::limits;
 use crate::pool::Placement;
 use crate::source::meaning::Meaning;
@@ -131,7 +133,7 @@ fn grid(spec: &Spec, task: &Task, search: &Search) -> Result<Grid> {
     let unnamed = spec.learners.is_empty() && spec.settings.is_none();
     let fitting = ["rls", "mlp"]
         .into_iter()
-        .skip(usize::from(task.terms() > 256))
+        .skip(usize::from(task.terms() > family("rls")?.max_features))
         .map(String::from)
         .collect();
     let learners: &Vec<String> = if unnamed { &fitting } else { &spec.learners };
@@ -249,8 +251,7 @@ fn inputs(
         now(0..states).chain(past).chain(now(states..states + actions)).collect();
     let inputs = dynamics.coding().inputs.into_iter().map(|(slot, form)| {
         let (column, lag) = (walker.wanted[slots[slot].0].column, slots[slot].1);
-        let name = columns[column].name.clone()
-            + &if lag > 0 { format!("[t-{lag}]") } else { String::new() };
+        let name = lagged_name(&columns[column].name, lag);
         let name = match form {
             Form::Plain => name,
             Form::Sine => format!("sin({name})"),

@@ -68,7 +68,7 @@ impl Run {
         let mut predictor: Box<dyn Predictor> = match &mut self.job.learners {
             Learners::Sweep(sweep, assembler) => Box::new(OfSweep::new(
                 sweep.model(learner)?,
-                assembler.clone(),
+                assembler.rewound(),
                 names,
                 width,
                 query.free_run,
@@ -85,13 +85,7 @@ impl Run {
         let (places, read): (Vec<usize>, Vec<Wanted>) =
             match_columns(record, source.columns(), &wanted, &*predictor)?.into_iter().unzip();
         let (header, mut row) = (predictor.header(), rows.start as usize);
-        lines(
-            &["row"]
-                .into_iter()
-                .chain(header.iter().map(|name| &**name))
-                .map(Cell::Text)
-                .collect::<Vec<_>>(),
-        )?;
+        lines(&header_line("row", &header))?;
         for (cells, fault) in
             read_ahead(source.last_reader()?, read, rows.start..rows.end.max(rows.start), 4096)
         {
@@ -127,13 +121,7 @@ impl Run {
         } else {
             &classes
         };
-        lines(
-            &["feature"]
-                .into_iter()
-                .chain(names.iter().map(|name| &**name))
-                .map(Cell::Text)
-                .collect::<Vec<_>>(),
-        )?;
+        lines(&header_line("feature", names))?;
         for (at, name) in features.iter().map(|name| &**name).chain(["intercept"]).enumerate() {
             let own = coefficients[at..]
                 .iter()
@@ -143,6 +131,10 @@ impl Run {
         }
         Ok(())
     }
+}
+
+fn header_line<'a>(first: &'a str, rest: &'a [String]) -> Vec<Cell<'a>> {
+    [first].into_iter().chain(rest.iter().map(|name| &**name)).map(Cell::Text).collect()
 }
 
 /// Whether a predictor reads a cell.
@@ -248,7 +240,7 @@ struct OfSweep<'a> {
 impl<'a> OfSweep<'a> {
     fn new(
         model: Model,
-        mut assembler: Assembler,
+        assembler: Assembler,
         names: &'a Names,
         width: f64,
         free_run: Option<usize>,
@@ -257,7 +249,7 @@ impl<'a> OfSweep<'a> {
         if free_run.is_some() && (!feeds_back || !names.classes.is_empty()) {
             fail!(Invalid, "--free-run needs a numeric target whose own lags are features");
         }
-        assembler.histories.iter_mut().for_each(|history| history.1.clear());
+
         let warm_up = free_run.map(|rows| rows.max(assembler.longest_lag));
         Ok(Self { model, assembler, names, width, warm_up, squares: (0.0, 0.0), x: Vec::new() })
     }

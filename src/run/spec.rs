@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use crate::engine::Backend;
+use crate::ensemble::Dynamics;
 use crate::error::{Result, fail};
 use crate::features::scale::Scale;
 use crate::features::select::Selection;
@@ -75,7 +76,7 @@ pub struct Terms {
     pub length_scale: Option<f64>,
 }
 
-/// [`Dynamics`](crate::Dynamics), with columns by name. D4RL's keys are found unasked.
+/// [`Dynamics`], with columns by name. D4RL's keys are found unasked.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Modelling {
     /// The state.
@@ -110,6 +111,7 @@ pub struct Modelling {
 
 impl Default for Modelling {
     fn default() -> Self {
+        let Dynamics { heads, bootstrap, patience, elites, validation, .. } = Dynamics::new(0, 0);
         Self {
             state: Vec::new(),
             action: Vec::new(),
@@ -118,11 +120,11 @@ impl Default for Modelling {
             episode: None,
             ends: Vec::new(),
             angles: Vec::new(),
-            heads: 7,
-            bootstrap: true,
-            patience: None,
-            elites: None,
-            validation: 0.1,
+            heads,
+            bootstrap,
+            patience,
+            elites,
+            validation,
             horizon: 20,
             rollouts: 64,
         }

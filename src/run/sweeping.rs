@@ -154,11 +154,9 @@ pub fn stream(job: &mut Job, blocks: &Receiver<Block>, warden: &mut Warden) -> R
                     assembler.assemble(cells).view(),
                     &mut record.traces,
                 )?;
-                record
-                    .passages
-                    .last_mut()
-                    .into_iter()
-                    .for_each(|passage| passage.take(cells, width));
+                if let Some(passage) = record.passages.last_mut() {
+                    passage.take(cells, width);
+                }
             }
         }
         if let Some(fault) = fault {

@@ -52,9 +52,11 @@ pub struct Warden<'a> {
 }
 
 impl<'a> Warden<'a> {
-    pub fn new(options: Options<'a>) -> Self {
+    pub fn new(mut options: Options<'a>) -> Self {
+        // Any longer could overflow an `Instant`.
+        options.save_every = options.save_every.min(Duration::from_secs(1 << 30));
         let started = Instant::now();
-        let next_save = started + options.save_every.min(Duration::from_secs(1 << 30));
+        let next_save = started + options.save_every;
         Self {
             options,
             progress: Progress::default(),
@@ -90,7 +92,7 @@ impl<'a> Warden<'a> {
             return Ok(());
         };
         folder.save_checkpoint(&mut |out| job.save(out))?;
-        let every = self.options.save_every.min(Duration::from_secs(1 << 30));
+        let every = self.options.save_every;
         self.next_save =
             Instant::now() + if every.is_zero() { every } else { every.max(10 * began.elapsed()) };
         self.saved_rows = Some(job.rows());

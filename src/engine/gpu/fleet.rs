@@ -20,11 +20,9 @@ struct Backlog(Vec<VecDeque<Vec<Addition>>>);
 impl Sink for Backlog {
     fn add<S: Copy + Into<f64>>(&mut self, group: usize, score: usize, first: usize, sums: &[S]) {
         let sums = sums.iter().map(|&sum| sum.into() as f32).collect();
-        self.0[group]
-            .back_mut()
-            .into_iter()
-            .zip([sums])
-            .for_each(|(open, sums)| open.push((score, first, sums)));
+        if let Some(open) = self.0[group].back_mut() {
+            open.push((score, first, sums));
+        }
     }
 
     fn close_segment(&mut self, group: usize) {
