@@ -1,5 +1,6 @@
 //! `manyfit._core`: the library's types for Python. `_core.pyi` has their signatures.
 
+mod data;
 mod ensemble;
 mod results;
 mod run;

@@ -2,14 +2,15 @@
 
 use std::collections::HashMap;
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex};
+use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
 use manyfit::report::Cell;
-use manyfit::{Frame, Input, Options, Query, Resumption, RunFolder};
-use numpy::{IntoPyArray, PyArray1, PyReadonlyArray2};
+use manyfit::{Options, Query, Resumption, RunFolder};
+use numpy::{IntoPyArray, PyArray1};
 use pyo3::prelude::*;
 
+use crate::data::Data;
 use crate::results::Results;
 use crate::{detached, gpu, named, raise};
 
@@ -18,42 +19,6 @@ const BETWEEN_LOOKS: Duration = Duration::from_millis(50);
 
 /// A column's name, its numbers, and the texts that those index if it has any.
 type Column<'py> = (String, Bound<'py, PyArray1<f64>>, Vec<String>);
-
-#[derive(FromPyObject)]
-enum Data<'py> {
-    /// Names, blocks of columns side by side, and each column's labels.
-    Table(Vec<String>, Vec<PyReadonlyArray2<'py, f64>>, Vec<Vec<String>>),
-    Path(PathBuf),
-}
-
-impl Data<'_> {
-    fn input(self) -> PyResult<Input> {
-        match self {
-            Self::Path(path) => path
-                .to_str()
-                .map_or_else(|| Ok(Input::File(path.clone())), str::parse)
-                .map_err(raise),
-            Self::Table(names, blocks, labels) => {
-                let blocks = blocks
-                    .iter()
-                    .map(|block| Ok((block.as_slice()?, block.as_array().ncols())))
-                    .collect::<PyResult<Vec<_>>>()?;
-                let rows = blocks
-                    .iter()
-                    .filter_map(|(all, width)| all.len().checked_div(*width))
-                    .min()
-                    .unwrap_or(0);
-                let mut values = Vec::with_capacity(rows * names.len());
-                for row in 0..rows {
-                    blocks.iter().for_each(|(all, width)| {
-                        values.extend_from_slice(&all[row * width..][..*width])
-                    });
-                }
-                Ok(Input::Frame(Arc::new(Frame { names, values, labels })))
-            }
-        }
-    }
-}
 
 /// Carries out a run without the GIL, and stops it if a signal's handler raises.
 fn watched(

@@ -90,8 +90,8 @@ fn open_run(run: u32) {
 fn assess_row(row: u32) {
     load_numbers();
     cursor = (start + row) * STRIDE;
-    let worth = select(0.0, row_weight(), has(LEARN));
-    let unseen = (run_actions & LEARN) != 0u && worth == 0.0;
+    let row_weight = select(0.0, row_weight(), has(LEARN));
+    let unseen = (run_actions & LEARN) != 0u && row_weight == 0.0;
     var size = 0u;
 #for unit in range(network.layers[last].units)
     let z{{unit}} = select(scratch[delta{{last}}(row, {{unit}}u)], 0.0, unseen);
@@ -114,11 +114,11 @@ fn assess_row(row: u32) {
     }
   #endif
   #if network.gaussian
-    let both{{o}} = gaussian_slopes(slopes[{{o}}], z{{raw}}) * worth;
+    let both{{o}} = gaussian_slopes(slopes[{{o}}], z{{raw}}) * row_weight;
     scratch[delta{{last}}(row, {{o}}u)] = both{{o}}.x;
     scratch[delta{{last}}(row, {{raw}}u)] = both{{o}}.y;
   #else
-    scratch[delta{{last}}(row, {{o}}u)] = slopes[{{o}}] * worth;
+    scratch[delta{{last}}(row, {{o}}u)] = slopes[{{o}}] * row_weight;
   #endif
 #endfor
 }

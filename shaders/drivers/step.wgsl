@@ -42,7 +42,7 @@ fn rows_arrived() -> u32 { return word(1u); }
 fn batch_rows() -> u32 { return word(2u); }
 fn row_place() -> u32 { return word(3u); }
 fn shared_weight() -> f32 { return number(4u); }
-fn shared_slack() -> f32 { return number(5u); }
+fn shared_inverse_weight() -> f32 { return number(5u); }
 fn update_number() -> f32 { return number(6u); }
 fn row_energy() -> f32 { return number(7u); }
 fn wanted(output: u32) -> f32 { return number({{step.targets}}u + output); }

@@ -26,7 +26,7 @@ fn own_entry(first: u32, k: u32) -> f32 {
     return select(0.0, number(first + min(feature(k), FEATURES - 1u)), feature(k) < FEATURES);
 }
 
-fn ceiling(k: u32) -> f32 { return own_entry({{step.ceilings}}u, k); }
+fn variance_cap(k: u32) -> f32 { return own_entry({{step.variance_caps}}u, k); }
 
 #include "drivers/state.wgsl"
 

@@ -4,10 +4,10 @@
 #include "math/random.wgsl"
 
 fn row_weight() -> f32 { return shared_weight() * bootstrap_count(u32(identity), row_place()); }
-fn row_slack() -> f32 { return 1.0 / max(row_weight(), 1e-20); }
+fn row_inverse_weight() -> f32 { return 1.0 / max(row_weight(), 1e-20); }
 #else
 fn row_weight() -> f32 { return shared_weight(); }
-fn row_slack() -> f32 { return shared_slack(); }
+fn row_inverse_weight() -> f32 { return shared_inverse_weight(); }
 #endif
 
 // Takes the errors in `slopes` into each output's mean square.

@@ -6,6 +6,6 @@ fn learn() -> bool {
 #if options.process_noise
     diffuse(process_noise);
 #endif
-    correct(measure(noise_variance * row_slack()));
+    correct(measure(noise_variance * row_inverse_weight()));
     return ONWARD;
 }

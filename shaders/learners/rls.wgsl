@@ -4,10 +4,10 @@
 #include "math/factored.wgsl"
 
 fn learn() -> bool {
-    let inverse = measure(forgetting * row_slack());
+    let inverse = measure(forgetting * row_inverse_weight());
     correct(inverse);
 #for k in own
-    diagonal[{{k}}] = min(fma(diagonal[{{k}}], growth, diagonal[{{k}}]), bound * ceiling({{k}}u));
+    diagonal[{{k}}] = min(fma(diagonal[{{k}}], growth, diagonal[{{k}}]), bound * variance_cap({{k}}u));
 #endfor
 
     mass = fma(mass, forgetting, 1.0);

@@ -1,10 +1,10 @@
 //! Times the shipped kernels on every back end and adapter, over a ladder of sizes.
 
-mod rung;
+mod measurement;
 
 use std::io::Write;
 
-pub use rung::Rung;
+pub use measurement::Measurement;
 use serde::Serialize;
 
 use crate::engine::gpu::{GpuOptions, adapters};
@@ -61,7 +61,7 @@ pub struct Bench {
     /// The CPU, the reference, and then each adapter.
     pub devices: Vec<Device>,
     /// Every measurement.
-    pub rungs: Vec<Rung>,
+    pub rungs: Vec<Measurement>,
     /// For each kernel and adapter.
     pub crossings: Vec<Crossing>,
 }
@@ -94,7 +94,7 @@ impl Ladder {
                         break;
                     }
                     let began = std::time::Instant::now();
-                    let (rung, ran_on) = match Rung::measure(
+                    let (rung, ran_on) = match Measurement::measure(
                         family,
                         *features,
                         learners,
@@ -123,7 +123,7 @@ impl Ladder {
                 let measured = on(device)
                     .find(|rung| rung.job_seconds(rung.learners, JOB_ROWS) < cpu(rung.learners));
                 let picks = |&learners: &usize| {
-                    rung::grid(family, *features, learners)
+                    measurement::grid(family, *features, learners)
                         .and_then(|grid| auto_choice(&grid, JOB_ROWS, adapter))
                         .is_ok_and(|choice| choice == Backend::Gpu)
                 };

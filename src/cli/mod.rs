@@ -88,5 +88,16 @@ fn obey(command: Command, out: &mut dyn Write) -> Result<()> {
 
 /// Writes a line to standard error. If that is closed, there is nobody to tell.
 fn tell(line: std::fmt::Arguments) {
+    let line = crate::spelling::respell(&line.to_string(), |name, value| {
+        let flag = name.replace('_', "-");
+        let command = Command::command();
+        let mut known = command.get_subcommands().flat_map(|command| command.get_arguments());
+        known.any(|argument| argument.get_long() == Some(&flag)).then(|| match value {
+            Some("false") => format!("--no-{flag}"),
+            None | Some("true") => format!("--{flag}"),
+            Some(value) if value.starts_with('-') => format!("--{flag}={value}"),
+            Some(value) => format!("--{flag} {value}"),
+        })
+    });
     let _ = writeln!(std::io::stderr(), "{line}");
 }

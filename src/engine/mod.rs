@@ -1,28 +1,23 @@
 //! The back ends. Each holds the learners' state and plays tapes of steps over it.
 
-mod blocked;
-mod blocks;
-pub mod choice;
-mod driver;
-pub mod forecast;
+pub mod backend_choice;
+mod cpu;
 pub mod gpu;
-mod host;
-mod network;
-mod precision;
+pub mod rollout;
 pub mod states;
 
 use std::ops::Range;
 use std::time::Instant;
 
-use forecast::Trips;
-pub use precision::catch_up;
+pub use cpu::precision::catch_up;
+use rollout::RolloutBatch;
 use serde::{Deserialize, Serialize};
 use states::States;
 
 use crate::error::Result;
-use crate::feed::tape::{Room, Tape};
 use crate::learners::kernel::Kernel;
 use crate::learners::state::Layout;
+use crate::tape::{Room, Tape};
 
 /// Where the learners run.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -151,8 +146,8 @@ pub trait Engine<K: Sink>: Send {
     fn play(&mut self, tapes: &[Tape], sink: &mut K) -> Result<()>;
     /// Returns once every sum has reached `sink`.
     fn wait(&mut self, sink: &mut K) -> Result<()>;
-    /// Each trip's path; see `Trips::path_len`.
-    fn forecast(&mut self, trips: &Trips) -> Result<Vec<f64>>;
+    /// Each trip's path; see `RolloutBatch::path_len`.
+    fn roll_out(&mut self, rollouts: &RolloutBatch) -> Result<Vec<f64>>;
     fn read(&mut self, group: usize, members: Range<usize>) -> Result<States>;
     /// `first` is a multiple of `Group::alignment`, and so is the count unless it is the rest.
     fn write(&mut self, group: usize, first: usize, states: &States) -> Result<()>;

@@ -5,9 +5,9 @@ use std::ops::Range;
 use serde::{Deserialize, Serialize};
 
 use crate::error::{Result, fail};
-use crate::features::coding::{Coding, Form, Standard};
 use crate::features::expand::Expansion;
 use crate::features::scale::Scale;
+use crate::features::state_encoding::{Form, Standard, StateEncoding};
 use crate::limits;
 use crate::task::Task;
 
@@ -86,7 +86,7 @@ impl Dynamics {
             burn_in: self.burn_in - self.validation_rows(),
             holdout: self.holdout,
             expansion: self.expansion.clone(),
-            ..Task::regression(self.coding().inputs.len())
+            ..Task::regression(self.encoding().inputs.len())
         })
     }
 
@@ -141,7 +141,7 @@ impl Dynamics {
     }
 
     /// Its coding, before any transition has set the standards.
-    pub(crate) fn coding(&self) -> Coding {
+    pub(crate) fn encoding(&self) -> StateEncoding {
         let held = self.states + self.history.iter().map(|own| own.last).sum::<usize>();
         let angles: Vec<bool> =
             (0..self.states).map(|state| self.angles.contains(&state)).collect();
@@ -162,7 +162,7 @@ impl Dynamics {
             forms.iter().map(move |&form| (slot, form))
         });
         let inputs: Vec<_> = inputs.collect();
-        Coding {
+        StateEncoding {
             input_standards: vec![Standard::default(); inputs.len()],
             output_standards: vec![Standard::default(); self.states + usize::from(self.reward)],
             actions: self.actions,
@@ -187,36 +187,36 @@ pub struct Transitions<'a> {
 }
 
 impl<'a> Transitions<'a> {
-    pub(crate) fn len(&self, coding: &Coding) -> usize {
-        self.next_states.len() / coding.states()
+    pub(crate) fn len(&self, encoding: &StateEncoding) -> usize {
+        self.next_states.len() / encoding.states()
     }
 
-    pub(crate) fn slice(&self, coding: &Coding, rows: Range<usize>) -> Self {
+    pub(crate) fn slice(&self, encoding: &StateEncoding, rows: Range<usize>) -> Self {
         let part = |all: &'a [f64], width: usize| &all[rows.start * width..rows.end * width];
         Self {
-            states: part(self.states, coding.held()),
-            actions: part(self.actions, coding.actions),
-            next_states: part(self.next_states, coding.states()),
-            rewards: part(self.rewards, coding.outputs() - coding.states()),
+            states: part(self.states, encoding.held()),
+            actions: part(self.actions, encoding.actions),
+            next_states: part(self.next_states, encoding.states()),
+            rewards: part(self.rewards, encoding.outputs() - encoding.states()),
         }
     }
 
     /// Each transition's next state and reward.
     pub(crate) fn outcome(
         &self,
-        coding: &Coding,
+        encoding: &StateEncoding,
         row: usize,
     ) -> impl Iterator<Item = f64> + use<'a> {
-        let own = self.slice(coding, row..row + 1);
+        let own = self.slice(encoding, row..row + 1);
         own.next_states.iter().chain(own.rewards).copied()
     }
 
-    pub(crate) fn check(&self, coding: &Coding) -> Result<()> {
-        let rows = self.len(coding);
-        check_rows("next states", self.next_states, rows, coding.states())?;
-        check_rows("states", self.states, rows, coding.held())?;
-        check_rows("actions", self.actions, rows, coding.actions)?;
-        check_rows("rewards", self.rewards, rows, coding.outputs() - coding.states())
+    pub(crate) fn check(&self, encoding: &StateEncoding) -> Result<()> {
+        let rows = self.len(encoding);
+        check_rows("next states", self.next_states, rows, encoding.states())?;
+        check_rows("states", self.states, rows, encoding.held())?;
+        check_rows("actions", self.actions, rows, encoding.actions)?;
+        check_rows("rewards", self.rewards, rows, encoding.outputs() - encoding.states())
     }
 }
 

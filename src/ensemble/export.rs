@@ -7,7 +7,7 @@ use serde_json::json;
 
 use super::Ensemble;
 use crate::error::{Error, Result};
-use crate::features::coding::Standard;
+use crate::features::state_encoding::Standard;
 use crate::math::matrix::PAD;
 use crate::math::unit::LOG_VARIANCE;
 
@@ -31,11 +31,11 @@ impl Tensors {
 impl Ensemble {
     /// The heads that a learner predicts with, and its normalisers, as a safetensors file.
     pub fn safetensors(&mut self, learner: usize) -> Result<Vec<u8>> {
-        let (bank, mut tensors) = (self.take_bank(learner)?, Tensors::default());
-        let (coding, expander) = (&self.own.coding, &self.pool.intake.expander);
-        for (l, layer) in bank.shape.layers.iter().enumerate() {
+        let (head_weights, mut tensors) = (self.take_bank(learner)?, Tensors::default());
+        let (encoding, expander) = (&self.own.encoding, &self.pool.intake.expander);
+        for (l, layer) in head_weights.shape.layers.iter().enumerate() {
             let rows = |rows: std::ops::Range<usize>| {
-                bank.weights.chunks(bank.shape.parameters).flat_map(move |head| {
+                head_weights.weights.chunks(head_weights.shape.parameters).flat_map(move |head| {
                     let row =
                         move |row: usize| &head[layer.first + row * layer.stride..][..layer.units];
                     rows.clone().flat_map(row).copied()
@@ -44,22 +44,26 @@ impl Ensemble {
             let inputs = layer.inputs - 1;
             tensors.add(
                 &format!("layers.{l}.weight"),
-                &[bank.heads, inputs, layer.units],
+                &[head_weights.heads, inputs, layer.units],
                 rows(0..inputs),
             );
             tensors.add(
                 &format!("layers.{l}.bias"),
-                &[bank.heads, 1, layer.units],
+                &[head_weights.heads, 1, layer.units],
                 rows(inputs..inputs + 1),
             );
         }
-        if !bank.shape.gaussian {
-            tensors.add("noise", &[bank.heads, 1, coding.outputs()], bank.noise.iter().copied());
+        if !head_weights.shape.gaussian {
+            tensors.add(
+                "noise",
+                &[head_weights.heads, 1, encoding.outputs()],
+                head_weights.noise.iter().copied(),
+            );
         }
-        tensors.add_exact("input_shift", &coding.input_standards, |own| own.shift);
-        tensors.add_exact("input_factor", &coding.input_standards, Standard::factor);
-        tensors.add_exact("output_shift", &coding.output_standards, |own| own.shift);
-        tensors.add_exact("output_spread", &coding.output_standards, |own| own.spread);
+        tensors.add_exact("input_shift", &encoding.input_standards, |own| own.shift);
+        tensors.add_exact("input_factor", &encoding.input_standards, Standard::factor);
+        tensors.add_exact("output_shift", &encoding.output_standards, |own| own.shift);
+        tensors.add_exact("output_spread", &encoding.output_standards, |own| own.spread);
         if expander.cosines > 0 {
             let rows = expander.waves.chunks(expander.cosines.next_multiple_of(PAD));
             let mut radians = rows
@@ -70,13 +74,13 @@ impl Ensemble {
                 &[expander.cosines],
                 radians.by_ref().take(expander.cosines),
             );
-            tensors.add("fourier_frequency", &[coding.inputs.len(), expander.cosines], radians);
+            tensors.add("fourier_frequency", &[encoding.inputs.len(), expander.cosines], radians);
         }
         let about = json!({
             "learner": self.grid().describe(learner),
-            "activation": (bank.shape.layers.len() > 1).then_some(bank.shape.activation),
-            "log_variance_bounds": bank.shape.gaussian.then_some(LOG_VARIANCE),
-            "inputs": coding.inputs,
+            "activation": (head_weights.shape.layers.len() > 1).then_some(head_weights.shape.activation),
+            "log_variance_bounds": head_weights.shape.gaussian.then_some(LOG_VARIANCE),
+            "inputs": encoding.inputs,
             "products": expander.products,
             "dynamics": self.own.dynamics,
         });

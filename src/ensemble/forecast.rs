@@ -2,7 +2,7 @@
 
 use super::Ensemble;
 use super::dynamics::{Transitions, check_rows};
-use crate::engine::forecast::{Bank, Propagation, Trips};
+use crate::engine::rollout::{HeadWeights, Propagation, RolloutBatch};
 use crate::engine::states::{RUNNING, piece_size};
 use crate::error::{Result, fail};
 use crate::limits;
@@ -40,9 +40,9 @@ impl Ensemble {
         horizon: usize,
         propagation: Propagation,
     ) -> Result<Forecast> {
-        let coding = &self.own.coding;
+        let encoding = &self.own.encoding;
         let (count, states, outputs) =
-            (starts.len() / coding.held(), coding.states(), coding.outputs());
+            (starts.len() / encoding.held(), encoding.states(), encoding.outputs());
         if !(1..=limits::HORIZON).contains(&horizon)
             || count * horizon * outputs * 48 > limits::KEPT_BYTES
         {
@@ -52,11 +52,11 @@ impl Ensemble {
                 "a rollout has from 1 to {steps} steps, and up to {memory} GiB of results"
             );
         }
-        check_rows("states", starts, count, coding.held())?;
-        check_rows("actions", actions, count * horizon, coding.actions)?;
-        let bank = self.take_bank(learner)?;
-        let paths = self.follow(&bank, starts, actions, horizon, propagation);
-        self.bank = Some((learner, bank));
+        check_rows("states", starts, count, encoding.held())?;
+        check_rows("actions", actions, count * horizon, encoding.actions)?;
+        let head_weights = self.take_bank(learner)?;
+        let paths = self.follow(&head_weights, starts, actions, horizon, propagation);
+        self.head_weights = Some((learner, head_weights));
 
         let mut forecast = Forecast::default();
         for step in paths?.chunks(3 * outputs) {
@@ -70,17 +70,18 @@ impl Ensemble {
 
     /// Scores transitions that are not learned.
     pub(super) fn test(&mut self, transitions: Transitions) -> Result<()> {
-        let coding = self.own.coding.clone();
-        let (count, outputs) = (transitions.len(&coding), coding.outputs());
+        let encoding = self.own.encoding.clone();
+        let (count, outputs) = (transitions.len(&encoding), encoding.outputs());
         for learner in 0..self.grid().learners() {
-            let bank = self.take_bank(learner)?;
+            let head_weights = self.take_bank(learner)?;
             for first in (0..count).step_by(TESTED_TOGETHER) {
-                let lot = transitions.slice(&coding, first..count.min(first + TESTED_TOGETHER));
-                let paths = self.follow(&bank, lot.states, lot.actions, 1, Propagation::Mean)?;
+                let lot = transitions.slice(&encoding, first..count.min(first + TESTED_TOGETHER));
+                let paths =
+                    self.follow(&head_weights, lot.states, lot.actions, 1, Propagation::Mean)?;
                 for (row, path) in paths.chunks(3 * outputs).enumerate() {
-                    let each = lot.outcome(&coding, row).enumerate().map(|(o, outcome)| {
+                    let each = lot.outcome(&encoding, row).enumerate().map(|(o, outcome)| {
                         [
-                            coding.difference(o, path[o], outcome),
+                            encoding.difference(o, path[o], outcome),
                             path[outputs + o],
                             path[2 * outputs + o],
                         ]
@@ -94,17 +95,17 @@ impl Ensemble {
 
     pub(super) fn follow(
         &mut self,
-        bank: &Bank,
+        head_weights: &HeadWeights,
         starts: &[f64],
         actions: &[f64],
         horizon: usize,
         propagation: Propagation,
     ) -> Result<Vec<f64>> {
-        let (coding, expander) = (&self.own.coding, &self.pool.intake.expander);
+        let (encoding, expander) = (&self.own.encoding, &self.pool.intake.expander);
         let seed = self.own.dynamics.seed ^ self.own.seen as u32;
-        self.pool.engine.forecast(&Trips {
-            bank,
-            coding,
+        self.pool.engine.roll_out(&RolloutBatch {
+            head_weights,
+            encoding,
             expander,
             starts,
             actions,
@@ -115,7 +116,7 @@ impl Ensemble {
     }
 
     /// The heads that a learner predicts with, once its training has gone as far as it can.
-    pub(super) fn take_bank(&mut self, learner: usize) -> Result<Bank> {
+    pub(super) fn take_bank(&mut self, learner: usize) -> Result<HeadWeights> {
         if self.own.held.is_some() {
             let (burn_in, seen) = (self.own.dynamics.burn_in, self.own.seen);
             fail!(
@@ -124,8 +125,8 @@ impl Ensemble {
             );
         }
         self.settle()?;
-        match self.bank.take() {
-            Some((known, bank)) if known == learner => Ok(bank),
+        match self.head_weights.take() {
+            Some((known, head_weights)) if known == learner => Ok(head_weights),
             _ => {
                 self.pool.locate(learner)?;
                 Ok(self.read_heads(learner, &self.chosen_heads(learner))?.0)
@@ -138,13 +139,13 @@ impl Ensemble {
         &mut self,
         learner: usize,
         heads: &[usize],
-    ) -> Result<(Bank, Option<u32>)> {
+    ) -> Result<(HeadWeights, Option<u32>)> {
         let (index, members) = self.pool.locate(learner)?;
         let group = &self.pool.groups.clone()[index];
         let (kernel, noise) = (&group.kernel, group.layout.slots_of("noise_mean"));
         let linear = || Shape::new(kernel.features, &[], kernel.outputs, Activation::Relu, false);
         let shape = kernel.network.clone().unwrap_or_else(linear);
-        let mut bank = Bank {
+        let mut head_weights = HeadWeights {
             heads: heads.len(),
             weights: Vec::with_capacity(heads.len() * shape.parameters),
             narrowed: Default::default(),
@@ -159,21 +160,24 @@ impl Ensemble {
                 let state = &states.values[(head - first) * states.slots..][..states.slots];
                 marks.push(states.marks[head - first]);
                 if kernel.network.is_some() {
-                    bank.weights.extend(&state[..bank.shape.parameters]);
+                    head_weights.weights.extend(&state[..head_weights.shape.parameters]);
                 } else {
                     for feature in 0..kernel.features {
-                        let end = bank.weights.len() + bank.shape.last().stride;
-                        bank.weights.extend(
+                        let end = head_weights.weights.len() + head_weights.shape.last().stride;
+                        head_weights.weights.extend(
                             (0..kernel.outputs).map(|o| state[o * kernel.features + feature]),
                         );
-                        bank.weights.resize(end, 0.0);
+                        head_weights.weights.resize(end, 0.0);
                     }
                 }
-                bank.noise.extend(
+                head_weights.noise.extend(
                     state[noise.clone()].iter().chain(std::iter::repeat(&0.0)).take(kernel.outputs),
                 );
             }
         }
-        Ok((bank, marks.into_iter().filter(|&mark| mark != RUNNING).min().map(|mark| mark - 1)))
+        Ok((
+            head_weights,
+            marks.into_iter().filter(|&mark| mark != RUNNING).min().map(|mark| mark - 1),
+        ))
     }
 }

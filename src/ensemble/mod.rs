@@ -6,7 +6,6 @@ pub(crate) mod dynamics;
 mod export;
 mod forecast;
 mod gather;
-pub(crate) mod pendulum;
 mod selection;
 pub(crate) mod trials;
 mod votes;
@@ -22,22 +21,23 @@ use trials::Trial;
 use votes::Votes;
 
 use crate::engine::Device;
-use crate::engine::forecast::Bank;
+use crate::engine::rollout::HeadWeights;
 use crate::error::{Result, fail};
-use crate::features::coding::{Coding, Standard};
+use crate::features::rows::Rows;
 use crate::features::scale::Moments;
+use crate::features::state_encoding::{Standard, StateEncoding};
 use crate::grid::Grid;
-use crate::learners::head::Roster;
+use crate::learners::head::HeadConfig;
 use crate::pool::checkpoint::Snapshot;
 use crate::pool::{Placement, Pool};
 use crate::results::Results;
-use crate::rows::Rows;
 
 /// Everything about an ensemble that changes, apart from its pool.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Own {
     pub dynamics: Dynamics,
-    pub coding: Coding,
+    #[serde(rename = "coding")]
+    pub encoding: StateEncoding,
     /// The burn-in, until it is whole.
     held: Option<Log>,
     validation: Log,
@@ -75,7 +75,7 @@ pub struct Ensemble {
     pub(crate) pool: Pool<Votes>,
     pub(crate) own: Own,
     /// The heads that last predicted, until more is learned.
-    bank: Option<(usize, Bank)>,
+    head_weights: Option<(usize, HeadWeights)>,
 }
 
 impl Ensemble {
@@ -91,14 +91,16 @@ impl Ensemble {
         }
         let (Dynamics { heads, seed, bootstrap, .. }, learners) =
             (dynamics.clone(), grid.learners());
-        let roster = Roster { heads, seed, bootstrap: bootstrap && heads > 1, emits: true };
-        let (mut pool, coding) = (Pool::<Votes>::new(grid, roster, placement)?, dynamics.coding());
+        let head_config =
+            HeadConfig { heads, seed, bootstrap: bootstrap && heads > 1, emits: true };
+        let (mut pool, encoding) =
+            (Pool::<Votes>::new(grid, head_config, placement)?, dynamics.encoding());
         let no_change =
-            Accuracy::new(coding.states(), coding.outputs(), pool.intake.scoring.windows);
+            Accuracy::new(encoding.states(), encoding.outputs(), pool.intake.scoring.windows);
         pool.intake.scoring.accuracy = vec![no_change.clone(); learners];
         let own = Own {
             dynamics,
-            coding,
+            encoding,
             held: Some(Log::default()),
             validation: Log::default(),
             seen: 0,
@@ -107,12 +109,12 @@ impl Ensemble {
             trials: vec![None; learners],
             no_change,
         };
-        Ok(Self { pool, own, bank: None })
+        Ok(Self { pool, own, head_weights: None })
     }
 
     /// The ensembles in a snapshot, or in a run folder's checkpoint.
     pub fn load(snapshot: &Snapshot, placement: &Placement) -> Result<Self> {
-        Pool::load(snapshot, placement).map(|(pool, own)| Self { pool, own, bank: None })
+        Pool::load(snapshot, placement).map(|(pool, own)| Self { pool, own, head_weights: None })
     }
 
     /// Copies everything that later transitions depend on.
@@ -138,7 +140,7 @@ impl Ensemble {
             (shard.judged[place].clone(), shard.trials[place].clone())
         });
         (own.judged, own.trials) = each.unzip();
-        Ok(Self { pool, own, bank: None })
+        Ok(Self { pool, own, head_weights: None })
     }
 
     /// Its learners: one for each ensemble.
@@ -163,40 +165,42 @@ impl Ensemble {
 
     /// Fails if `learn` would refuse these transitions.
     pub fn check(&self, transitions: Transitions) -> Result<()> {
-        transitions.check(&self.own.coding)
+        transitions.check(&self.own.encoding)
     }
 
     /// Has every ensemble predict, be scored on, and learn from each transition in turn. The
     /// burn-in is learned once it is whole; past it, a holdout is only scored.
     pub fn learn(&mut self, mut transitions: Transitions) -> Result<()> {
         self.check(transitions)?;
-        self.bank = None;
-        let Own { dynamics, coding, held, seen, .. } = &mut self.own;
-        let count = transitions.len(coding);
+        self.head_weights = None;
+        let Own { dynamics, encoding, held, seen, .. } = &mut self.own;
+        let count = transitions.len(encoding);
         if let Some(held) = held {
             let taken = (dynamics.burn_in - *seen).min(count as u64) as usize;
-            held.append(transitions.slice(coding, 0..taken));
-            (*seen, transitions) = (*seen + taken as u64, transitions.slice(coding, taken..count));
+            held.append(transitions.slice(encoding, 0..taken));
+            (*seen, transitions) =
+                (*seen + taken as u64, transitions.slice(encoding, taken..count));
             if *seen < dynamics.burn_in {
                 return Ok(());
             }
             self.release()?;
         }
-        let count = transitions.len(&self.own.coding);
+        let count = transitions.len(&self.own.encoding);
         if !self.own.dynamics.holdout {
             self.teach(transitions)?;
         } else if count > 0 {
             self.test(transitions)?;
         }
-        let Own { coding, no_change, seen, .. } = &mut self.own;
+        let Own { encoding, no_change, seen, .. } = &mut self.own;
         for row in 0..count {
-            let before = &transitions.states[row * coding.held()..][..coding.states()];
+            let before = &transitions.states[row * encoding.held()..][..encoding.states()];
             let guesses =
-                before.iter().copied().chain(coding.output_standards.last().map(|own| own.shift));
-            let outcomes = guesses.zip(transitions.outcome(coding, row)).enumerate();
+                before.iter().copied().chain(encoding.output_standards.last().map(|own| own.shift));
+            let outcomes = guesses.zip(transitions.outcome(encoding, row)).enumerate();
             no_change.take(
-                outcomes
-                    .map(|(o, (guess, outcome))| [coding.difference(o, guess, outcome), 0.0, 0.0]),
+                outcomes.map(|(o, (guess, outcome))| {
+                    [encoding.difference(o, guess, outcome), 0.0, 0.0]
+                }),
             );
         }
         *seen += count as u64;
@@ -213,7 +217,7 @@ impl Ensemble {
 
     pub(crate) fn close(&mut self) -> Result<()> {
         self.release()?;
-        self.bank = None;
+        self.head_weights = None;
         self.pool.close()
     }
 
@@ -224,59 +228,61 @@ impl Ensemble {
     /// Sets the normalisers from the burn-in, and learns it.
     fn release(&mut self) -> Result<()> {
         let Some(held) = self.own.held.take() else { return Ok(()) };
-        let (coding, held) = (&mut self.own.coding, held.view());
-        let (count, most) = (held.len(coding), self.pool.grid.task().burn_in as usize);
-        let training = held.slice(coding, 0..count.min(most));
-        self.own.validation.append(held.slice(coding, count.min(most)..count));
+        let (encoding, held) = (&mut self.own.encoding, held.view());
+        let (count, most) = (held.len(encoding), self.pool.grid.task().burn_in as usize);
+        let training = held.slice(encoding, 0..count.min(most));
+        self.own.validation.append(held.slice(encoding, count.min(most)..count));
         let (mut inputs, mut outputs) =
-            (Moments::new(coding.inputs.len()), Moments::new(coding.outputs()));
+            (Moments::new(encoding.inputs.len()), Moments::new(encoding.outputs()));
         for row in 0..count.min(most) {
-            let (x, y) = raw(coding, training, row);
+            let (x, y) = raw(encoding, training, row);
             inputs.take(&x);
             outputs.take(&y);
         }
         let standards = |of: Moments| {
             of.standards(true).map(|(shift, spread)| Standard { shift, spread }).collect()
         };
-        (coding.input_standards, coding.output_standards) = (standards(inputs), standards(outputs));
+        (encoding.input_standards, encoding.output_standards) =
+            (standards(inputs), standards(outputs));
         self.teach(training)
     }
 
     fn teach(&mut self, transitions: Transitions) -> Result<()> {
-        let (coding, first) = (&mut self.own.coding, self.pool.intake.rows());
+        let (encoding, first) = (&mut self.own.encoding, self.pool.intake.rows());
         let (votes, mut x, mut y) = (&mut self.pool.intake.scoring, Vec::new(), Vec::new());
-        for row in 0..transitions.len(coding) {
-            let (inputs, outputs) = raw(coding, transitions, row);
+        for row in 0..transitions.len(encoding) {
+            let (inputs, outputs) = raw(encoding, transitions, row);
             x.extend(
                 inputs
                     .into_iter()
-                    .zip(&mut coding.input_standards)
+                    .zip(&mut encoding.input_standards)
                     .map(|(value, own)| own.take(value)),
             );
             y.extend(
                 outputs
                     .into_iter()
-                    .zip(&mut coding.output_standards)
+                    .zip(&mut encoding.output_standards)
                     .map(|(value, own)| own.take(value)),
             );
-            for (until, standard) in votes.constant_until.iter_mut().zip(&coding.output_standards) {
+            for (until, standard) in votes.constant_until.iter_mut().zip(&encoding.output_standards)
+            {
                 if standard.spread > 0.0 {
                     *until = (first + row as u64).min(*until);
                 }
             }
         }
-        votes.coding = Some(coding.clone());
+        votes.encoding = Some(encoding.clone());
         self.pool.learn(Rows::new(&x, &y))
     }
 }
 
 /// One transition's inputs and outputs, before they are standardised.
-fn raw(coding: &Coding, transitions: Transitions, row: usize) -> (Vec<f64>, Vec<f64>) {
-    let own = transitions.slice(coding, row..row + 1);
-    let before = own.states[..coding.states()].iter().chain(&[0.0]);
-    let changes = own.outcome(coding, 0).zip(before).enumerate();
+fn raw(encoding: &StateEncoding, transitions: Transitions, row: usize) -> (Vec<f64>, Vec<f64>) {
+    let own = transitions.slice(encoding, row..row + 1);
+    let before = own.states[..encoding.states()].iter().chain(&[0.0]);
+    let changes = own.outcome(encoding, 0).zip(before).enumerate();
     (
-        coding.raw_inputs(&[own.states, own.actions].concat()).collect(),
-        changes.map(|(o, (after, &before))| coding.difference(o, after, before)).collect(),
+        encoding.raw_inputs(&[own.states, own.actions].concat()).collect(),
+        changes.map(|(o, (after, &before))| encoding.difference(o, after, before)).collect(),
     )
 }

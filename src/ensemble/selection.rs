@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::Ensemble;
-use crate::engine::forecast::Propagation;
+use crate::engine::rollout::Propagation;
 use crate::engine::states::{RUNNING, pieces};
 use crate::error::Result;
 
@@ -105,20 +105,20 @@ impl Ensemble {
 
     /// One head's mean squared error in normalised units.
     fn validation_error(&mut self, learner: usize, head: usize) -> Result<f64> {
-        let (bank, diverged) = self.read_heads(learner, &[head])?;
+        let (head_weights, diverged) = self.read_heads(learner, &[head])?;
         let log = std::mem::take(&mut self.own.validation);
-        let paths = self.follow(&bank, &log.states, &log.actions, 1, Propagation::Mean);
+        let paths = self.follow(&head_weights, &log.states, &log.actions, 1, Propagation::Mean);
         self.own.validation = log;
-        let (coding, log) = (&self.own.coding, self.own.validation.view());
+        let (encoding, log) = (&self.own.encoding, self.own.validation.view());
         let mut sum = 0.0;
-        for (row, path) in paths?.chunks(3 * coding.outputs()).enumerate() {
-            for (o, outcome) in log.outcome(coding, row).enumerate() {
-                sum += (coding.difference(o, path[o], outcome)
-                    * coding.output_standards[o].factor())
+        for (row, path) in paths?.chunks(3 * encoding.outputs()).enumerate() {
+            for (o, outcome) in log.outcome(encoding, row).enumerate() {
+                sum += (encoding.difference(o, path[o], outcome)
+                    * encoding.output_standards[o].factor())
                 .powi(2);
             }
         }
-        Ok(if diverged.is_some() { f64::INFINITY } else { sum / log.len(coding) as f64 })
+        Ok(if diverged.is_some() { f64::INFINITY } else { sum / log.len(encoding) as f64 })
     }
 
     fn restore_best(&mut self) -> Result<()> {

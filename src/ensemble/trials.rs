@@ -4,9 +4,9 @@ use serde::{Deserialize, Serialize};
 
 use super::Ensemble;
 use super::dynamics::Transitions;
-use crate::engine::forecast::Propagation;
+use crate::engine::rollout::Propagation;
 use crate::error::Result;
-use crate::features::coding::Coding;
+use crate::features::state_encoding::StateEncoding;
 
 /// One learner's rollouts. Errors are mean squares over the state's dimensions, step by step.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -39,9 +39,9 @@ impl Ensemble {
         horizon: usize,
         starts: usize,
     ) -> Result<()> {
-        let coding = self.own.coding.clone();
-        transitions.check(&coding)?;
-        let (count, states) = (transitions.len(&coding), coding.states());
+        let encoding = self.own.encoding.clone();
+        transitions.check(&encoding)?;
+        let (count, states) = (transitions.len(&encoding), encoding.states());
         let mut ahead = vec![0; count + 1];
         for row in (0..count).rev() {
             ahead[row] = if resets.get(row) == Some(&true) { 1 } else { ahead[row + 1] + 1 };
@@ -55,8 +55,8 @@ impl Ensemble {
         let (mut first, mut actions, mut truth, mut still) =
             (Vec::new(), Vec::new(), Vec::new(), Vec::new());
         for row in (0..starts).map(|start| fit[start * fit.len() / starts]) {
-            let own = transitions.slice(&coding, row..row + horizon);
-            first.extend(&own.states[..coding.held()]);
+            let own = transitions.slice(&encoding, row..row + horizon);
+            first.extend(&own.states[..encoding.held()]);
             actions.extend(own.actions);
             truth.extend(own.next_states);
             still.extend(own.states[..states].repeat(horizon));
@@ -73,13 +73,13 @@ impl Ensemble {
                 starts,
                 errors: paths
                     .iter()
-                    .map(|path| by_step(&coding, &path.next_states, &truth, horizon))
+                    .map(|path| by_step(&encoding, &path.next_states, &truth, horizon))
                     .collect(),
-                no_change: by_step(&coding, &still, &truth, horizon),
+                no_change: by_step(&encoding, &still, &truth, horizon),
                 // An angle is shown on the same turn as its prediction.
                 truth: beside
-                    .map(|(at, (own, shown))| match coding.angles[at % states] {
-                        true => shown + coding.difference(at % states, own, *shown),
+                    .map(|(at, (own, shown))| match encoding.angles[at % states] {
+                        true => shown + encoding.difference(at % states, own, *shown),
                         false => own,
                     })
                     .collect(),
@@ -90,11 +90,11 @@ impl Ensemble {
     }
 }
 
-fn by_step(coding: &Coding, found: &[f64], truth: &[f64], horizon: usize) -> Vec<f64> {
-    let (mut errors, states) = (vec![0.0; horizon], coding.states());
+fn by_step(encoding: &StateEncoding, found: &[f64], truth: &[f64], horizon: usize) -> Vec<f64> {
+    let (mut errors, states) = (vec![0.0; horizon], encoding.states());
     let share = horizon as f64 / truth.len() as f64;
     for (at, (&found, &truth)) in found.iter().zip(truth).enumerate() {
-        let square = coding.difference(at % states, found, truth).powi(2);
+        let square = encoding.difference(at % states, found, truth).powi(2);
         errors[at / states % horizon] +=
             if square.is_nan() { f64::INFINITY } else { square * share };
     }

@@ -6,12 +6,12 @@ use serde::{Deserialize, Serialize};
 
 use super::accuracy::Accuracy;
 use crate::engine::{Group, Sink};
-use crate::features::coding::Coding;
-use crate::feed::tape::{CLOSE, SCORE};
+use crate::features::state_encoding::StateEncoding;
 use crate::grid::Grid;
-use crate::learners::head::Roster;
+use crate::learners::head::HeadConfig;
 use crate::pool::Scoring;
 use crate::results::windows::Windows;
+use crate::tape::{CLOSE, SCORE};
 
 /// One group's reports on the transition that is open for it.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -31,7 +31,8 @@ pub struct Votes {
     pub windows: Windows,
     ballots: Vec<Ballot>,
     /// The ensemble's coding as it stands, once it has one.
-    pub coding: Option<Coding>,
+    #[serde(rename = "coding")]
+    pub encoding: Option<StateEncoding>,
     /// For each output, the last row on which it was still taken for a constant.
     pub constant_until: Vec<u64>,
     /// Each row's number and targets, for scored rows that some group has yet to report.
@@ -44,11 +45,11 @@ pub struct Votes {
 impl Scoring for Votes {
     const KIND: &str = "ensemble";
 
-    fn new(grid: &Grid, roster: Roster, groups: &[Group]) -> Self {
+    fn new(grid: &Grid, head_config: HeadConfig, groups: &[Group]) -> Self {
         let ballots = groups.iter().map(|group| {
-            let firsts = group.members.iter().step_by(roster.heads);
+            let firsts = group.members.iter().step_by(head_config.heads);
             let learners: Vec<usize> =
-                firsts.map(|&member| member as usize / roster.heads).collect();
+                firsts.map(|&member| member as usize / head_config.heads).collect();
             Ballot {
                 sums: vec![[0.0; 3]; learners.len() * group.kernel.reported()],
                 learners,
@@ -56,10 +57,10 @@ impl Scoring for Votes {
             }
         });
         Self {
-            heads: roster.heads,
+            heads: head_config.heads,
             windows: Windows::for_learners(grid.whole_learners()),
             ballots: ballots.collect(),
-            coding: None,
+            encoding: None,
             constant_until: vec![u64::MAX; grid.task().targets],
             waiting: VecDeque::new(),
             forgotten: 0,
@@ -82,7 +83,8 @@ impl Scoring for Votes {
                 shard.accuracy[own].clone();
         }
         self.ballots[group].closed = shard.ballots[from].closed;
-        (self.coding, self.constant_until) = (shard.coding.clone(), shard.constant_until.clone());
+        (self.encoding, self.constant_until) =
+            (shard.encoding.clone(), shard.constant_until.clone());
         self.forgotten = shard.forgotten;
     }
 }
@@ -110,17 +112,17 @@ impl Sink for Votes {
     }
 
     fn close_segment(&mut self, group: usize) {
-        let (Some(coding), ballot) = (&self.coding, &mut self.ballots[group]) else { return };
+        let (Some(encoding), ballot) = (&self.encoding, &mut self.ballots[group]) else { return };
         let (row, targets) = &self.waiting[(ballot.closed - self.forgotten) as usize];
         let (outputs, share) = (targets.len(), 1.0 / self.heads as f64);
         for (&learner, sums) in ballot.learners.iter().zip(ballot.sums.chunks(2 * outputs)) {
             let mean = |number: usize| sums[number][0] + sums[number][1] * share;
             self.accuracy[learner].take((0..outputs).map(|o| {
-                let unit = coding.output_standards[o].spread;
+                let unit = encoding.output_standards[o].spread;
                 // A row that first moves an output sets its unit, and must not set its prediction.
                 let known = if *row > self.constant_until[o] { unit } else { 0.0 };
                 let disagreement = (sums[o][2] * share - (sums[o][1] * share).powi(2)).max(0.0);
-                let error = coding.difference(o, mean(o) * known, targets[o] * unit);
+                let error = encoding.difference(o, mean(o) * known, targets[o] * unit);
                 [error, disagreement * known * known, mean(outputs + o) * known * known]
             }));
         }

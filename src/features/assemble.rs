@@ -5,10 +5,10 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
-use super::select::Chosen;
-use crate::rows::OwnedRows;
-use crate::source::meaning::{Levels, Meaning, Stranger};
-use crate::source::{Column, Wanted};
+use crate::columns::selection::SelectedColumns;
+use crate::features::rows::OwnedRows;
+use crate::source::meaning::{Levels, Meaning, UnknownValue};
+use crate::source::{Column, WantedColumn};
 
 /// Where some features' values are, by place among the wanted cells.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -23,7 +23,7 @@ enum Origin {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Assembler {
     /// The targets come first.
-    pub wanted: Vec<Wanted>,
+    pub wanted: Vec<WantedColumn>,
     pub targets: usize,
     pub weight: Option<usize>,
     origins: Vec<Origin>,
@@ -39,7 +39,7 @@ pub struct Assembler {
 impl Assembler {
     /// `levels` are for each of the chosen one-hot columns.
     pub fn new(
-        chosen: &Chosen,
+        chosen: &SelectedColumns,
         columns: &[Column],
         classes: Option<Levels>,
         levels: Vec<Levels>,
@@ -56,7 +56,7 @@ impl Assembler {
         };
         let meaning = classes
             .clone()
-            .map_or(Meaning::Number, |classes| Meaning::Level(classes, Stranger::Refuse));
+            .map_or(Meaning::Number, |classes| Meaning::Level(classes, UnknownValue::Refuse));
         chosen.targets.iter().for_each(|&column| _ = own.want(column, meaning.clone()));
         own.weight = chosen.weight.map(|column| own.want(column, Meaning::Weight));
         for &(column, lag) in &chosen.features {
@@ -84,13 +84,13 @@ impl Assembler {
             let named = |level| (format!("{}={level}", columns[column].name), column, 0);
             own.features.extend(levels.names().into_iter().map(named));
             own.origins.push(Origin::Levels(own.wanted.len(), levels.len()));
-            own.want(column, Meaning::Level(levels, Stranger::Missing));
+            own.want(column, Meaning::Level(levels, UnknownValue::Missing));
         }
         own
     }
 
     fn want(&mut self, column: usize, meaning: Meaning) -> usize {
-        self.wanted.push(Wanted { column, meaning });
+        self.wanted.push(WantedColumn { column, meaning });
         self.wanted.len() - 1
     }
 

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::rows::Rows;
+use crate::features::rows::Rows;
 use crate::task::Task;
 
 /// How rows are scaled before the learners see them.

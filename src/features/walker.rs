@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::ensemble::History;
 use crate::ensemble::dynamics::Log;
-use crate::source::Wanted;
+use crate::source::WantedColumn;
 
 /// Transitions, and for each whether the next does not follow from it.
 #[derive(Default)]
@@ -19,7 +19,7 @@ pub struct Episodes {
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Walker {
     /// The state and the action come first; the ranges below place the rest, and may be empty.
-    pub wanted: Vec<Wanted>,
+    pub wanted: Vec<WantedColumn>,
     pub states: usize,
     pub actions: usize,
     pub next_states: Range<usize>,

@@ -1,25 +1,22 @@
 //! Which learners a sweep runs.
 
-mod axis;
-mod block;
+mod family_grid;
+mod settings_table;
 mod shard;
 mod stored;
-mod table;
 
-pub use axis::Axis;
-pub(crate) use axis::parse_value;
-pub(crate) use block::Block;
+pub(crate) use family_grid::FamilyGrid;
 use rand::SeedableRng;
 use rand::rngs::Xoshiro256PlusPlus;
+pub use settings_table::SettingsTable;
 pub use shard::Shard;
-pub use table::SettingsTable;
 
 use crate::error::{Error, Result, fail, unknown};
-use crate::feed::plan;
 use crate::learners::{FAMILIES, Family, family};
 use crate::limits;
 use crate::math::loss::Loss;
-use crate::setting::{Column, Settings};
+use crate::settings::{Axis, SettingValues, Settings};
+use crate::tape::plan;
 use crate::task::Task;
 
 /// How settings are chosen.
@@ -48,7 +45,7 @@ pub enum Search {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Grid {
     task: Task,
-    blocks: Vec<Block>,
+    blocks: Vec<FamilyGrid>,
     /// The number of each block's first learner, and then the total.
     starts: Vec<usize>,
     shard: Shard,
@@ -82,17 +79,17 @@ impl Grid {
                 let products =
                     chosen.iter().flat_map(|&f| f.default_grid.iter().map(move |axes| (f, axes)));
                 products
-                    .map(|(f, axes)| Block::new(f, loss).product(&parse_axes(axes)?))
+                    .map(|(f, axes)| FamilyGrid::new(f, loss).product(&parse_axes(axes)?))
                     .collect::<Result<_>>()?
             }
             Search::Product(axes) => {
                 check_size(
                     chosen
                         .iter()
-                        .map(|f| Block::new(f, loss).product_len(axes))
+                        .map(|f| FamilyGrid::new(f, loss).product_len(axes))
                         .sum::<Result<_>>()?,
                 )?;
-                let blocks = chosen.iter().map(|f| Block::new(f, loss).product(axes));
+                let blocks = chosen.iter().map(|f| FamilyGrid::new(f, loss).product(axes));
                 checked(blocks.collect::<Result<_>>()?, axes, loss)?
             }
             Search::Random { axes, count, seed } => {
@@ -100,7 +97,7 @@ impl Grid {
                 let mut random = Xoshiro256PlusPlus::seed_from_u64(*seed);
                 let blocks = chosen.iter().map(|f| {
                     let own = if axes.is_empty() { &parse_axes(f.default_grid[0])? } else { axes };
-                    Block::new(f, loss).sample(own, *count, &mut random)
+                    FamilyGrid::new(f, loss).sample(own, *count, &mut random)
                 });
                 checked(blocks.collect::<Result<_>>()?, axes, loss)?
             }
@@ -115,7 +112,7 @@ impl Grid {
         Ok(Self::of_blocks(task.clone(), blocks))
     }
 
-    fn of_blocks(task: Task, blocks: Vec<Block>) -> Self {
+    fn of_blocks(task: Task, blocks: Vec<FamilyGrid>) -> Self {
         let ends = blocks.iter().scan(0, |total, block| {
             *total += block.len;
             Some(*total)
@@ -128,10 +125,10 @@ impl Grid {
         let blocks = learners.iter().map(|&learner| {
             let Settings { declared, columns, row } = self.settings(learner);
             let columns = columns.iter().map(|column| match column {
-                Column::Each(values) => Column::Each(vec![values[row]]),
-                Column::Default => Column::Default,
+                SettingValues::Each(values) => SettingValues::Each(vec![values[row]]),
+                SettingValues::Default => SettingValues::Default,
             });
-            Block {
+            FamilyGrid {
                 family: self.family(learner),
                 declared: declared.to_vec(),
                 columns: columns.collect(),
@@ -178,7 +175,7 @@ impl Grid {
     }
 
     /// Each block of the whole grid, with the number of its first learner.
-    pub(crate) fn blocks(&self) -> impl Iterator<Item = (usize, &Block)> {
+    pub(crate) fn blocks(&self) -> impl Iterator<Item = (usize, &FamilyGrid)> {
         self.starts.iter().copied().zip(&self.blocks)
     }
 
@@ -227,7 +224,7 @@ fn check_size(learners: f64) -> Result<()> {
 }
 
 /// Fails unless every axis has an effect on some learner.
-fn checked(blocks: Vec<Block>, axes: &[Axis], loss: Loss) -> Result<Vec<Block>> {
+fn checked(blocks: Vec<FamilyGrid>, axes: &[Axis], loss: Loss) -> Result<Vec<FamilyGrid>> {
     for Axis { name, .. } in axes {
         let owners =
             || blocks.iter().filter_map(|block| Some((block, block.destination(name)?.index)));
@@ -248,7 +245,8 @@ fn checked(blocks: Vec<Block>, axes: &[Axis], loss: Loss) -> Result<Vec<Block>> 
 }
 
 fn no_such_setting(name: &str, chosen: &[&'static Family], loss: Loss) -> Error {
-    let has = |family: &'static Family, loss| Block::new(family, loss).destination(name).is_some();
+    let has =
+        |family: &'static Family, loss| FamilyGrid::new(family, loss).destination(name).is_some();
     let ours = chosen.iter().map(|family| family.name).collect::<Vec<_>>().join(", ");
     let owners: Vec<_> =
         FAMILIES.iter().filter(|family| has(family, loss)).map(|family| family.name).collect();

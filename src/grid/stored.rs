@@ -6,11 +6,11 @@ use std::collections::BTreeMap;
 use serde::de::Error as _;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-use super::{Block, Grid, Shard};
+use super::{FamilyGrid, Grid, Shard};
 use crate::error::{Result, fail};
 use crate::learners::family;
 use crate::packed::Packed;
-use crate::setting::Column;
+use crate::settings::SettingValues;
 use crate::task::Task;
 
 #[derive(Serialize, Deserialize)]
@@ -33,8 +33,10 @@ impl Serialize for Grid {
             let given =
                 block.declared.iter().zip(&block.columns).filter_map(|(setting, column)| {
                     match column {
-                        Column::Each(values) => Some((setting.name.into(), Packed(values.clone()))),
-                        Column::Default => None,
+                        SettingValues::Each(values) => {
+                            Some((setting.name.into(), Packed(values.clone())))
+                        }
+                        SettingValues::Default => None,
                     }
                 });
             StoredBlock {
@@ -52,8 +54,10 @@ impl<'de> Deserialize<'de> for Grid {
     fn deserialize<D: Deserializer<'de>>(from: D) -> std::result::Result<Self, D::Error> {
         let Stored { task, blocks, shard } = Stored::deserialize(from)?;
         let blocks = blocks.into_iter().map(|stored| {
-            let mut block =
-                Block { len: stored.learners, ..Block::new(family(&stored.family)?, task.loss) };
+            let mut block = FamilyGrid {
+                len: stored.learners,
+                ..FamilyGrid::new(family(&stored.family)?, task.loss)
+            };
             for (name, values) in stored.settings {
                 match block.destination(&name) {
                     Some(to) if values.len() == block.len => block.set(to, values.0)?,

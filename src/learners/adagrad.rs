@@ -8,7 +8,7 @@ use crate::limits;
 use crate::math::linear::Factor;
 use crate::math::loss::Loss;
 use crate::math::real::Real;
-use crate::setting::Setting;
+use crate::settings::Setting;
 
 pub struct Adagrad;
 

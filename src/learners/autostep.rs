@@ -3,14 +3,14 @@
 //!
 //! The paper has the squared loss. For the others, x² is multiplied by the loss's curvature.
 
-use super::family::{Family, Learner, Next, Reading, Rule, Worth};
+use super::family::{Family, Learner, Next, Reading, RowWeight, Rule};
 use super::kernel::Kernel;
 use super::state::{Extent, Field, State};
-use crate::feed::tape::Step;
 use crate::limits;
 use crate::math::loss::Loss;
 use crate::math::real::Real;
-use crate::setting::Setting;
+use crate::settings::Setting;
+use crate::tape::Step;
 
 pub struct Autostep;
 
@@ -74,12 +74,12 @@ impl<'a, V: Real> Rule<'a, V> for Tuner<'a, V> {
     fn learn(
         &mut self,
         step: &Step<V::Scalar>,
-        worth: Worth<V>,
+        row_weight: RowWeight<V>,
         weights: &mut [V],
         slopes: &[V],
     ) -> Next {
         let (like, features) = (self.pace, step.x.len());
-        let (weight, least) = (worth.weight, like.constant(1e-30));
+        let (weight, least) = (row_weight.weight, like.constant(1e-30));
         let curvature = weight * like.constant(self.curvature);
         for (o, &slope) in slopes.iter().enumerate() {
             let own = o * features..(o + 1) * features;

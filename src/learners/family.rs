@@ -3,12 +3,12 @@
 use super::kernel::Kernel;
 use super::posterior::Spread;
 use super::state::{Field, State};
-use crate::feed::plan;
-use crate::feed::tape::Step;
 use crate::math::loss::Loss;
 use crate::math::real::Real;
 use crate::math::schedule::RobbinsMonro;
-use crate::setting::{Setting, Settings};
+use crate::settings::{Setting, Settings};
+use crate::tape::Step;
+use crate::tape::plan;
 
 /// A kind of learner. Help, validation, shaders, tests and benchmarks all read this.
 #[derive(Debug)]
@@ -117,7 +117,7 @@ pub(crate) trait Rule<'a, V: Real> {
     fn learn(
         &mut self,
         step: &Step<V::Scalar>,
-        worth: Worth<V>,
+        row_weight: RowWeight<V>,
         weights: &mut [V],
         slopes: &[V],
     ) -> Next;
@@ -135,19 +135,23 @@ pub(crate) trait Rule<'a, V: Real> {
 
 /// How much a row counts in each lane.
 #[derive(Clone, Copy)]
-pub(crate) struct Worth<V> {
+pub(crate) struct RowWeight<V> {
     pub weight: V,
     /// One over the weight.
-    pub slack: V,
+    pub inverse_weight: V,
     /// Lanes outside these have diverged and may hold anything.
     pub live: u64,
 }
 
-impl<V: Real> Worth<V> {
+impl<V: Real> RowWeight<V> {
     /// The row's own weight, in every lane.
     #[inline(always)]
     pub fn shared(like: V, step: &Step<V::Scalar>, live: u64) -> Self {
-        Self { weight: like.splat(step.weight), slack: like.splat(step.slack), live }
+        Self {
+            weight: like.splat(step.weight),
+            inverse_weight: like.splat(step.inverse_weight),
+            live,
+        }
     }
 }
 

@@ -1,15 +1,15 @@
 //! What gradient learners share: rates, schedules, the l2 penalty and batches.
 //! Each of them adds only an [`Optimizer`].
 
-use super::family::{Next, PlainStep, Rule, Worth};
+use super::family::{Next, PlainStep, RowWeight, Rule};
 use super::kernel::Kernel;
 use super::state::{Extent, Field, State};
-use crate::feed::plan::{self, Plan};
-use crate::feed::tape::Step;
 use crate::math::linear::{Factor, Shared, add_scaled};
 use crate::math::real::Real;
 use crate::math::schedule::{RobbinsMonro, Schedule, warm_up};
-use crate::setting::{Setting, Settings};
+use crate::settings::{Setting, Settings};
+use crate::tape::Step;
+use crate::tape::plan::{self, Plan};
 
 pub const fn rates(lr: f64) -> [Setting; 2] {
     [
@@ -220,7 +220,7 @@ impl<'a, V: Real, O: Optimizer<'a, V>> Rule<'a, V> for Descent<'a, V, O> {
     fn learn(
         &mut self,
         step: &Step<V::Scalar>,
-        worth: Worth<V>,
+        row_weight: RowWeight<V>,
         weights: &mut [V],
         slopes: &[V],
     ) -> Next {
@@ -228,7 +228,7 @@ impl<'a, V: Real, O: Optimizer<'a, V>> Rule<'a, V> for Descent<'a, V, O> {
         let (features, batched) = (x.len(), !self.gradient_sum.is_empty());
         if batched && step.learns() {
             for (o, &slope) in slopes.iter().enumerate() {
-                let scale = self.stepper.optimizer.weigh(slope * worth.weight, step);
+                let scale = self.stepper.optimizer.weigh(slope * row_weight.weight, step);
                 add_scaled(&mut self.gradient_sum[o * features..][..features], scale, x);
             }
         }
@@ -236,7 +236,7 @@ impl<'a, V: Real, O: Optimizer<'a, V>> Rule<'a, V> for Descent<'a, V, O> {
             let factor = self.factor(step);
             self.stepper.optimizer.tick();
             for (o, &slope) in slopes.iter().enumerate() {
-                let scale = self.stepper.optimizer.weigh(slope * worth.weight, step);
+                let scale = self.stepper.optimizer.weigh(slope * row_weight.weight, step);
                 self.stepper.step(
                     o * features,
                     &mut weights[o * features..][..features],

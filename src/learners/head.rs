@@ -1,6 +1,6 @@
 //! What makes a learner one head of an ensemble: its bootstrap, and its estimate of the noise.
 
-use super::family::Worth;
+use super::family::RowWeight;
 use super::kernel::Kernel;
 use super::state::{Extent, Field, State};
 use crate::math::random::{bootstrap_count, mix};
@@ -11,7 +11,7 @@ pub const NOISE_ROWS: f64 = 1000.0;
 
 /// How many learners each setting of a grid has, and how they differ.
 #[derive(Clone, Copy, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
-pub struct Roster {
+pub struct HeadConfig {
     pub heads: usize,
     pub seed: u32,
     pub bootstrap: bool,
@@ -19,7 +19,7 @@ pub struct Roster {
     pub emits: bool,
 }
 
-impl Roster {
+impl HeadConfig {
     pub const SINGLE: Self = Self { heads: 1, seed: 0, bootstrap: false, emits: false };
 
     /// Keys a head's random draws. It has 24 bits, which f32 holds exactly.
@@ -72,12 +72,16 @@ impl<'a, V: Real> Head<'a, V> {
 
     /// What the row at this place in the stream counts for in each lane.
     #[inline(always)]
-    pub fn worth(&self, row: u32, shared: Worth<V>) -> Worth<V> {
+    pub fn row_weight(&self, row: u32, shared: RowWeight<V>) -> RowWeight<V> {
         let Some(identities) = &self.identities else { return shared };
         let (like, mut counts) = (shared.weight, [V::Scalar::default(); MAX_LANES]);
         V::Scalar::over_lanes(Counts { draws: of_row(identities, row), counts: &mut counts });
         let weight = shared.weight * like.load(&counts);
-        Worth { weight, slack: like.one() / weight.max(like.constant(1e-20)), ..shared }
+        RowWeight {
+            weight,
+            inverse_weight: like.one() / weight.max(like.constant(1e-20)),
+            ..shared
+        }
     }
 
     #[inline(always)]

@@ -1,15 +1,15 @@
 //! A Kalman filter whose state is the weights, as a random walk. Before every row,
 //! P += process_noise · I; then the measurement update.
 
-use super::family::{Family, Learner, Next, Reading, Rule, Worth};
+use super::family::{Family, Learner, Next, Reading, RowWeight, Rule};
 use super::kernel::Kernel;
 use super::posterior::{self, Spread};
 use super::state::{Field, State};
-use crate::feed::tape::Step;
 use crate::math::factored::Factored;
 use crate::math::loss::Loss;
 use crate::math::real::Real;
-use crate::setting::Setting;
+use crate::settings::Setting;
+use crate::tape::Step;
 
 pub struct Kalman;
 
@@ -69,14 +69,14 @@ impl<'a, V: Real> Rule<'a, V> for Filter<'a, V> {
     fn learn(
         &mut self,
         step: &Step<V::Scalar>,
-        worth: Worth<V>,
+        row_weight: RowWeight<V>,
         weights: &mut [V],
         errors: &[V],
     ) -> Next {
         if let Some(variance) = self.process_noise {
             self.covariance.diffuse(variance);
         }
-        let noise = self.noise_variance * worth.slack;
+        let noise = self.noise_variance * row_weight.inverse_weight;
         let inverse = self.covariance.measure(step.x, noise);
         self.covariance.correct(weights, errors, inverse);
         Next::Onward

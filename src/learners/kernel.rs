@@ -3,16 +3,16 @@
 use std::collections::BTreeMap;
 
 use super::family::{Family, Reading, loss_setting};
-use super::head::{self, Roster};
+use super::head::{self, HeadConfig};
 use super::state::{Extent, Field, Layout};
-use crate::feed::plan::Plan;
-use crate::feed::tape::StepLayout;
 use crate::math::loss::Loss;
 use crate::math::network::Shape;
 use crate::math::unit::Activation;
-use crate::setting::{Role, Settings};
+use crate::settings::Value;
+use crate::settings::{Role, Settings};
+use crate::tape::StepLayout;
+use crate::tape::plan::Plan;
 use crate::task::Task;
-use crate::value::Value;
 
 /// The settings that shape a kernel.
 #[derive(Clone, Copy, Debug, PartialEq, serde::Serialize)]
@@ -32,14 +32,19 @@ pub struct Kernel {
     pub outputs: usize,
     pub options: BTreeMap<&'static str, Choice>,
     pub network: Option<Shape>,
-    /// As in `Roster`.
+    /// As in `HeadConfig`.
     pub bootstrap: bool,
     pub emits: bool,
 }
 
 impl Kernel {
     /// The kernel of the learner with these settings.
-    pub fn new(family: &'static Family, task: &Task, roster: Roster, settings: &Settings) -> Self {
+    pub fn new(
+        family: &'static Family,
+        task: &Task,
+        head_config: HeadConfig,
+        settings: &Settings,
+    ) -> Self {
         let batched = Plan::of(settings).batch > 1 || family.is_network();
         let mut options = BTreeMap::from([("batched", Choice::On(batched))]);
         for (index, setting) in settings.declared.iter().enumerate() {
@@ -63,8 +68,8 @@ impl Kernel {
             }
             _ => None,
         };
-        let (loss, intercept, Roster { bootstrap, emits, .. }) =
-            (task.loss, task.intercept, roster);
+        let (loss, intercept, HeadConfig { bootstrap, emits, .. }) =
+            (task.loss, task.intercept, head_config);
         Self { family, loss, features, intercept, outputs, options, network, bootstrap, emits }
     }
 
@@ -117,7 +122,7 @@ impl Kernel {
     }
 
     pub fn step_layout(&self) -> StepLayout {
-        let ceilings = self.family.reading == Reading::RowsWithCeilings;
-        StepLayout { features: self.features, outputs: self.outputs, ceilings }
+        let variance_caps = self.family.reading == Reading::RowsWithCeilings;
+        StepLayout { features: self.features, outputs: self.outputs, variance_caps }
     }
 }

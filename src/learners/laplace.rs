@@ -5,17 +5,17 @@
 //! a Newton step, as a Kalman filter from the prior over the rows linearised there. And it finds
 //! whether the objective was still falling there; if not, the step is dropped and `reach` halves.
 
-use super::family::{Family, Learner, Next, Reading, Rule, Worth};
+use super::family::{Family, Learner, Next, Reading, RowWeight, Rule};
 use super::kernel::Kernel;
 use super::posterior::{self, Spread};
 use super::state::{Extent, Field, State};
-use crate::feed::plan;
-use crate::feed::tape::Step;
 use crate::math::factored::Factored;
 use crate::math::linear::{Shared, add_scaled, dot};
 use crate::math::loss::{Logistic, Loss};
 use crate::math::real::Real;
-use crate::setting::Setting;
+use crate::settings::Setting;
+use crate::tape::Step;
+use crate::tape::plan;
 
 pub struct Laplace;
 
@@ -103,11 +103,11 @@ impl<'a, V: Real> Rule<'a, V> for ModeSearch<'a, V> {
     fn learn(
         &mut self,
         step: &Step<V::Scalar>,
-        worth: Worth<V>,
+        row_weight: RowWeight<V>,
         weights: &mut [V],
         _: &[V],
     ) -> Next {
-        self.take_row(step, worth.weight);
+        self.take_row(step, row_weight.weight);
         if !step.applies() {
             return Next::Onward;
         }
@@ -118,7 +118,7 @@ impl<'a, V: Real> Rule<'a, V> for ModeSearch<'a, V> {
         let moved = V::select(self.reach.less(one), one, *self.swing);
         let settled = moved.less(one.constant(SETTLED));
         let more_allowed = V::bits(self.passes.less(one.constant(MAX_PASSES.into())));
-        let next = if worth.live & !V::bits(settled) & more_allowed == 0 {
+        let next = if row_weight.live & !V::bits(settled) & more_allowed == 0 {
             self.adopt(weights, settled);
             Next::Onward
         } else {

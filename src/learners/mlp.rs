@@ -2,17 +2,17 @@
 
 use super::adagrad::{Adagrad, Squares};
 use super::adam::{self, Adam, Moments};
-use super::family::{Family, Learner, Next, Reading, Rule, Worth};
+use super::family::{Family, Learner, Next, Reading, RowWeight, Rule};
 use super::gradient::{self, Descent, Gradient, Optimizer};
 use super::kernel::Kernel;
 use super::sgd::{self, Momentum, Sgd};
 use super::state::{Field, State};
-use crate::feed::tape::Step;
 use crate::math::linear::Factor;
 use crate::math::loss::Loss;
 use crate::math::real::Real;
 use crate::math::unit::Activation;
-use crate::setting::{Setting, Settings};
+use crate::settings::{Setting, Settings};
+use crate::tape::Step;
 
 pub struct Mlp;
 
@@ -71,7 +71,7 @@ impl Learner for Mlp {
 }
 
 pub struct Trainer<'a, V> {
-    descent: Descent<'a, V, Chosen<'a, V>>,
+    descent: Descent<'a, V, SelectedColumns<'a, V>>,
     weight_decay: Option<V>,
     clip: Option<V>,
 }
@@ -92,7 +92,13 @@ impl<'a, V: Real> Rule<'a, V> for Trainer<'a, V> {
     }
 
     #[inline(always)]
-    fn learn(&mut self, step: &Step<V::Scalar>, _: Worth<V>, weights: &mut [V], _: &[V]) -> Next {
+    fn learn(
+        &mut self,
+        step: &Step<V::Scalar>,
+        _: RowWeight<V>,
+        weights: &mut [V],
+        _: &[V],
+    ) -> Next {
         let (rate, zero) = (self.descent.rate(step), weights[0].zero());
         let mut scale = zero.constant(1.0 / f64::from(step.batch));
         if let Some(clip) = self.clip {
@@ -115,13 +121,13 @@ impl<'a, V: Real> Rule<'a, V> for Trainer<'a, V> {
     }
 }
 
-enum Chosen<'a, V> {
+enum SelectedColumns<'a, V> {
     Adam(Moments<'a, V>),
     Sgd(Momentum<'a, V>),
     Adagrad(Squares<'a, V>),
 }
 
-impl<'a, V: Real> Optimizer<'a, V> for Chosen<'a, V> {
+impl<'a, V: Real> Optimizer<'a, V> for SelectedColumns<'a, V> {
     fn bind(kernel: &Kernel, state: &mut State<'a, V>) -> Self {
         if kernel.is("optimizer", "adam") {
             Self::Adam(Moments::bind(kernel, state))

@@ -4,12 +4,12 @@ use super::family::{Family, Learner, Reading};
 use super::gradient::{self, Descent, Gradient, Optimizer};
 use super::kernel::Kernel;
 use super::state::{Field, State};
-use crate::feed::tape::Step;
 use crate::limits;
 use crate::math::linear::Factor;
 use crate::math::loss::Loss;
 use crate::math::real::Real;
-use crate::setting::Setting;
+use crate::settings::Setting;
+use crate::tape::Step;
 
 pub struct Nlms;
 

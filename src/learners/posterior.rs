@@ -3,7 +3,7 @@
 use super::state::{Extent, Field, State};
 use crate::math::factored::Factored;
 use crate::math::real::Real;
-use crate::setting::Setting;
+use crate::settings::Setting;
 
 pub const PRIOR_VARIANCE: Setting = Setting::number("prior_variance", 100.0, 1e-15, 1e15)
     .help("the variance of each weight before any row");

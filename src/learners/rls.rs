@@ -3,15 +3,15 @@
 //! Forgetting inflates P without end along directions that the data never excites. So each Dⱼ
 //! is held to a bound, times the row's ceiling for that feature.
 
-use super::family::{Family, Learner, Next, Reading, Rule, Worth};
+use super::family::{Family, Learner, Next, Reading, RowWeight, Rule};
 use super::kernel::Kernel;
 use super::posterior::{self, Spread};
 use super::state::{Extent, Field, State};
-use crate::feed::tape::Step;
 use crate::math::factored::Factored;
 use crate::math::loss::Loss;
 use crate::math::real::Real;
-use crate::setting::{Alias, Domain, Setting};
+use crate::settings::{Alias, Domain, Setting};
+use crate::tape::Step;
 
 pub struct Rls;
 
@@ -96,15 +96,15 @@ impl<'a, V: Real> Rule<'a, V> for Forgetful<'a, V> {
     fn learn(
         &mut self,
         step: &Step<V::Scalar>,
-        worth: Worth<V>,
+        row_weight: RowWeight<V>,
         weights: &mut [V],
         errors: &[V],
     ) -> Next {
         let like = self.growth;
-        let inverse = self.covariance.measure(step.x, self.forgetting * worth.slack);
+        let inverse = self.covariance.measure(step.x, self.forgetting * row_weight.inverse_weight);
         self.covariance.correct(weights, errors, inverse);
-        for (d, &ceiling) in self.covariance.diagonal.iter_mut().zip(step.ceilings) {
-            *d = d.mul_add(self.growth, *d).min(self.bound * like.splat(ceiling));
+        for (d, &variance_cap) in self.covariance.diagonal.iter_mut().zip(step.variance_caps) {
+            *d = d.mul_add(self.growth, *d).min(self.bound * like.splat(variance_cap));
         }
 
         *self.mass = self.mass.mul_add(self.forgetting, like.one());

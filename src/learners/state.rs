@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use crate::math::factored::triangle;
 use crate::math::real::Real;
-use crate::setting::Settings;
+use crate::settings::Settings;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Extent {

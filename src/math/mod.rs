@@ -1,5 +1,6 @@
 //! Arithmetic that learners share. Each file with a rule in it has a twin in `shaders/math`.
 
+pub mod angle;
 pub mod factored;
 pub mod lanes;
 pub mod linear;

@@ -13,7 +13,7 @@ use crate::engine::states::{States, pieces};
 use crate::engine::{Backend, Device, Group};
 use crate::error::{Error, Result, fail};
 use crate::grid::Grid;
-use crate::learners::head::Roster;
+use crate::learners::head::HeadConfig;
 use crate::packed::Packed;
 
 const MAGIC: &[u8; 8] = b"MANYFIT\0";
@@ -30,7 +30,8 @@ pub struct Header {
     pub kind: String,
     pub device: Device,
     pub grid: Grid,
-    roster: Roster,
+    #[serde(rename = "roster")]
+    head_config: HeadConfig,
     groups: Vec<Outline>,
 }
 
@@ -114,7 +115,7 @@ impl<K: Scoring> Pool<K> {
             kind: K::KIND.into(),
             device,
             grid: (*self.grid).clone(),
-            roster: self.roster,
+            head_config: self.head_config,
             groups,
         };
         let kept = self.intake.feeds.iter_mut().flat_map(|feed| feed.order.kept());
@@ -157,7 +158,7 @@ impl<K: Scoring> Pool<K> {
         placement: &Placement,
     ) -> Result<(Self, O)> {
         let (header, own, parts) = Self::open(snapshot)?;
-        let mut pool = Self::blank(header.grid.clone(), header.roster, placement)?;
+        let mut pool = Self::blank(header.grid.clone(), header.head_config, placement)?;
         pool.fill(&header, parts)?;
         Ok((pool, own))
     }
@@ -165,7 +166,7 @@ impl<K: Scoring> Pool<K> {
     /// Goes back to a snapshot of the same learners, and returns its owner's state.
     pub fn restore<O: DeserializeOwned>(&mut self, snapshot: &Snapshot) -> Result<O> {
         let (header, own, parts) = Self::open(snapshot)?;
-        if (&header.grid, header.roster) != (&self.grid, self.roster) {
+        if (&header.grid, header.head_config) != (&self.grid, self.head_config) {
             fail!(Invalid, "the snapshot has another task or other learners");
         }
         self.failure = None;

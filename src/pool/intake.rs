@@ -10,12 +10,12 @@ use crate::engine::{Engine, Group, Sink};
 use crate::error::Result;
 use crate::features::expand::Expander;
 use crate::features::impute::Imputer;
+use crate::features::rows::{OwnedRows, Rows};
 use crate::features::scale::Calibration;
-use crate::feed::tape::Tape;
-use crate::feed::{Arrivals, Feed, FeedKey};
 use crate::grid::Grid;
-use crate::learners::head::Roster;
-use crate::rows::{OwnedRows, Rows};
+use crate::learners::head::HeadConfig;
+use crate::tape::Tape;
+use crate::tape::{Arrivals, Feed, FeedKey};
 use crate::task::Task;
 
 /// Values below which filling the feeds on other threads costs more than it saves.
@@ -28,7 +28,7 @@ pub trait Scoring: Sink + Clone + Send + Serialize + DeserializeOwned + 'static 
     /// Names it in a checkpoint.
     const KIND: &str;
 
-    fn new(grid: &Grid, roster: Roster, groups: &[Group]) -> Self;
+    fn new(grid: &Grid, head_config: HeadConfig, groups: &[Group]) -> Self;
     /// Takes in the targets of a row that has some. Returns its `SCORE` and `CLOSE`.
     fn mark(&mut self, y: &[f64], row: u64, scored: bool) -> u16;
     /// Takes over what a shard knows of its group `from`, whose members are at `places` in `group`.
@@ -203,7 +203,7 @@ impl<K: Scoring> Intake<K> {
             } else {
                 self.feeds.par_iter_mut().zip(&mut *outlet.tapes).try_for_each(fill)?;
             }
-            if outlet.tapes.iter().all(|tape| tape.heads.is_empty()) {
+            if outlet.tapes.iter().all(|tape| tape.headers.is_empty()) {
                 return Ok(());
             }
             outlet.engine.play(outlet.tapes, &mut self.scoring)?;

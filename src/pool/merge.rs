@@ -7,9 +7,9 @@ use crate::error::{Result, fail};
 impl<K: Scoring> Pool<K> {
     /// `shards` are all the shards of one grid, in order, on a host back end.
     pub fn merge(shards: &mut [&mut Self]) -> Result<Self> {
-        let (first, heads) = (&*shards[0], shards[0].roster.heads);
+        let (first, heads) = (&*shards[0], shards[0].head_config.heads);
         for (index, shard) in shards.iter().enumerate() {
-            if !shard.grid.is_shard_of_same(&first.grid) || shard.roster != first.roster {
+            if !shard.grid.is_shard_of_same(&first.grid) || shard.head_config != first.head_config {
                 fail!(Invalid, "shards 0 and {index} have different settings or learners");
             }
             if !shard.intake.saw_the_same(&first.intake) {
@@ -21,7 +21,7 @@ impl<K: Scoring> Pool<K> {
             }
         }
         let backend = first.engine.device().backend;
-        let mut whole = Self::blank(first.grid.whole(), first.roster, &backend.into())?;
+        let mut whole = Self::blank(first.grid.whole(), first.head_config, &backend.into())?;
         let mut intake = first.intake.clone();
         std::mem::swap(&mut intake.feeds, &mut whole.intake.feeds);
         std::mem::swap(&mut intake.scoring, &mut whole.intake.scoring);

@@ -16,13 +16,13 @@ use rayon::prelude::*;
 
 use crate::engine::gpu::{self, GpuOptions};
 use crate::engine::states::{States, pieces};
-use crate::engine::{Backend, Engine, Group, catch_up, choice};
+use crate::engine::{Backend, Engine, Group, backend_choice, catch_up};
 use crate::error::{Result, fail};
-use crate::feed::plan::Plan;
-use crate::feed::tape::Tape;
+use crate::features::rows::Rows;
 use crate::grid::Grid;
-use crate::learners::head::Roster;
-use crate::rows::Rows;
+use crate::learners::head::HeadConfig;
+use crate::tape::Tape;
+use crate::tape::plan::Plan;
 use crate::task::Task;
 
 /// Values that are marked and copied at a time, however many one call brings.
@@ -47,7 +47,7 @@ impl From<Backend> for Placement {
 
 pub struct Pool<K> {
     pub grid: Arc<Grid>,
-    pub roster: Roster,
+    pub head_config: HeadConfig,
     pub groups: Arc<[Group]>,
     pub engine: Box<dyn Engine<K>>,
     pub intake: Intake<K>,
@@ -60,14 +60,14 @@ pub struct Pool<K> {
 
 impl<K: Scoring> Pool<K> {
     /// Starts every learner afresh.
-    pub fn new(grid: Grid, roster: Roster, placement: &Placement) -> Result<Self> {
-        let mut pool = Self::blank(grid, roster, placement)?;
+    pub fn new(grid: Grid, head_config: HeadConfig, placement: &Placement) -> Result<Self> {
+        let mut pool = Self::blank(grid, head_config, placement)?;
         for (index, group) in pool.groups.iter().enumerate() {
             for piece in pieces(group) {
                 let mut states = States::zeros(group.layout.slots, piece.len());
                 let each =
                     states.values.par_chunks_mut(states.slots).zip(&group.members[piece.clone()]);
-                let start = |(state, &member)| start(&pool.grid, roster, group, member, state);
+                let start = |(state, &member)| start(&pool.grid, head_config, group, member, state);
                 each.with_min_len((1 << 14) / states.slots).for_each(start);
                 pool.engine.write(index, piece.start, &states)?;
             }
@@ -76,18 +76,18 @@ impl<K: Scoring> Pool<K> {
     }
 
     /// A pool whose learners' state is still to be written.
-    fn blank(grid: Grid, roster: Roster, placement: &Placement) -> Result<Self> {
-        let partition = Partition::new(&grid, roster)?;
+    fn blank(grid: Grid, head_config: HeadConfig, placement: &Placement) -> Result<Self> {
+        let partition = Partition::new(&grid, head_config)?;
         partition.check_memory(&grid, placement.backend.number_bytes())?;
         let work = partition.work(placement.expected_rows.unwrap_or(1_000_000) as f64);
         let groups: Arc<[Group]> = partition.groups.into();
         Ok(Self {
-            engine: choice::open(placement.backend, &placement.gpu, &groups, work)?,
+            engine: backend_choice::open(placement.backend, &placement.gpu, &groups, work)?,
             tapes: vec![Tape::default(); partition.feeds.len()],
-            intake: Intake::new(grid.task(), partition.feeds, K::new(&grid, roster, &groups)),
+            intake: Intake::new(grid.task(), partition.feeds, K::new(&grid, head_config, &groups)),
             expanded: grid.task().expanded(),
             grid: Arc::new(grid),
-            roster,
+            head_config,
             groups,
             failure: None,
         })
@@ -137,7 +137,7 @@ impl<K: Scoring> Pool<K> {
 
     /// The group that holds a setting's heads, and where they are in it.
     pub fn locate(&self, learner: usize) -> Result<(usize, Range<usize>)> {
-        let heads = self.roster.heads;
+        let heads = self.head_config.heads;
         let place = |(index, group): (usize, &Group)| {
             let first = group
                 .members
@@ -178,12 +178,13 @@ impl<K: Scoring> Pool<K> {
 }
 
 /// Writes the state of a member that has seen nothing.
-fn start(grid: &Grid, roster: Roster, group: &Group, member: u32, state: &mut [f64]) {
-    let (learner, head) = (member as usize / roster.heads, member as usize % roster.heads);
+fn start(grid: &Grid, head_config: HeadConfig, group: &Group, member: u32, state: &mut [f64]) {
+    let (learner, head) =
+        (member as usize / head_config.heads, member as usize % head_config.heads);
     let settings = grid.settings(learner);
     group.layout.start(&settings, state);
-    if roster.bootstrap || group.kernel.network.is_some() {
-        let identity = roster.identity(head, Plan::of(&settings).seed as u32);
+    if head_config.bootstrap || group.kernel.network.is_some() {
+        let identity = head_config.identity(head, Plan::of(&settings).seed as u32);
         state[group.layout.slots_of("identity")].fill(identity.into());
         if let Some(shape) = &group.kernel.network {
             shape.start(identity, state);
@@ -198,9 +199,9 @@ pub fn wgsl(grid: &Grid, heads: usize, subgroup: usize) -> Result<Vec<(usize, St
     if !subgroup.is_power_of_two() || subgroup > 128 {
         fail!(Invalid, "a subgroup has a power of two of threads, up to 128, not {subgroup}");
     }
-    let roster = Roster { heads, seed: 0, bootstrap: heads > 1, emits: heads > 1 };
+    let head_config = HeadConfig { heads, seed: 0, bootstrap: heads > 1, emits: heads > 1 };
     let mut kernels: Vec<(usize, String)> = Vec::new();
-    for group in Partition::new(grid, roster)?.groups {
+    for group in Partition::new(grid, head_config)?.groups {
         let text = gpu::wgsl(&group, subgroup)?;
         if kernels.iter().all(|(_, known)| *known != text) {
             kernels.push((group.members[0] as usize / heads, text));
@@ -211,6 +212,6 @@ pub fn wgsl(grid: &Grid, heads: usize, subgroup: usize) -> Result<Vec<(usize, St
 
 /// The back end that `Backend::Auto` takes for `rows` rows of `grid`, given this adapter.
 pub fn auto_choice(grid: &Grid, rows: u64, adapter: &gpu::Adapter) -> Result<Backend> {
-    let work = Partition::new(grid, Roster::SINGLE)?.work(rows as f64);
+    let work = Partition::new(grid, HeadConfig::SINGLE)?.work(rows as f64);
     Ok(if work.favours(adapter) { Backend::Gpu } else { Backend::Cpu })
 }

@@ -3,16 +3,16 @@
 use std::collections::HashMap;
 
 use crate::engine::Group;
-use crate::engine::choice::Work;
+use crate::engine::backend_choice::Work;
 use crate::error::{Result, fail};
-use crate::feed::FeedKey;
-use crate::feed::plan::Plan;
 use crate::grid::Grid;
-use crate::learners::head::Roster;
+use crate::learners::head::HeadConfig;
 use crate::learners::kernel::Kernel;
 use crate::limits;
 use crate::results::windows::Windows;
-use crate::setting::{Column, Role, Settings};
+use crate::settings::{Role, SettingValues, Settings};
+use crate::tape::FeedKey;
+use crate::tape::plan::Plan;
 use crate::task::Task;
 
 #[derive(Default)]
@@ -22,8 +22,8 @@ pub struct Partition {
 }
 
 impl Partition {
-    pub fn new(grid: &Grid, roster: Roster) -> Result<Self> {
-        let (heads, learners) = (roster.heads, grid.whole_learners());
+    pub fn new(grid: &Grid, head_config: HeadConfig) -> Result<Self> {
+        let (heads, learners) = (head_config.heads, grid.whole_learners());
         if !(1..=limits::LEARNERS).contains(&learners.saturating_mul(heads)) {
             fail!(
                 Invalid,
@@ -33,7 +33,7 @@ impl Partition {
         }
         let mut partition = Self::default();
         for (first, block) in grid.blocks() {
-            let given = |&index: &usize| matches!(block.columns[index], Column::Each(_));
+            let given = |&index: &usize| matches!(block.columns[index], SettingValues::Each(_));
             let structural =
                 (0..block.declared.len()).filter(|&i| block.declared[i].role != Role::Data);
             let structural: Vec<usize> = structural.filter(given).collect();
@@ -48,7 +48,7 @@ impl Partition {
                 let group = match known.get(&key) {
                     Some(&group) => group,
                     None => {
-                        let kernel = Kernel::new(block.family, grid.task(), roster, &settings);
+                        let kernel = Kernel::new(block.family, grid.task(), head_config, &settings);
                         *known.entry(key.clone()).or_insert(partition.group_for(
                             kernel,
                             grid.task(),

@@ -8,7 +8,7 @@ use super::table::{grouped, rounded};
 use crate::grid::Shard;
 use crate::run::Run;
 use crate::run::spec::Spec;
-use crate::value::Value;
+use crate::settings::Value;
 
 /// Families whose tied settings are spelt out.
 const TIED_FAMILIES: usize = 3;
@@ -76,7 +76,7 @@ pub fn findings(run: &Run) -> Vec<Finding> {
             (false, false) => "no gain".into(),
         };
         let text = format!(
-            "Chosen on the first {} scored rows, {} has {curves} {} on the other {}, against {} for the baseline ({}): {claim}.",
+            "SelectedColumns on the first {} scored rows, {} has {curves} {} on the other {}, against {} for the baseline ({}): {claim}.",
             grouped(honest.early_rows),
             if honest.choice == winner { "the same learner".into() } else { name(honest.choice) },
             number(honest.late_loss),

@@ -3,7 +3,7 @@
 use std::io::Write;
 
 use crate::error::Result;
-use crate::value::Value;
+use crate::settings::Value;
 
 /// One cell of a table.
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -3,8 +3,8 @@
 use serde::Serialize;
 
 use crate::grid::Grid;
-use crate::setting::{Column, Domain, Role};
-use crate::value::Value;
+use crate::settings::Value;
+use crate::settings::{Domain, Role, SettingValues};
 
 /// How much further a range is pushed, and how many values it then has.
 const REACH: f64 = 30.0;
@@ -25,15 +25,15 @@ pub fn edges(grid: &Grid, winner: usize) -> Vec<Edge> {
     let (settings, family) = (grid.settings(winner), grid.family(winner));
     let edge = |index: usize| {
         let (setting, value) = (settings.declared[index], settings.at(index));
-        let (Domain::Number(least, most), Column::Each(_)) =
+        let (Domain::Number(least, most), SettingValues::Each(_)) =
             (setting.domain, &settings.columns[index])
         else {
             return None;
         };
         let blocks = grid.blocks().filter(|(_, block)| block.family == family);
         let tried = blocks.filter_map(|(_, block)| match &block.columns[index] {
-            Column::Each(values) => Some(values),
-            Column::Default => None,
+            SettingValues::Each(values) => Some(values),
+            SettingValues::Default => None,
         });
         let (low, high) =
             tried.flatten().fold((value, value), |(low, high), &own| (low.min(own), high.max(own)));

@@ -14,10 +14,10 @@ use std::sync::Arc;
 
 pub use baselines::Baseline;
 
-use crate::feed::Ages;
 use crate::grid::Grid;
 use crate::math::schedule::RobbinsMonro;
 use crate::pool::{Pool, Scoring};
+use crate::tape::Ages;
 
 /// Every learner's results so far, by its number in the grid.
 ///
@@ -58,8 +58,8 @@ impl Results {
         let learners = pool.grid.learners();
         let mut feeds = vec![0; learners];
         for group in &*pool.groups {
-            for &member in group.members.iter().step_by(pool.roster.heads) {
-                feeds[member as usize / pool.roster.heads] = group.feed as u16;
+            for &member in group.members.iter().step_by(pool.head_config.heads) {
+                feeds[member as usize / pool.head_config.heads] = group.feed as u16;
             }
         }
         Self {

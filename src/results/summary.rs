@@ -7,8 +7,8 @@ use rayon::prelude::*;
 use super::Results;
 use super::verdict::Verdict;
 use crate::math::loss::Loss;
-use crate::setting::Role;
-use crate::value::Value;
+use crate::settings::Role;
+use crate::settings::Value;
 
 const STATUS: [&str; 2] = ["status", "diverged_at"];
 const DERIVED: [&str; 8] = [

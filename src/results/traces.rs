@@ -1,4 +1,4 @@
-//! Chosen learners' weights over time.
+//! SelectedColumns learners' weights over time.
 
 use serde::{Deserialize, Serialize};
 

@@ -8,7 +8,7 @@ use super::Run;
 use super::folder::{CHECKPOINT, FINISHED, RECORD, REPORT, RunFolder, read_snapshot};
 use super::job::Learners;
 use crate::engine::Backend;
-use crate::engine::forecast::Propagation;
+use crate::engine::rollout::Propagation;
 use crate::error::{Result, fail};
 use crate::pool::checkpoint::FORMAT_VERSION;
 use crate::report::sheet::{Cell, Sheet};

@@ -18,7 +18,7 @@ use crate::pool::checkpoint::{Header, Snapshot};
 use crate::pool::{Placement, Pool};
 use crate::results::Results;
 use crate::results::traces::Traces;
-use crate::source::Wanted;
+use crate::source::WantedColumn;
 use crate::sweep::Sweep;
 
 /// The names behind a run's numbers.
@@ -154,7 +154,7 @@ impl Job {
         Ok(Self { record, learners })
     }
 
-    pub fn wanted(&self) -> &[Wanted] {
+    pub fn wanted(&self) -> &[WantedColumn] {
         match &self.learners {
             Learners::Sweep(_, assembler) => &assembler.wanted,
             Learners::Ensemble(_, walk) => &walk.after.wanted,

@@ -10,15 +10,15 @@ use super::sweeping::{learn_tracing, trace};
 use super::warden::Warden;
 use crate::engine::{Group, Sink};
 use crate::error::Result;
-use crate::feed::tape::{CLOSE, SCORE};
 use crate::grid::Grid;
-use crate::learners::head::Roster;
+use crate::learners::head::HeadConfig;
 use crate::math::loss::Loss;
 use crate::pool::{Pool, Scoring};
 use crate::results::Results;
 use crate::results::probabilities::{Quality, QualityTally};
 use crate::results::traces::Traces;
 use crate::results::verdict::Verdict;
+use crate::tape::{CLOSE, SCORE};
 
 /// Without classes, the pass only draws weights over time, and is skipped past this many values.
 const TRACED_VALUES: u64 = 1 << 23;
@@ -54,7 +54,7 @@ struct Probabilities {
 impl Scoring for Probabilities {
     const KIND: &str = "leaders";
 
-    fn new(grid: &Grid, _: Roster, groups: &[Group]) -> Self {
+    fn new(grid: &Grid, _: HeadConfig, groups: &[Group]) -> Self {
         let (loss, outputs) = (grid.task().loss, grid.task().outputs());
         let groups = groups.iter().map(|group| {
             let learners: Vec<usize> =
@@ -135,8 +135,8 @@ pub fn second_pass(
     }
 
     let backend = job.device().backend.on_host();
-    let roster = Roster { emits: task.loss.classifies(), ..Roster::SINGLE };
-    let mut pool = Pool::<Probabilities>::new(grid.pick(&learners), roster, &backend.into())?;
+    let head_config = HeadConfig { emits: task.loss.classifies(), ..HeadConfig::SINGLE };
+    let mut pool = Pool::<Probabilities>::new(grid.pick(&learners), head_config, &backend.into())?;
     let linear =
         (0..learners.len()).filter(|&place| drawn && !grid.family(learners[place]).is_network());
     let (mut traces, mut sample) =
@@ -144,7 +144,10 @@ pub fn second_pass(
     let mut assembler = assembler.rewound();
     for passage in &job.record.passages {
         let opened = passage.input.is_lasting().then(|| {
-            let source = passage.input.open(&job.record.spec.text, &job.record.columns)?;
+            let source = passage.input.open(&crate::source::OpenOptions {
+                known_columns: job.record.columns.clone(),
+                ..(&job.record.spec.text).into()
+            })?;
             let wanted = rebind(&assembler.wanted, &job.record.columns, source.columns())?;
             Ok::<_, crate::Error>(read_ahead(
                 source.reader()?,

@@ -133,7 +133,10 @@ fn take_up(resumption: &Resumption, warden: &mut Warden) -> Result<Job> {
     }
     let last = record.passages.last().map_or(&record.spec.input, |passage| &passage.input);
     let input = resumption.input.as_ref().unwrap_or(last).clone();
-    let source = input.open(&record.spec.text, &record.columns)?;
+    let source = input.open(&crate::source::OpenOptions {
+        known_columns: record.columns.clone(),
+        ..(&record.spec.text).into()
+    })?;
     let (wanted, rows) = (rebind(job.wanted(), &record.columns, source.columns())?, job.rows());
 
     let was_complete = std::mem::replace(&mut job.record.complete, false);

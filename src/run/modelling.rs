@@ -7,19 +7,20 @@ use super::passage::{Passage, read_ahead};
 use super::spec::{Modelling, Spec, before_holdout};
 use super::terms::expansion;
 use super::warden::Warden;
-use crate::ensemble::pendulum::Pendulum;
+use crate::columns::selection::{find_all, find_array};
+use crate::columns::transitions::{TransitionColumns, TransitionNames};
 use crate::ensemble::{Dynamics, Ensemble, History};
-use crate::error::{Result, fail, listed};
+use crate::error::{Result, fail};
 use crate::features::assemble::lagged_name;
-use crate::features::coding::Form;
-use crate::features::select::{check_numeric, check_readable, find_all, find_array};
+use crate::features::state_encoding::Form;
 use crate::features::walker::{Episodes, Walker};
 use crate::grid::{Grid, Search};
 use crate::learners::family;
 use crate::limits;
 use crate::pool::Placement;
 use crate::source::meaning::Meaning;
-use crate::source::{Column, Input, Source, Wanted};
+use crate::source::pendulum::Pendulum;
+use crate::source::{Column, Input, Source, WantedColumn};
 use crate::task::Task;
 
 /// Heads times transitions between two chances to stop or save.
@@ -42,8 +43,18 @@ const DEFAULT_AXES: [&[&str]; 2] = [
 pub fn start(spec: &Spec, own: &Modelling, warden: &mut Warden) -> Result<Job> {
     let (search, mut passage) = (spec.search()?, Passage::new(&spec.input, spec.rows.clone())?);
     let (source, own) =
-        (spec.input.open(&spec.text, &[])?, &with_built_in_columns(&spec.input, own));
-    let (columns, before) = (source.columns(), walker(spec, own, source.columns())?);
+        (spec.input.open(&(&spec.text).into())?, &with_built_in_columns(&spec.input, own));
+    let names = TransitionNames {
+        state: &own.state,
+        action: &own.action,
+        next_state: &own.next_state,
+        reward: own.reward.as_slice(),
+        ends: &own.ends,
+        episode: own.episode.as_slice(),
+    };
+    let selected = TransitionColumns::new(&names, &*source)?;
+    let notes = [source.notes(), selected.notes.clone()].concat();
+    let (columns, before) = (source.columns(), walker(spec, selected, source.columns())?);
     let named = |cells: Range<usize>| {
         before.wanted[cells].iter().map(|own| columns[own.column].name.clone())
     };
@@ -88,16 +99,6 @@ pub fn start(spec: &Spec, own: &Modelling, warden: &mut Warden) -> Result<Job> {
         }
         (None, burn_in) => burn_in.unwrap_or((count / 5).clamp(2, BURN_IN)),
     };
-    let used: Vec<usize> = before.wanted.iter().map(|own| own.column).collect();
-    let unused: Vec<&str> = (0..columns.len())
-        .filter(|column| !used.contains(column))
-        .map(|column| &*columns[column].name)
-        .collect();
-    let mut notes = source.notes();
-    notes.extend(
-        (!unused.is_empty())
-            .then(|| format!("left out the columns {}, which no flag names", listed(&unused))),
-    );
     let record = Record {
         spec: spec.clone(),
         names: Names {
@@ -166,51 +167,18 @@ fn with_built_in_columns(input: &Input, own: &Modelling) -> Modelling {
     }
 }
 
-fn walker(spec: &Spec, own: &Modelling, columns: &[Column]) -> Result<Walker> {
-    let by_keys = own.state.is_empty();
-    let pick = |given: &[String], keys: &[&str]| match given {
-        [] => {
-            Ok(keys.iter().flat_map(|key| find_array(key, columns).unwrap_or_default()).collect())
-        }
-        _ => find_all(given, columns),
-    };
-    let unless_named = |keys: &'static [&'static str]| if by_keys { keys } else { &[] };
-    let parts: [Vec<usize>; 6] = [
-        pick(&own.state, &["observations"])?,
-        pick(&own.action, &["actions"])?,
-        pick(&own.next_state, unless_named(&["next_observations"]))?,
-        pick(own.reward.as_slice(), unless_named(&["rewards"]))?,
-        pick(&own.ends, &["terminals", "timeouts"])?,
-        pick(own.episode.as_slice(), &[])?,
-    ];
-    let [states, actions, next_states, rewards, ..] = parts.each_ref().map(Vec::len);
-    if states == 0 {
-        let names: Vec<&str> = columns.iter().map(|column| &*column.name).collect();
-        fail!(
-            Invalid,
-            "name the state's columns with --state, and the action's with --action. There are: {}",
-            listed(&names)
-        );
-    }
-    if next_states != 0 && next_states != states || rewards > 1 {
-        fail!(
-            Data,
-            "the state has {states} columns, the next state {next_states} and the reward {rewards}"
-        );
-    }
+fn walker(spec: &Spec, selected: TransitionColumns, columns: &[Column]) -> Result<Walker> {
+    let TransitionColumns { state, action, next_state, reward, ends, episode, .. } = selected;
+    let (states, actions) = (state.len(), action.len());
+    let parts = [state, action, next_state, reward, ends, episode];
     let mut walker = Walker { states, actions, ..Walker::default() };
     let mut ranges = Vec::new();
     for (part, own) in parts.into_iter().enumerate() {
-        let (check, meaning): (fn(&Column) -> Result<()>, _) = if part == 5 {
-            (check_readable, Meaning::Identity)
-        } else {
-            (check_numeric, Meaning::Number)
-        };
-        own.iter().try_for_each(|&column| check(&columns[column]))?;
+        let meaning = if part == 5 { Meaning::Identity } else { Meaning::Number };
         ranges.push(walker.wanted.len()..walker.wanted.len() + own.len());
-        walker
-            .wanted
-            .extend(own.into_iter().map(|column| Wanted { column, meaning: meaning.clone() }));
+        walker.wanted.extend(
+            own.into_iter().map(|column| WantedColumn { column, meaning: meaning.clone() }),
+        );
     }
     [walker.next_states, walker.reward, walker.ends, walker.episode] =
         [2, 3, 4, 5].map(|part| ranges[part].clone());
@@ -249,7 +217,7 @@ fn inputs(
     let now = |places: Range<usize>| places.map(|place| (place, 0));
     let slots: Vec<(usize, usize)> =
         now(0..states).chain(past).chain(now(states..states + actions)).collect();
-    let inputs = dynamics.coding().inputs.into_iter().map(|(slot, form)| {
+    let inputs = dynamics.encoding().inputs.into_iter().map(|(slot, form)| {
         let (column, lag) = (walker.wanted[slots[slot].0].column, slots[slot].1);
         let name = lagged_name(&columns[column].name, lag);
         let name = match form {
@@ -265,7 +233,7 @@ fn inputs(
 /// Reads the rest of a passage.
 pub fn load(
     source: &dyn Source,
-    wanted: Vec<Wanted>,
+    wanted: Vec<WantedColumn>,
     passage: &mut Passage,
     walker: &mut Walker,
 ) -> Result<Episodes> {
@@ -299,7 +267,7 @@ pub fn teach(job: &mut Job, episodes: &Episodes, warden: &mut Warden) -> Result<
             warden.pause(job)?;
         }
         let Learners::Ensemble(ensemble, walk) = &mut job.learners else { return Ok(()) };
-        let (dynamics, coding) = (ensemble.dynamics(), ensemble.own.coding.clone());
+        let (dynamics, encoding) = (ensemble.dynamics(), ensemble.own.encoding.clone());
         warden.progress.expected_rows = Some(walk.given + count as u64);
         let (taken, scored_from) = (
             (ensemble.transitions() - walk.given) as usize,
@@ -318,14 +286,14 @@ pub fn teach(job: &mut Job, episodes: &Episodes, warden: &mut Warden) -> Result<
         let (log, end) = (episodes.log.view(), count.min(taken + together));
         if taken == trial_at {
             ensemble.try_rollouts(
-                log.slice(&coding, taken..count),
+                log.slice(&encoding, taken..count),
                 &episodes.resets[taken..],
                 own.horizon,
                 own.rollouts,
             )?;
         }
         ensemble.learn(
-            log.slice(&coding, taken..if taken < trial_at { end.min(trial_at) } else { end }),
+            log.slice(&encoding, taken..if taken < trial_at { end.min(trial_at) } else { end }),
         )?;
         warden.pause(job)?;
     }

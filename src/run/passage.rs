@@ -5,9 +5,9 @@ use std::sync::mpsc::{Receiver, sync_channel};
 
 use serde::{Deserialize, Serialize};
 
+use crate::columns::selection::check_readable;
 use crate::error::{Error, Result, fail, listed};
-use crate::features::select::check_readable;
-use crate::source::{Column, Input, Reader, Source, Wanted};
+use crate::source::{Column, Input, Reader, Source, WantedColumn};
 
 /// Cells in one block: enough to be worth handing to another thread, yet within a cache.
 const BLOCK_VALUES: usize = 1 << 17;
@@ -57,7 +57,7 @@ impl Passage {
     }
 
     /// Whether `source` has the same first rows in the same place.
-    pub fn is_in(&self, source: &dyn Source, wanted: &[Wanted]) -> Result<bool> {
+    pub fn is_in(&self, source: &dyn Source, wanted: &[WantedColumn]) -> Result<bool> {
         let (mut reader, mut wanted) = (source.reader()?, wanted.to_vec());
         let mut other = Self { rows: 0, fingerprint: 0, ..self.clone() };
         reader.skip(self.start)?;
@@ -79,7 +79,7 @@ pub fn go_on(
     input: &Input,
     rows: Option<Range<u64>>,
     source: &dyn Source,
-    wanted: &[Wanted],
+    wanted: &[WantedColumn],
 ) -> Result<()> {
     let mut next = Passage::new(input, rows.clone())?;
     passages.retain(|passage| passage.rows > 0 || passage.input == next.input);
@@ -126,11 +126,15 @@ pub fn same_columns(known: &[String], columns: &[Column]) -> Result<Vec<usize>> 
 }
 
 /// `wanted` for the same columns in another input.
-pub fn rebind(wanted: &[Wanted], known: &[String], columns: &[Column]) -> Result<Vec<Wanted>> {
+pub fn rebind(
+    wanted: &[WantedColumn],
+    known: &[String],
+    columns: &[Column],
+) -> Result<Vec<WantedColumn>> {
     let places = same_columns(known, columns)?;
     let moved = wanted.iter().map(|own| {
         check_readable(&columns[places[own.column]])?;
-        Ok(Wanted { column: places[own.column], ..own.clone() })
+        Ok(WantedColumn { column: places[own.column], ..own.clone() })
     });
     moved.collect()
 }
@@ -142,7 +146,7 @@ pub type Block = (Vec<f64>, Option<Error>);
 /// since it may be waiting on a pipe when the run stops.
 pub fn read_ahead(
     mut reader: Box<dyn Reader>,
-    mut wanted: Vec<Wanted>,
+    mut wanted: Vec<WantedColumn>,
     rows: Range<u64>,
     together: usize,
 ) -> Receiver<Block> {

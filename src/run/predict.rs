@@ -5,16 +5,16 @@ use std::ops::Range;
 use super::Run;
 use super::job::{Learners, Names, Record};
 use super::passage::read_ahead;
+use crate::columns::selection::{check_readable, find};
 use crate::ensemble::Ensemble;
 use crate::ensemble::accuracy::LEVELS;
 use crate::error::{Result, fail, listed};
 use crate::features::assemble::Assembler;
-use crate::features::select::{check_readable, find};
 use crate::features::walker::Walker;
 use crate::math::loss::Loss;
 use crate::report::sheet::Cell;
 use crate::source::dialect::TextOptions;
-use crate::source::{Column, Input, Wanted};
+use crate::source::{Column, Input, WantedColumn};
 use crate::sweep::Model;
 
 /// What to predict, and how.
@@ -63,8 +63,14 @@ impl Run {
         let (record, wanted) = (&self.job.record, self.job.wanted().to_vec());
         let text =
             if query.text == TextOptions::default() { &record.spec.text } else { &query.text };
-        let (source, rows) =
-            (query.input.open(text, &record.columns)?, query.rows.clone().unwrap_or(0..u64::MAX));
+        let (source, rows) = (
+            query.input.open(&crate::source::OpenOptions {
+                known_columns: record.columns.clone(),
+                keep_empty_rows: true,
+                ..text.into()
+            })?,
+            query.rows.clone().unwrap_or(0..u64::MAX),
+        );
         let mut predictor: Box<dyn Predictor> = match &mut self.job.learners {
             Learners::Sweep(sweep, assembler) => Box::new(OfSweep::new(
                 sweep.model(learner)?,
@@ -82,7 +88,7 @@ impl Run {
                 Box::new(OfEnsemble { ensemble, learner, walker, names, width })
             }
         };
-        let (places, read): (Vec<usize>, Vec<Wanted>) =
+        let (places, read): (Vec<usize>, Vec<WantedColumn>) =
             match_columns(record, source.columns(), &wanted, &*predictor)?.into_iter().unzip();
         let (header, mut row) = (predictor.header(), rows.start as usize);
         lines(&header_line("row", &header))?;
@@ -158,9 +164,9 @@ trait Predictor<'a> {
 fn match_columns(
     record: &Record,
     columns: &[Column],
-    wanted: &[Wanted],
+    wanted: &[WantedColumn],
     predictor: &dyn Predictor,
-) -> Result<Vec<(usize, Wanted)>> {
+) -> Result<Vec<(usize, WantedColumn)>> {
     // Columns without a header are known by their places, so only the targets may be gone.
     let numbered = |names: &mut dyn Iterator<Item = &String>| {
         names.zip(0..).all(|(name, place)| *name == place.to_string())
@@ -192,7 +198,7 @@ fn match_columns(
         match if same { Ok(own.column) } else { find(name, &columns) } {
             Ok(column) => {
                 check_readable(&columns[column])?;
-                found.push((cell, Wanted { column, ..own.clone() }));
+                found.push((cell, WantedColumn { column, ..own.clone() }));
             }
             Err(_) if predictor.need(cell) == Need::IfPresent => {}
             Err(_) => {

@@ -5,11 +5,11 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
+use crate::columns::selection::Selection;
 use crate::engine::Backend;
 use crate::ensemble::Dynamics;
 use crate::error::{Result, fail};
 use crate::features::scale::Scale;
-use crate::features::select::Selection;
 use crate::grid::{Grid, Search, SettingsTable, Shard};
 use crate::limits;
 use crate::math::loss::Loss;

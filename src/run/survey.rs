@@ -6,7 +6,7 @@ use super::passage::read_ahead;
 use crate::error::Result;
 use crate::source::dialect::TextOptions;
 use crate::source::meaning::Meaning;
-use crate::source::{Input, Kind, Wanted};
+use crate::source::{Input, Kind, WantedColumn};
 
 /// What a column holds.
 #[derive(Clone, Debug, Serialize)]
@@ -34,7 +34,7 @@ pub struct Survey {
 
 /// Reads every cell of `input`, and fails at the first fault.
 pub fn survey(input: &Input, text: &TextOptions) -> Result<Survey> {
-    let source = input.open(text, &[])?;
+    let source = input.open(&text.into())?;
     let (mut columns, mut wanted) = (Vec::new(), Vec::new());
     for (column, own) in source.columns().iter().enumerate() {
         let (kind, meaning) = match &own.kind {
@@ -43,7 +43,7 @@ pub fn survey(input: &Input, text: &TextOptions) -> Result<Survey> {
             Kind::Empty => ("empty at first", Some(Meaning::Identity)),
             Kind::Unreadable(what) => (&**what, None),
         };
-        wanted.extend(meaning.map(|meaning| Wanted { column, meaning }));
+        wanted.extend(meaning.map(|meaning| WantedColumn { column, meaning }));
         columns.push(Surveyed {
             name: own.name.clone(),
             kind: kind.into(),

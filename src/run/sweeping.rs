@@ -9,19 +9,19 @@ use super::passage::{Block, Passage, read_ahead};
 use super::spec::{Spec, before_holdout};
 use super::terms::expansion;
 use super::warden::Warden;
+use crate::columns::levels;
+use crate::columns::selection::SelectedColumns;
 use crate::error::{Error, Result, fail};
 use crate::features::assemble::Assembler;
-use crate::features::levels;
-use crate::features::select::Chosen;
-use crate::feed::plan::Plan;
+use crate::features::rows::Rows;
 use crate::grid::Grid;
 use crate::learners::FAMILIES;
 use crate::pool::{Placement, Pool, Scoring};
 use crate::results::traces::Traces;
-use crate::rows::Rows;
 use crate::source::meaning::Levels;
-use crate::source::{Source, Wanted};
+use crate::source::{Source, WantedColumn};
 use crate::sweep::{Model, Sweep};
+use crate::tape::plan::Plan;
 use crate::task::Task;
 
 /// Weights times rows between two chances to stop or save.
@@ -31,7 +31,7 @@ const PATIENCE: Duration = Duration::from_millis(200);
 
 pub fn start(spec: &Spec, warden: &mut Warden) -> Result<Job> {
     let (search, passage) = (spec.search()?, Passage::new(&spec.input, spec.rows.clone())?);
-    let (source, rows) = (spec.input.open(&spec.text, &[])?, passage.rest());
+    let (source, rows) = (spec.input.open(&(&spec.text).into())?, passage.rest());
     let (columns, mut notes) = (source.columns(), source.notes());
     // How the file was read is the likeliest cause of a missing column.
     let explain = |error: Error| {
@@ -41,7 +41,7 @@ pub fn start(spec: &Spec, warden: &mut Warden) -> Result<Job> {
             Error::Invalid(format!("{error} ({})", notes.join("; ")))
         }
     };
-    let chosen = Chosen::new(&spec.columns, &*source).map_err(explain)?;
+    let chosen = SelectedColumns::new(&spec.columns, &*source).map_err(explain)?;
     notes.extend(chosen.notes.iter().cloned());
     let classes =
         levels::classes(&*source, &chosen.targets, spec.loss, &spec.columns.classes, &rows)?;
@@ -116,7 +116,7 @@ pub fn start(spec: &Spec, warden: &mut Warden) -> Result<Job> {
 /// Starts reading `rows`, which follow `done` rows.
 pub fn read(
     source: &dyn Source,
-    wanted: Vec<Wanted>,
+    wanted: Vec<WantedColumn>,
     rows: Range<u64>,
     grid: &Grid,
     done: u64,

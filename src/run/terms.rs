@@ -1,9 +1,9 @@
 //! Finds the features that `--poly-of` names.
 
 use super::spec::Spec;
+use crate::columns::selection::{Lags, find, find_all};
 use crate::error::{Result, fail};
 use crate::features::expand::Expansion;
-use crate::features::select::{Lags, find, find_all};
 use crate::source::Column;
 
 /// `features` has each feature's column and lag.

@@ -4,7 +4,7 @@ use std::sync::{Arc, OnceLock};
 
 use super::bytes::Bytes;
 use super::npy::{Array, Block};
-use super::{Column, Place, Reader, Source, Wanted};
+use super::{Column, Place, Reader, Source, WantedColumn};
 use crate::error::{AtPath, Error, Result, fail};
 use crate::limits;
 
@@ -159,7 +159,12 @@ impl Reader for Cursor {
         Ok(skipped)
     }
 
-    fn read(&mut self, wanted: &mut [Wanted], rows: usize, cells: &mut Vec<f64>) -> Result<usize> {
+    fn read(
+        &mut self,
+        wanted: &mut [WantedColumn],
+        rows: usize,
+        cells: &mut Vec<f64>,
+    ) -> Result<usize> {
         let (first_row, most) = (self.row, (READ_VALUES / self.table.columns.len()).max(16));
         let (rows, table) = (self.skip(rows.min(most) as u64)? as usize, &self.table);
         for (part, block) in self.blocks.iter_mut().enumerate() {

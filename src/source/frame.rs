@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::cell::quoted;
-use super::{Column, Kind, Place, Reader, Source, Wanted};
+use super::{Column, Kind, Place, Reader, Source, WantedColumn};
 use crate::error::{Result, fail};
 
 /// Named columns of numbers or of text.
@@ -65,7 +65,12 @@ impl Source for Table {
 }
 
 impl Reader for Table {
-    fn read(&mut self, wanted: &mut [Wanted], rows: usize, cells: &mut Vec<f64>) -> Result<usize> {
+    fn read(
+        &mut self,
+        wanted: &mut [WantedColumn],
+        rows: usize,
+        cells: &mut Vec<f64>,
+    ) -> Result<usize> {
         let (first, width, rows) = (self.row, self.columns.len(), rows.min(self.rows() - self.row));
         self.row += rows;
         let place =

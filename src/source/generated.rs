@@ -3,10 +3,10 @@
 use std::sync::Arc;
 
 use super::synthetic::Stream;
-use super::{Column, Place, Reader, Source, Wanted};
-use crate::ensemble::pendulum::Pendulum;
+use super::{Column, Place, Reader, Source, WantedColumn};
 use crate::error::{Result, fail};
 use crate::limits;
+use crate::source::pendulum::Pendulum;
 
 /// Appends the next row, unless the stream is over.
 type Next = Box<dyn FnMut(&mut Vec<f64>) -> bool + Send>;
@@ -81,7 +81,12 @@ struct Cursor {
 }
 
 impl Reader for Cursor {
-    fn read(&mut self, wanted: &mut [Wanted], rows: usize, cells: &mut Vec<f64>) -> Result<usize> {
+    fn read(
+        &mut self,
+        wanted: &mut [WantedColumn],
+        rows: usize,
+        cells: &mut Vec<f64>,
+    ) -> Result<usize> {
         let width = self.columns.len();
         self.block.clear();
         let rows =

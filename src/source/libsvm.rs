@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::bytes::Bytes;
 use super::cell::{number, quoted};
-use super::{Column, Kind, Reader, Source, Wanted};
+use super::{Column, Kind, Reader, Source, WantedColumn};
 use crate::error::{Error, Result, fail};
 use crate::limits;
 
@@ -153,7 +153,12 @@ struct Cursor {
 }
 
 impl Reader for Cursor {
-    fn read(&mut self, wanted: &mut [Wanted], rows: usize, cells: &mut Vec<f64>) -> Result<usize> {
+    fn read(
+        &mut self,
+        wanted: &mut [WantedColumn],
+        rows: usize,
+        cells: &mut Vec<f64>,
+    ) -> Result<usize> {
         for row in 0..rows {
             if !self.lines.advance()? {
                 return Ok(row);

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::cell::{is_missing, is_missing_label, number, quoted};
 use crate::error::listed;
 use crate::limits;
-use crate::value::Value;
+use crate::settings::Value;
 
 /// The distinct values of a column, numbered. Letter case does not tell labels apart.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -64,7 +64,7 @@ fn fold(cell: &[u8]) -> Vec<u8> {
 
 /// What to do with a value that is not among the levels.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub enum Stranger {
+pub enum UnknownValue {
     /// Add it, unless there are already more than this many.
     Add(usize),
     Refuse,
@@ -79,7 +79,7 @@ pub enum Meaning {
     /// Anything, as a number that is the same for the same cell.
     Identity,
     /// The number of its level.
-    Level(Levels, Stranger),
+    Level(Levels, UnknownValue),
 }
 
 /// Why a cell cannot be used.
@@ -130,38 +130,38 @@ impl Meaning {
             }
             _ if value.is_nan() => Ok(value),
             Self::Level(Levels::Text(..), _) => self.of_label(shown.to_string().as_bytes()),
-            Self::Level(Levels::Numbers(values), stranger) if value.is_finite() => {
+            Self::Level(Levels::Numbers(values), unknown) if value.is_finite() => {
                 let place = values.partition_point(|&known| known < value);
-                match *stranger {
+                match *unknown {
                     _ if values.get(place) == Some(&value) => return Ok(place as f64),
-                    Stranger::Add(most) if values.len() <= most => {
+                    UnknownValue::Add(most) if values.len() <= most => {
                         values.insert(place, value + 0.0)
                     }
                     _ => {}
                 }
-                self.of_stranger(shown.to_string().as_bytes())
+                self.of_unknown(shown.to_string().as_bytes())
             }
             _ => Err(format!("{shown} is not a finite number")),
         }
     }
 
     fn of_label(&mut self, cell: &[u8]) -> Result<f64, Cause> {
-        if let Self::Level(Levels::Text(names, numbers), stranger) = self {
+        if let Self::Level(Levels::Text(names, numbers), unknown) = self {
             if let Some(&number) = numbers.get(cell).or_else(|| numbers.get(&fold(cell))) {
                 return Ok(number as f64);
             } else if is_missing_label(cell) {
                 return Ok(f64::NAN);
-            } else if matches!(*stranger, Stranger::Add(most) if names.len() <= most) {
+            } else if matches!(*unknown, UnknownValue::Add(most) if names.len() <= most) {
                 numbers.extend([cell.to_vec(), fold(cell)].map(|spelling| (spelling, names.len())));
                 names.push(String::from_utf8_lossy(cell).into_owned());
             }
         }
-        self.of_stranger(cell)
+        self.of_unknown(cell)
     }
 
-    fn of_stranger(&self, cell: &[u8]) -> Result<f64, Cause> {
+    fn of_unknown(&self, cell: &[u8]) -> Result<f64, Cause> {
         match self {
-            Self::Level(levels, Stranger::Refuse) => Err(format!(
+            Self::Level(levels, UnknownValue::Refuse) => Err(format!(
                 "{} is not one of the classes {}, which were settled when the run began. List them all \
                  with --classes, or give --loss squared if the target is a quantity",
                 quoted(cell),

@@ -12,6 +12,7 @@ pub(crate) mod meaning;
 mod npy;
 #[cfg(feature = "parquet")]
 mod parquet;
+pub(crate) mod pendulum;
 mod plain;
 pub(crate) mod records;
 pub(crate) mod synthetic;
@@ -20,6 +21,7 @@ mod text;
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use bytes::Bytes;
 use dialect::TextOptions;
@@ -28,8 +30,8 @@ use meaning::{Cause, Meaning};
 use serde::{Deserialize, Serialize, Serializer};
 use synthetic::Stream;
 
-use crate::ensemble::pendulum::Pendulum;
 use crate::error::{Error, Result, fail};
+use crate::source::pendulum::Pendulum;
 
 /// Where rows come from.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -95,7 +97,7 @@ impl Column {
 
 /// A column to read.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct Wanted {
+pub(crate) struct WantedColumn {
     pub column: usize,
     pub meaning: Meaning,
 }
@@ -127,7 +129,12 @@ pub(crate) trait Source {
 pub(crate) trait Reader: Send {
     /// Appends the wanted cells of some rows, no more than `rows`, and returns how many; 0 at the
     /// end. No cell is infinite. After an error, the whole rows in `cells` are still good.
-    fn read(&mut self, wanted: &mut [Wanted], rows: usize, cells: &mut Vec<f64>) -> Result<usize>;
+    fn read(
+        &mut self,
+        wanted: &mut [WantedColumn],
+        rows: usize,
+        cells: &mut Vec<f64>,
+    ) -> Result<usize>;
 
     /// Passes over up to `rows` rows before any is read, and returns how many there were.
     fn skip(&mut self, rows: u64) -> Result<u64> {
@@ -154,10 +161,10 @@ impl Place<'_> {
     #[inline]
     fn gather(
         &self,
-        wanted: &mut [Wanted],
+        wanted: &mut [WantedColumn],
         rows: usize,
         cells: &mut Vec<f64>,
-        mut cell: impl FnMut(usize, usize, &mut Wanted) -> std::result::Result<f64, Cause>,
+        mut cell: impl FnMut(usize, usize, &mut WantedColumn) -> std::result::Result<f64, Cause>,
     ) -> Result<usize> {
         let (first, width) = (cells.len(), wanted.len());
         cells.resize(first + rows * width, 0.0);
@@ -183,9 +190,40 @@ impl Place<'_> {
     }
 }
 
+/// Asks the readers of a pipe to stop waiting for it.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct StopSignal(Arc<AtomicBool>);
+
+impl StopSignal {
+    pub fn raise(&self) {
+        self.0.store(true, Ordering::Relaxed);
+    }
+
+    pub fn is_raised(&self) -> bool {
+        self.0.load(Ordering::Relaxed)
+    }
+}
+
+/// How to open an input.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct OpenOptions {
+    pub text: TextOptions,
+    /// The columns of an earlier file, which a sparse format may leave unmentioned.
+    pub known_columns: Vec<String>,
+    /// Whether a line of text whose cells are all empty is a row, as `predict` needs.
+    pub keep_empty_rows: bool,
+    pub stop: StopSignal,
+}
+
+impl From<&TextOptions> for OpenOptions {
+    fn from(text: &TextOptions) -> Self {
+        Self { text: text.clone(), ..Self::default() }
+    }
+}
+
 impl Input {
-    /// `known` are the columns of an earlier file, which a sparse format may leave unmentioned.
-    pub(crate) fn open(&self, options: &TextOptions, known: &[String]) -> Result<Box<dyn Source>> {
+    pub(crate) fn open(&self, opening: &OpenOptions) -> Result<Box<dyn Source>> {
+        let (options, known) = (&opening.text, &opening.known_columns);
         let bytes = match self {
             Self::Stream(stream) => return Ok(Box::new(generated::Table::of_stream(stream)?)),
             Self::Pendulum(pendulum) => {

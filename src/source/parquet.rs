@@ -12,7 +12,7 @@ use parquet::file::reader::{FileReader, SerializedFileReader};
 use parquet::schema::types::ColumnDescriptor;
 
 use super::bytes::Bytes;
-use super::{Column, Kind, Place, Reader, Source, Wanted};
+use super::{Column, Kind, Place, Reader, Source, WantedColumn};
 use crate::error::{Error, Result};
 
 #[derive(Clone)]
@@ -103,7 +103,7 @@ struct Cursor {
 }
 
 impl Cursor {
-    fn fetch(&mut self, wanted: &[Wanted], rows: usize) -> Parsed<Vec<Cells>> {
+    fn fetch(&mut self, wanted: &[WantedColumn], rows: usize) -> Parsed<Vec<Cells>> {
         let skipped = if self.readers.is_empty() { self.in_group } else { 0 };
         if self.readers.is_empty() {
             let group = self.file.get_row_group(self.group)?;
@@ -184,7 +184,12 @@ fn cells(
 }
 
 impl Reader for Cursor {
-    fn read(&mut self, wanted: &mut [Wanted], rows: usize, cells: &mut Vec<f64>) -> Result<usize> {
+    fn read(
+        &mut self,
+        wanted: &mut [WantedColumn],
+        rows: usize,
+        cells: &mut Vec<f64>,
+    ) -> Result<usize> {
         let rows = loop {
             let Some(group) = self.file.metadata().row_groups().get(self.group) else {
                 return Ok(0);

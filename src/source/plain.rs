@@ -3,7 +3,7 @@
 
 use rayon::prelude::*;
 
-use super::Wanted;
+use super::WantedColumn;
 use super::meaning::{Levels, Meaning};
 
 /// The text that one core takes at a time.
@@ -20,7 +20,7 @@ pub struct PlainLine {
 }
 
 impl PlainLine {
-    pub fn new(delimiter: u8, columns: usize, wanted: &[Wanted]) -> Self {
+    pub fn new(delimiter: u8, columns: usize, wanted: &[WantedColumn]) -> Self {
         let mut numeric = vec![false; columns];
         wanted.iter().for_each(|own| numeric[own.column] = true);
         for own in wanted {
@@ -36,11 +36,11 @@ impl PlainLine {
     pub fn read(
         &mut self,
         text: &[u8],
-        wanted: &mut [Wanted],
+        wanted: &mut [WantedColumn],
         cells: &mut Vec<f64>,
     ) -> Option<usize> {
         let (length, first) = (self.split(text)?, cells.len());
-        for Wanted { column, meaning } in wanted {
+        for WantedColumn { column, meaning } in wanted {
             let value = match self.numeric[*column] {
                 true => meaning.of_number(self.numbers[*column]),
                 false => meaning.of_text(
@@ -58,7 +58,12 @@ impl PlainLine {
     }
 
     /// As `read`, for all lines up to the first that is not plain. Returns their length.
-    pub fn read_many(&self, text: &[u8], wanted: &[Wanted], cells: &mut impl Extend<f64>) -> usize {
+    pub fn read_many(
+        &self,
+        text: &[u8],
+        wanted: &[WantedColumn],
+        cells: &mut impl Extend<f64>,
+    ) -> usize {
         let line_after = |at: usize| {
             let rest = text.get(at..).unwrap_or_default();
             rest.iter().position(|&byte| byte == b'\n').map_or(text.len(), |end| at + end + 1)

@@ -8,9 +8,9 @@ use rand_distr::StandardNormal;
 use serde::{Deserialize, Serialize};
 
 use crate::error::{Error, Result, fail, unknown};
-use crate::grid::parse_value;
 use crate::limits;
-use crate::setting::Domain;
+use crate::settings::Domain;
+use crate::settings::parse_value;
 
 /// What happens in a built-in stream.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]

@@ -4,10 +4,10 @@ use std::collections::VecDeque;
 
 use super::bytes::{Bytes, GZIP};
 use super::dialect::{Dialect, Sample, TextOptions};
-use super::meaning::{Meaning, Stranger};
+use super::meaning::{Meaning, UnknownValue};
 use super::plain::PlainLine;
 use super::records::Records;
-use super::{Column, Reader, Source, Wanted};
+use super::{Column, Reader, Source, WantedColumn};
 use crate::error::{Result, counted, fail};
 use crate::limits;
 
@@ -137,7 +137,7 @@ struct Cursor {
 
 impl Cursor {
     /// Parses the plain lines at the start of the buffer on all cores, once for each buffer.
-    fn parse_ahead(&mut self, plain: &PlainLine, wanted: &[Wanted]) {
+    fn parse_ahead(&mut self, plain: &PlainLine, wanted: &[WantedColumn]) {
         let (at, text) = (self.records.bytes_read, self.records.buffered());
         if at >= self.tried && text.len() > SHARED_BYTES {
             self.tried = at + text.len() as u64;
@@ -167,14 +167,20 @@ impl Cursor {
 }
 
 impl Reader for Cursor {
-    fn read(&mut self, wanted: &mut [Wanted], rows: usize, cells: &mut Vec<f64>) -> Result<usize> {
+    fn read(
+        &mut self,
+        wanted: &mut [WantedColumn],
+        rows: usize,
+        cells: &mut Vec<f64>,
+    ) -> Result<usize> {
         let (delimiter, comma) = (self.table.dialect.delimiter, self.table.decimal_comma);
         let mut plain = PlainLine::new(delimiter, self.table.columns.len(), wanted);
         // A delimiter that can be part of a number would be read as that.
         let may_be_plain =
             !comma && !delimiter.is_ascii_alphanumeric() && !b"+-.".contains(&delimiter);
         // Levels that are still being found must be met in order.
-        let settled = |own: &Wanted| !matches!(own.meaning, Meaning::Level(_, Stranger::Add(_)));
+        let settled =
+            |own: &WantedColumn| !matches!(own.meaning, Meaning::Level(_, UnknownValue::Add(_)));
         let any_order = may_be_plain && !wanted.is_empty() && wanted.iter().all(settled);
         for row in 0..rows {
             if any_order && self.parsed.is_empty() {
@@ -196,7 +202,7 @@ impl Reader for Cursor {
             if !wanted.is_empty() {
                 self.check_width()?;
             }
-            for Wanted { column, meaning } in &mut *wanted {
+            for WantedColumn { column, meaning } in &mut *wanted {
                 match meaning.of_text(self.records.cell(*column), self.table.decimal_comma) {
                     Ok(value) => cells.push(value),
                     Err(cause) => {

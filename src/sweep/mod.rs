@@ -10,12 +10,12 @@ use scores::Scores;
 
 use crate::engine::Device;
 use crate::error::Result;
+use crate::features::rows::Rows;
 use crate::grid::Grid;
-use crate::learners::head::Roster;
+use crate::learners::head::HeadConfig;
 use crate::pool::checkpoint::Snapshot;
 use crate::pool::{Placement, Pool};
 use crate::results::Results;
-use crate::rows::Rows;
 
 /// Many learners that all predict, are scored on, and then learn from the same rows.
 ///
@@ -33,7 +33,7 @@ impl Sweep {
     // Not generic, or every crate that calls `new` would compile all the kernels again.
     #[inline(never)]
     fn start(grid: Grid, placement: &Placement) -> Result<Self> {
-        Ok(Self { pool: Pool::new(grid, Roster::SINGLE, placement)? })
+        Ok(Self { pool: Pool::new(grid, HeadConfig::SINGLE, placement)? })
     }
 
     /// The sweep in a snapshot, or in a run folder's checkpoint.

@@ -3,13 +3,13 @@
 use serde::{Deserialize, Serialize};
 
 use crate::engine::{Group, Sink};
-use crate::feed::tape::{CLOSE, SCORE};
 use crate::grid::Grid;
-use crate::learners::head::Roster;
+use crate::learners::head::HeadConfig;
 use crate::pool::Scoring;
 use crate::results::baselines::Baselines;
 use crate::results::tally::Tally;
 use crate::results::windows::{Curve, Windows};
+use crate::tape::{CLOSE, SCORE};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Scores {
@@ -26,7 +26,7 @@ pub struct Scores {
 impl Scoring for Scores {
     const KIND: &str = "sweep";
 
-    fn new(grid: &Grid, _: Roster, groups: &[Group]) -> Self {
+    fn new(grid: &Grid, _: HeadConfig, groups: &[Group]) -> Self {
         let windows = Windows::for_learners(grid.whole_learners());
         let tally = |group: &Group| Tally::new(windows, group.kernel.scores(), group.members.len());
         Self {

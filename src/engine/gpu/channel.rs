@@ -8,9 +8,9 @@ use super::shard::Shard;
 use super::words::{self, WORD};
 use crate::engine::Sink;
 use crate::error::{Result, fail};
-use crate::feed::runs::{Run, runs};
-use crate::feed::tape::{StepLayout, Tape};
 use crate::learners::kernel::Kernel;
+use crate::tape::network_passes::{NetworkPass, network_passes};
+use crate::tape::{StepLayout, Tape};
 
 /// A tape on the device.
 struct Slot {
@@ -19,7 +19,7 @@ struct Slot {
     bindings: Vec<wgpu::BindGroup>,
     segments: usize,
     /// For each greatest length that some shard takes.
-    runs: BTreeMap<usize, Vec<Run>>,
+    runs: BTreeMap<usize, Vec<NetworkPass>>,
 }
 
 pub struct Channel {
@@ -54,13 +54,13 @@ impl Channel {
         tape: &Tape,
         budget: usize,
     ) -> Result<()> {
-        let (steps, most) = (tape.heads.len(), context.buffer_bytes / WORD);
+        let (steps, most) = (tape.headers.len(), context.buffer_bytes / WORD);
         let mut lists = BTreeMap::new();
         for rows in self.shards.iter().filter_map(Shard::run_rows) {
-            let list: &mut Vec<Run> =
-                lists.entry(rows).or_insert_with(|| runs(&tape.heads, rows).collect());
+            let list: &mut Vec<NetworkPass> =
+                lists.entry(rows).or_insert_with(|| network_passes(&tape.headers, rows).collect());
             // A learner counts as finished when it closes the last run, so there must be one.
-            list.resize(list.len().max(1), Run::default());
+            list.resize(list.len().max(1), NetworkPass::default());
         }
         let words = words::encode_tape(tape, self.layout, &lists, self.done, budget as u32);
         let needed = words.len();

@@ -5,10 +5,10 @@ mod channel;
 mod clock;
 mod compile;
 mod device;
-mod fleet;
-mod forecast;
+mod multi_gpu;
 mod network;
 mod pace;
+mod rollout;
 mod shader;
 mod shard;
 mod team;
@@ -23,18 +23,18 @@ use channel::Channel;
 use clock::Clock;
 use device::Context;
 pub use device::{Adapter, GpuOptions, adapters, pick};
-pub use fleet::Fleet;
-use forecast::Forecaster;
+pub use multi_gpu::MultiGpu;
 use pace::Pace;
+use rollout::RolloutKernels;
 use shader::Arrangement;
 use shard::Shard;
 use team::Hardware;
 
-use super::forecast::Trips;
 use super::states::States;
 use super::{Backend, Device, Engine, Group, Sink, Spent, lap, segments_per_tape};
+use crate::engine::rollout::RolloutBatch;
 use crate::error::{Result, fail};
-use crate::feed::tape::{Room, Tape};
+use crate::tape::{Room, Tape};
 
 /// Submissions in flight: one computing, one queued, one being filled.
 const RING: usize = 3;
@@ -71,7 +71,7 @@ pub struct Gpu {
     next_slot: usize,
     pace: Pace,
     most: Room,
-    forecaster: Forecaster,
+    rollout_kernels: RolloutKernels,
     clock: Option<Clock>,
     spent: Spent,
 }
@@ -105,7 +105,7 @@ impl Gpu {
             },
             pace: Pace::new(groups.iter().map(Group::slots).sum::<usize>().max(1)),
             most: Room { steps: steps.max(1), segments, blocks: false },
-            forecaster: Forecaster::default(),
+            rollout_kernels: RolloutKernels::default(),
             clock: Clock::new(&context),
             spent: Spent::default(),
             flights: VecDeque::new(),
@@ -193,20 +193,20 @@ impl<K: Sink> Engine<K> for Gpu {
         let (slot, budget) = (self.next_slot, (2 * self.pace.steps()).min(self.most.steps));
         self.next_slot = (slot + 1) % RING;
         let feeds: Vec<usize> =
-            (0..tapes.len()).filter(|&feed| !tapes[feed].heads.is_empty()).collect();
+            (0..tapes.len()).filter(|&feed| !tapes[feed].headers.is_empty()).collect();
         let (mut repeats, mark) = (0, &mut Instant::now());
         for &feed in &feeds {
             let (channel, tape) = (&mut self.channels[feed], &tapes[feed]);
             channel.upload(&self.context, slot, tape, budget)?;
             if channel.max_passes > 1 {
-                repeats =
-                    repeats.max((tape.heads.len() * channel.max_passes as usize).div_ceil(budget));
+                repeats = repeats
+                    .max((tape.headers.len() * channel.max_passes as usize).div_ceil(budget));
             }
         }
         lap(mark, &mut self.spent.upload);
         let work = self.groups.iter().map(|group| {
             let most = if self.channels[group.feed].max_passes > 1 { budget } else { usize::MAX };
-            group.slots() * tapes[group.feed].heads.len().min(most)
+            group.slots() * tapes[group.feed].headers.len().min(most)
         });
         let (work, submitted) = (work.sum::<usize>() as f64, Instant::now());
         let submission = self.submit(slot, &feeds)?;
@@ -219,8 +219,8 @@ impl<K: Sink> Engine<K> for Gpu {
         self.land(0, sink)
     }
 
-    fn forecast(&mut self, trips: &Trips) -> Result<Vec<f64>> {
-        self.forecaster.run(&self.context, trips)
+    fn roll_out(&mut self, rollouts: &RolloutBatch) -> Result<Vec<f64>> {
+        self.rollout_kernels.run(&self.context, rollouts)
     }
 
     fn read(&mut self, group: usize, members: Range<usize>) -> Result<States> {

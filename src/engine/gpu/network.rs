@@ -6,8 +6,8 @@ use serde_json::{Value, json};
 use super::LAVAPIPE_LOOP_PASSES;
 use super::team::Hardware;
 use super::words::WORD;
-use crate::feed::runs::Run;
 use crate::math::network::Shape;
+use crate::tape::network_passes::NetworkPass;
 
 /// Past this, one workgroup would leave most of a GPU idle for too long.
 const FUSED_PARAMETERS: usize = 1 << 14;
@@ -47,7 +47,7 @@ struct Phase {
     name: String,
     /// For one learner.
     workgroups: usize,
-    needed: fn(&Run) -> bool,
+    needed: fn(&NetworkPass) -> bool,
     is_product: bool,
 }
 
@@ -75,7 +75,7 @@ impl Schedule {
             let workgroups = m.div_ceil(TILE) * n.div_ceil(TILE);
             phases.push(Phase { name, workgroups, needed, is_product: depth > 0 });
         };
-        let [any, learns, applies]: [fn(&Run) -> bool; 3] =
+        let [any, learns, applies]: [fn(&NetworkPass) -> bool; 3] =
             [|run| !run.steps.is_empty(), |run| run.learns, |run| run.applies];
         for (l, layer) in shape.layers.iter().enumerate() {
             phase(format!("forward{l}"), [rows, layer.units, layer.inputs], any);
@@ -116,7 +116,7 @@ impl Schedule {
     }
 
     /// The entry points to dispatch in turn, each with its workgroups for one learner.
-    pub fn dispatches(&self, runs: &[Run]) -> Vec<(usize, usize)> {
+    pub fn dispatches(&self, runs: &[NetworkPass]) -> Vec<(usize, usize)> {
         if self.fused {
             return vec![(0, 1); runs.len().div_ceil(self.runs_per_dispatch)];
         }

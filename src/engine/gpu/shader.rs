@@ -13,13 +13,13 @@ use super::words;
 use crate::engine::Group;
 use crate::engine::states::Tiling;
 use crate::error::{Error, Result};
-use crate::feed::tape::{APPLY, CLOSE, LEARN, SCORE, StepLayout};
 use crate::learners::FAMILIES;
 use crate::learners::head::NOISE_ROWS;
 use crate::learners::state::Extent;
 use crate::limits;
 use crate::math::random::POISSON;
 use crate::math::unit::LOG_VARIANCE;
+use crate::tape::{APPLY, CLOSE, LEARN, SCORE, StepLayout};
 
 /// Workgroup memory for staged steps. More would limit how many workgroups run at once.
 const STAGE_BYTES: usize = 4096;
@@ -42,7 +42,7 @@ static TEMPLATES: LazyLock<Environment> = LazyLock::new(|| {
     templates.add_global("log_variance", Serde(LOG_VARIANCE));
     templates.set_loader(|name| {
         let shared = shaders![
-            "drivers/forecast.wgsl",
+            "drivers/rollout.wgsl",
             "drivers/fused.wgsl",
             "drivers/network.wgsl",
             "drivers/report.wgsl",
@@ -168,7 +168,7 @@ fn shared_context(group: &Group, arrangement: &Arrangement) -> Value {
             "x": x,
             "targets": x + features,
             "units": x + features + outputs,
-            "ceilings": x + features + 2 * outputs,
+            "variance_caps": x + features + 2 * outputs,
         },
     })
 }

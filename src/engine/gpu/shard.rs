@@ -13,7 +13,7 @@ use super::words::{WORD, decode_states, encode_states};
 use crate::engine::Group;
 use crate::engine::states::{States, Tiling};
 use crate::error::{Result, fail};
-use crate::feed::runs::Run;
+use crate::tape::network_passes::NetworkPass;
 
 pub struct Shard {
     pub group: usize,
@@ -85,7 +85,7 @@ impl Shard {
         }
     }
 
-    pub fn dispatch(&self, pass: &mut wgpu::ComputePass, runs: &BTreeMap<usize, Vec<Run>>) {
+    pub fn dispatch(&self, pass: &mut wgpu::ComputePass, runs: &BTreeMap<usize, Vec<NetworkPass>>) {
         match &self.kernel.arrangement {
             Arrangement::Linear(team) => {
                 pass.set_pipeline(&self.kernel.pipelines[0]);

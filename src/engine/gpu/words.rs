@@ -3,12 +3,12 @@
 use std::collections::BTreeMap;
 
 use crate::engine::states::{PADDING, States, Tiling};
-use crate::feed::runs::Run;
-use crate::feed::tape::{APPLY, Head, LEARN, StepLayout, Tape};
+use crate::tape::network_passes::NetworkPass;
+use crate::tape::{APPLY, LEARN, StepHeader, StepLayout, Tape};
 
 pub const WORD: usize = size_of::<u32>();
-/// Words in a step's head.
-pub const HEAD: usize = size_of::<Head>() / WORD;
+/// Words in a step's header.
+pub const HEAD: usize = size_of::<StepHeader>() / WORD;
 /// Lists of runs that a tape may have; an even number, so that its steps stay aligned.
 pub const RUN_LISTS: usize = 10;
 /// Words before a tape's first step.
@@ -23,16 +23,16 @@ pub fn stride(layout: StepLayout) -> usize {
 pub fn encode_tape(
     tape: &Tape,
     layout: StepLayout,
-    runs: &BTreeMap<usize, Vec<Run>>,
+    runs: &BTreeMap<usize, Vec<NetworkPass>>,
     earlier: u32,
     budget: u32,
 ) -> Vec<u32> {
-    let mut words = Vec::with_capacity(TAPE_HEADER + tape.heads.len() * stride(layout));
-    words.extend([tape.heads.len() as u32, earlier, budget]);
+    let mut words = Vec::with_capacity(TAPE_HEADER + tape.headers.len() * stride(layout));
+    words.extend([tape.headers.len() as u32, earlier, budget]);
     words.resize(TAPE_HEADER, 0);
-    for (head, values) in tape.heads.iter().zip(tape.values.chunks(layout.stride())) {
+    for (header, values) in tape.headers.iter().zip(tape.values.chunks(layout.stride())) {
         let end = words.len() + stride(layout);
-        words.extend(bytemuck::cast::<Head, [u32; HEAD]>(*head));
+        words.extend(bytemuck::cast::<StepHeader, [u32; HEAD]>(*header));
         words.extend(values.iter().map(|&value| (value as f32).to_bits()));
         words.resize(end, 0);
     }

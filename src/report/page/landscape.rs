@@ -5,7 +5,7 @@ use serde::Serialize;
 
 use crate::learners::{FAMILIES, Family};
 use crate::results::Results;
-use crate::setting::{Column, Domain};
+use crate::settings::{Domain, SettingValues};
 
 /// Neighbouring values of a setting are pooled until there are no more than this many.
 const BINS: usize = 48;
@@ -68,8 +68,9 @@ fn landscape(results: &Results, family: &'static Family) -> Option<Landscape> {
         patches
     };
 
-    let given =
-        |&index: &usize| blocks().any(|block| matches!(block.columns[index], Column::Each(_)));
+    let given = |&index: &usize| {
+        blocks().any(|block| matches!(block.columns[index], SettingValues::Each(_)))
+    };
     let axes = (0..declared.len()).into_par_iter().filter(given).filter_map(|index| {
         let value = |&learner: &usize| {
             Some(grid.settings(learner))

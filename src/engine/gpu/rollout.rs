@@ -8,9 +8,10 @@ use wgpu::BufferUsages as Usage;
 use super::device::Context;
 use super::words::WORD;
 use super::{compile, shader};
-use crate::engine::forecast::{Propagation, Trips};
+use crate::engine::rollout::{Propagation, RolloutBatch};
 use crate::error::{Result, fail};
-use crate::features::coding::{Coding, Form, wrap};
+use crate::features::state_encoding::{Form, StateEncoding};
+use crate::math::angle::wrap;
 use crate::math::matrix::PAD;
 
 /// Multiplications in one submission, which even an integrated GPU does well within a watchdog.
@@ -21,17 +22,17 @@ const ENTRY_POINTS: [&str; 3] = ["encode", "forward", "advance"];
 
 /// The pipelines of each shader so far, since an agent's loop asks again and again.
 #[derive(Default)]
-pub struct Forecaster(HashMap<String, Vec<wgpu::ComputePipeline>>);
+pub struct RolloutKernels(HashMap<String, Vec<wgpu::ComputePipeline>>);
 
-impl Forecaster {
-    pub fn run(&mut self, context: &Context, trips: &Trips) -> Result<Vec<f64>> {
-        let Trips { bank, coding, horizon, .. } = *trips;
-        let (centres, (held, outputs)) = (centres(coding), (coding.held(), coding.outputs()));
-        let (model, names) = model(trips, &centres);
-        let (voters, features) = (trips.heads_per_step(), bank.shape.layers[0].inputs);
+impl RolloutKernels {
+    pub fn run(&mut self, context: &Context, rollouts: &RolloutBatch) -> Result<Vec<f64>> {
+        let RolloutBatch { head_weights, encoding, horizon, .. } = *rollouts;
+        let (centres, (held, outputs)) = (centres(encoding), (encoding.held(), encoding.outputs()));
+        let (model, names) = model(rollouts, &centres);
+        let (voters, features) = (rollouts.heads_per_step(), head_weights.shape.layers[0].inputs);
         let record = 1 + centres.len() + features + voters * 2 * outputs;
         let (per_trip, most) = (
-            record.max(trips.path_len()).max(horizon * coding.actions + 8),
+            record.max(rollouts.path_len()).max(horizon * encoding.actions + 8),
             context.buffer_bytes / WORD,
         );
         if model.len().max(per_trip) > most {
@@ -43,23 +44,31 @@ impl Forecaster {
         let pipelines = &*match self.0.entry(names.to_string()) {
             std::collections::hash_map::Entry::Occupied(known) => known.into_mut(),
             std::collections::hash_map::Entry::Vacant(new) => {
-                let text = shader::render("drivers/forecast.wgsl", names)?;
+                let text = shader::render("drivers/rollout.wgsl", names)?;
                 new.insert(compile::pipelines(context, &text, &ENTRY_POINTS))
             }
         };
         let model = context.filled(bytemuck::cast_slice(&model));
-        let step_work = voters * bank.shape.parameters;
+        let step_work = voters * head_weights.shape.parameters;
         let together = (LOT_WORDS.min(most) / per_trip).min(SUBMISSION_WORK / step_work);
         let together = together.clamp(1, context.workgroups);
 
-        let mut paths = Vec::with_capacity(trips.len() * trips.path_len());
-        for (lot, starts) in trips.starts.chunks(together * held).enumerate() {
+        let mut paths = Vec::with_capacity(rollouts.len() * rollouts.path_len());
+        for (lot, starts) in rollouts.starts.chunks(together * held).enumerate() {
             let (first, count) = (lot * together, starts.len() / held);
-            let drawn = usize::from(trips.propagation == Propagation::Step);
-            let header =
-                [first, horizon, bank.heads, voters, drawn, trips.seed as usize, record, 0];
-            let actions = &trips.actions[first * horizon * coding.actions..]
-                [..count * horizon * coding.actions];
+            let drawn = usize::from(rollouts.propagation == Propagation::Step);
+            let header = [
+                first,
+                horizon,
+                head_weights.heads,
+                voters,
+                drawn,
+                rollouts.seed as usize,
+                record,
+                0,
+            ];
+            let actions = &rollouts.actions[first * horizon * encoding.actions..]
+                [..count * horizon * encoding.actions];
             let actions = actions
                 .iter()
                 .zip(centres[held..].iter().cycle())
@@ -69,12 +78,13 @@ impl Forecaster {
             let mut records = vec![0f32; count * record];
             for (record, start) in records.chunks_mut(record).zip(starts.chunks(held)) {
                 for (slot, (value, centre)) in start.iter().zip(&centres).enumerate() {
-                    record[1 + slot] = reduced(coding, slot, value - centre) as f32;
+                    record[1 + slot] = reduced(encoding, slot, value - centre) as f32;
                 }
             }
             let (job, records) =
                 (context.filled(&job), context.filled(bytemuck::cast_slice(&records)));
-            let found = context.buffer(count * trips.path_len(), Usage::STORAGE | Usage::COPY_SRC);
+            let found =
+                context.buffer(count * rollouts.path_len(), Usage::STORAGE | Usage::COPY_SRC);
             let binding = context.bind([&job, &records, &found, &model]);
             let steps_together = (SUBMISSION_WORK / (count * step_work)).clamp(1, 256);
             for done in (0..horizon).step_by(steps_together) {
@@ -90,16 +100,16 @@ impl Forecaster {
                 drop(pass);
                 context.submit(encoder)?;
             }
-            let words = context.download(&found, 0, count * trips.path_len())?;
-            for (path, start) in words.chunks(trips.path_len()).zip(starts.chunks(held)) {
+            let words = context.download(&found, 0, count * rollouts.path_len())?;
+            for (path, start) in words.chunks(rollouts.path_len()).zip(starts.chunks(held)) {
                 paths.extend(path.iter().enumerate().map(|(at, &word)| {
                     let (value, o) = (f64::from(f32::from_bits(word)), at % outputs);
                     match at / outputs % 3 {
-                        0 if o < coding.states() => {
-                            value + (start[o] - reduced(coding, o, start[o] - centres[o]))
+                        0 if o < encoding.states() => {
+                            value + (start[o] - reduced(encoding, o, start[o] - centres[o]))
                         }
                         0 => value,
-                        _ => value * coding.output_standards[o].spread.powi(2),
+                        _ => value * encoding.output_standards[o].spread.powi(2),
                     }
                 }));
             }
@@ -109,63 +119,66 @@ impl Forecaster {
 }
 
 /// The slot that a slot of history was first in.
-fn origin(coding: &Coding, mut slot: usize) -> usize {
-    while (coding.states()..coding.held()).contains(&slot) {
-        slot = coding.carried[slot - coding.states()];
+fn origin(encoding: &StateEncoding, mut slot: usize) -> usize {
+    while (encoding.states()..encoding.held()).contains(&slot) {
+        slot = encoding.carried[slot - encoding.states()];
     }
     slot
 }
 
 /// An angle without its whole turns, and any other value as it is.
-fn reduced(coding: &Coding, slot: usize, value: f64) -> f64 {
-    if coding.angles.get(origin(coding, slot)) == Some(&true) { wrap(value) } else { value }
+fn reduced(encoding: &StateEncoding, slot: usize, value: f64) -> f64 {
+    if encoding.angles.get(origin(encoding, slot)) == Some(&true) { wrap(value) } else { value }
 }
 
 /// What is taken off each slot before it is narrowed.
-fn centres(coding: &Coding) -> Vec<f64> {
-    let mut centres = vec![0.0; coding.held() + coding.actions];
-    for (&(slot, form), standard) in coding.inputs.iter().zip(&coding.input_standards) {
+fn centres(encoding: &StateEncoding) -> Vec<f64> {
+    let mut centres = vec![0.0; encoding.held() + encoding.actions];
+    for (&(slot, form), standard) in encoding.inputs.iter().zip(&encoding.input_standards) {
         if form == Form::Plain {
-            centres[origin(coding, slot)] = standard.shift;
+            centres[origin(encoding, slot)] = standard.shift;
         }
     }
-    (0..centres.len()).map(|slot| centres[origin(coding, slot)]).collect()
+    (0..centres.len()).map(|slot| centres[origin(encoding, slot)]).collect()
 }
 
 /// The shader's `model`, and everything that its template may name.
-fn model(trips: &Trips, centres: &[f64]) -> (Vec<f32>, Value) {
-    let Trips { bank, coding, expander, .. } = *trips;
+fn model(rollouts: &RolloutBatch, centres: &[f64]) -> (Vec<f32>, Value) {
+    let RolloutBatch { head_weights, encoding, expander, .. } = *rollouts;
     let mut model: Vec<f32> = Vec::new();
     let mut table = |values: &mut dyn Iterator<Item = f64>| {
         let first = model.len();
         model.extend(values.map(|value| value as f32));
         first
     };
-    let inputs = coding.inputs.iter().zip(&coding.input_standards);
+    let inputs = encoding.inputs.iter().zip(&encoding.input_standards);
     let degree = expander.products.last().map_or(0, Vec::len);
     let factors = expander
         .products
         .iter()
         .flat_map(|of| (0..degree).map(|at| of.get(at).map_or(-1.0, |&j| j as f64)));
-    let heads = bank.weights.chunks(bank.shape.parameters).zip(bank.noise.chunks(coding.outputs()));
+    let heads = head_weights
+        .weights
+        .chunks(head_weights.shape.parameters)
+        .zip(head_weights.noise.chunks(encoding.outputs()));
     let tables = json!({
         "inputs": table(&mut inputs.flat_map(|(&(slot, form), own)| {
             [slot as f64, f64::from(form as u8), own.shift - centres[slot], own.factor()]
         })),
-        "outputs": table(&mut coding.output_standards.iter().flat_map(|own| [own.shift, own.spread])),
-        "carried": table(&mut coding.carried.iter().map(|&slot| slot as f64)),
+        "outputs": table(&mut encoding.output_standards.iter().flat_map(|own| [own.shift, own.spread])),
+        "carried": table(&mut encoding.carried.iter().map(|&slot| slot as f64)),
         "terms": table(&mut factors.chain(expander.waves.iter().map(|&wave| wave.into()))),
         "heads": table(&mut heads.flat_map(|(weights, noise)| weights.iter().chain(noise).copied())),
     });
-    let widest = bank.shape.layers.iter().map(|layer| layer.units).max().unwrap_or(1);
+    let widest = head_weights.shape.layers.iter().map(|layer| layer.units).max().unwrap_or(1);
     let names = json!({
         "threads": if widest.max(expander.terms() / 4) > 64 { 256 } else { 64 },
-        "network": bank.shape,
+        "network": head_weights.shape,
         "widest": widest,
-        "states": coding.states(),
-        "held": coding.held(),
-        "actions": coding.actions,
-        "inputs": coding.inputs.len(),
+        "states": encoding.states(),
+        "held": encoding.held(),
+        "actions": encoding.actions,
+        "inputs": encoding.inputs.len(),
         "degree": degree,
         "cosines": expander.cosines.next_multiple_of(PAD),
         "amplitude": expander.amplitude(),

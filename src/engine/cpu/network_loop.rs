@@ -1,22 +1,22 @@
 //! The time loop for one network on the CPU. Its twin is `shaders/drivers/network.wgsl`.
 
-use super::driver::Job;
-use super::states::RUNNING;
-use crate::feed::runs::runs;
-use crate::feed::tape::{self, CLOSE, SCORE, Step, StepLayout};
+use super::row_loop::TileJob;
+use crate::engine::states::RUNNING;
 use crate::learners::Trainer;
-use crate::learners::family::{Rule, Worth};
+use crate::learners::family::{RowWeight, Rule};
 use crate::learners::head::Head;
 use crate::limits;
 use crate::math::loss::Loss;
 use crate::math::network::Pass;
 use crate::math::real::{OverLanes, Real, Scalar};
+use crate::tape::network_passes::network_passes;
+use crate::tape::{self, CLOSE, SCORE, Step, StepLayout};
 
-pub fn play<S: Scalar + Real<Scalar = S>>(job: &mut Job<S>) {
-    let Job { group, heads, values, state, marks, report, .. } = job;
+pub fn play<S: Scalar + Real<Scalar = S>>(job: &mut TileJob<S>) {
+    let TileJob { group, headers, values, state, marks, report, .. } = job;
     let (kernel, layout) = (&group.kernel, group.kernel.step_layout());
     let Some(shape) = kernel.network.as_ref().filter(|_| marks[0] == RUNNING) else { return };
-    let steps = Steps { layout, heads, values };
+    let steps = Steps { layout, headers, values };
     let mut fields = group.layout.split(state);
     let (weights, sums) = (fields.take("weights"), fields.take("sums"));
     let (loss_shape, mut head) = (fields.constant("loss_shape"), Head::bind(&mut fields));
@@ -25,21 +25,21 @@ pub fn play<S: Scalar + Real<Scalar = S>>(job: &mut Job<S>) {
     let (zero, limit) = (S::default(), S::narrow(limits::MAGNITUDE));
     let mut slopes = vec![zero; kernel.outputs];
 
-    let mut worths = head.counts(&heads.iter().map(|head| head.row).collect::<Vec<_>>());
-    for ((worth, values), head) in
-        worths.iter_mut().zip(values.chunks_exact(layout.stride())).zip(*heads)
+    let mut row_weights = head.counts(&headers.iter().map(|header| header.row).collect::<Vec<_>>());
+    for ((row_weight, values), header) in
+        row_weights.iter_mut().zip(values.chunks_exact(layout.stride())).zip(*headers)
     {
-        let step = layout.step(*head, values);
-        *worth = if step.learns() { *worth * step.weight } else { zero };
+        let step = layout.step(*header, values);
+        *row_weight = if step.learns() { *row_weight * step.weight } else { zero };
     }
 
-    for run in runs(heads, usize::MAX) {
+    for run in network_passes(headers, usize::MAX) {
         let mut count = 0;
         picked.resize(run.steps.len(), (0, zero));
-        for (at, &worth) in run.steps.clone().zip(&worths[run.steps.clone()]) {
+        for (at, &row_weight) in run.steps.clone().zip(&row_weights[run.steps.clone()]) {
             // A row that a bootstrap leaves out adds nothing, so it is not even predicted.
-            picked[count] = (at, worth);
-            count += usize::from(!run.learns | (worth != zero));
+            picked[count] = (at, row_weight);
+            count += usize::from(!run.learns | (row_weight != zero));
         }
         if run.learns {
             pass.turn(weights);
@@ -55,7 +55,7 @@ pub fn play<S: Scalar + Real<Scalar = S>>(job: &mut Job<S>) {
             for (row, &(at, _)) in rows.iter().enumerate() {
                 let (step, outputs) = (steps.at(at), pass.outputs(row));
                 if row == within {
-                    marks[0] = heads[at].arrived;
+                    marks[0] = headers[at].arrived;
                     return;
                 }
                 let predictions = &mut outputs[..kernel.outputs];
@@ -78,7 +78,8 @@ pub fn play<S: Scalar + Real<Scalar = S>>(job: &mut Job<S>) {
                     sums.iter_mut().zip(scores).for_each(|(sum, score)| *sum = *sum + score);
                 }
                 if step.actions & CLOSE != 0 {
-                    let report = &mut report[usize::from(heads[at].segment) * kernel.reported()..];
+                    let report =
+                        &mut report[usize::from(headers[at].segment) * kernel.reported()..];
                     let reported = if kernel.emits { &*outputs } else { &*sums };
                     let all = reported.iter().chain(&*head.noise_mean);
                     report.iter_mut().zip(all).for_each(|(to, &value)| *to = value);
@@ -106,14 +107,14 @@ pub fn play<S: Scalar + Real<Scalar = S>>(job: &mut Job<S>) {
 /// Not a closure, which would not be inlined.
 struct Steps<'a, S> {
     layout: StepLayout,
-    heads: &'a [tape::Head],
+    headers: &'a [tape::StepHeader],
     values: &'a [S],
 }
 
 impl<'a, S: Copy> Steps<'a, S> {
     #[inline(always)]
     fn at(&self, at: usize) -> Step<'a, S> {
-        self.layout.step(self.heads[at], &self.values[at * self.layout.stride()..])
+        self.layout.step(self.headers[at], &self.values[at * self.layout.stride()..])
     }
 }
 
@@ -127,7 +128,7 @@ struct Update<'a, 'b, S> {
 impl<S: Scalar + Real<Scalar = S>> OverLanes<S> for Update<'_, '_, S> {
     #[inline(always)]
     fn run<V: Real<Scalar = S>>(self, _: V) {
-        let worth = Worth::shared(S::default(), &self.step, 1);
-        self.trainer.learn(&self.step, worth, self.weights, &[]);
+        let row_weight = RowWeight::shared(S::default(), &self.step, 1);
+        self.trainer.learn(&self.step, row_weight, self.weights, &[]);
     }
 }

@@ -1,8 +1,13 @@
 //! How a setting is declared, and the values that one learner has for its settings.
 
+mod axis;
+mod value;
+
 use std::fmt;
 
-use crate::value::{Layers, Value};
+pub use axis::Axis;
+pub(crate) use axis::parse_value;
+pub use value::{Layers, Value};
 
 /// One thing that can be swept.
 #[derive(Clone, Copy, Debug)]
@@ -167,7 +172,7 @@ impl fmt::Display for Domain {
 
 /// One setting's values down a table of learners.
 #[derive(Clone, Debug, PartialEq)]
-pub(crate) enum Column {
+pub(crate) enum SettingValues {
     Default,
     Each(Vec<f64>),
 }
@@ -176,7 +181,7 @@ pub(crate) enum Column {
 #[derive(Clone, Copy)]
 pub struct Settings<'a> {
     pub(crate) declared: &'a [Setting],
-    pub(crate) columns: &'a [Column],
+    pub(crate) columns: &'a [SettingValues],
     pub(crate) row: usize,
 }
 
@@ -198,7 +203,7 @@ impl<'a> Settings<'a> {
     /// The settings that have an effect and that the grid gave, as opposed to defaults.
     pub fn given(self) -> impl Iterator<Item = (&'static str, Value)> + 'a {
         (0..self.declared.len())
-            .filter(move |&i| matches!(self.columns[i], Column::Each(_)) && self.applies(i))
+            .filter(move |&i| matches!(self.columns[i], SettingValues::Each(_)) && self.applies(i))
             .map(move |i| (self.declared[i].name, self.declared[i].show(self.at(i))))
     }
 
@@ -212,9 +217,9 @@ impl<'a> Settings<'a> {
 
     pub(crate) fn at(&self, index: usize) -> f64 {
         match (&self.columns[index], self.declared[index].fallback) {
-            (Column::Each(values), _) => values[self.row],
-            (Column::Default, Fallback::Value(value)) => value,
-            (Column::Default, Fallback::SameAs(other)) => self.of(other),
+            (SettingValues::Each(values), _) => values[self.row],
+            (SettingValues::Default, Fallback::Value(value)) => value,
+            (SettingValues::Default, Fallback::SameAs(other)) => self.of(other),
         }
     }
 

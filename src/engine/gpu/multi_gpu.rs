@@ -5,11 +5,11 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::{Adapter, Gpu, GpuOptions};
-use crate::engine::forecast::Trips;
+use crate::engine::rollout::RolloutBatch;
 use crate::engine::states::States;
 use crate::engine::{Device, Engine, Group, Sink, Spent};
 use crate::error::Result;
-use crate::feed::tape::{Room, Tape};
+use crate::tape::{Room, Tape};
 
 /// One call of `Sink::add`.
 type Addition = (usize, usize, Vec<f32>);
@@ -37,9 +37,9 @@ struct Member {
     backlog: Backlog,
 }
 
-pub struct Fleet(Vec<Member>);
+pub struct MultiGpu(Vec<Member>);
 
-impl Fleet {
+impl MultiGpu {
     pub fn new(adapters: &[Adapter], options: &GpuOptions, groups: &[Group]) -> Result<Self> {
         let members = adapters.iter().enumerate().map(|(device, adapter)| {
             let parts = groups.iter().enumerate().map(|(index, group)| {
@@ -95,7 +95,7 @@ impl Fleet {
     }
 }
 
-impl<K: Sink> Engine<K> for Fleet {
+impl<K: Sink> Engine<K> for MultiGpu {
     fn device(&self) -> Device {
         let devices: Vec<Device> = self.0.iter().map(|own| own.gpu.device()).collect();
         let name = devices.iter().map(|device| &*device.name).collect::<Vec<_>>().join(" + ");
@@ -126,8 +126,8 @@ impl<K: Sink> Engine<K> for Fleet {
         Ok(())
     }
 
-    fn forecast(&mut self, trips: &Trips) -> Result<Vec<f64>> {
-        self.0[0].gpu.forecast(trips)
+    fn roll_out(&mut self, rollouts: &RolloutBatch) -> Result<Vec<f64>> {
+        self.0[0].gpu.roll_out(rollouts)
     }
 
     fn read(&mut self, group: usize, members: Range<usize>) -> Result<States> {

@@ -6,11 +6,11 @@ use serde::Serialize;
 
 use crate::engine::{Backend, Device, Spent};
 use crate::error::{Result, fail};
+use crate::features::rows::Rows;
 use crate::features::scale::Scale;
 use crate::grid::Grid;
 use crate::learners::Family;
 use crate::pool::Placement;
-use crate::rows::Rows;
 use crate::source::synthetic::{Stream, StreamKind};
 use crate::sweep::Sweep;
 use crate::task::Task;
@@ -22,7 +22,7 @@ const TOLERANCE: f64 = 1e-3;
 
 /// One measurement.
 #[derive(Clone, Debug, Serialize)]
-pub struct Rung {
+pub struct Measurement {
     /// Among [`Bench::devices`](super::Bench::devices).
     pub device: usize,
     /// The kernel's family.
@@ -62,7 +62,7 @@ pub fn grid(family: &'static Family, features: usize, learners: usize) -> Result
     )
 }
 
-impl Rung {
+impl Measurement {
     /// Times it for about `seconds`.
     pub(super) fn measure(
         family: &'static Family,

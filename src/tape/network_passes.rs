@@ -2,10 +2,10 @@
 
 use std::ops::Range;
 
-use super::tape::{APPLY, Head, LEARN, PROBE, SCORE};
+use super::{APPLY, LEARN, PROBE, SCORE, StepHeader};
 
 #[derive(Clone, Debug, Default)]
-pub struct Run {
+pub struct NetworkPass {
     pub steps: Range<usize>,
     /// Whether these are rows of a batch, as opposed to rows to score.
     pub learns: bool,
@@ -14,18 +14,19 @@ pub struct Run {
 }
 
 /// Runs of up to `most` steps. Steps that neither score nor learn are in none.
-pub fn runs(heads: &[Head], most: usize) -> impl Iterator<Item = Run> {
+pub fn network_passes(headers: &[StepHeader], most: usize) -> impl Iterator<Item = NetworkPass> {
     let mut end = 0;
     std::iter::from_fn(move || {
-        let has =
-            |at: usize, actions| heads.get(at).is_some_and(|head| head.actions & actions != 0);
-        let start = (end..heads.len()).find(|&at| heads[at].actions != 0)?;
+        let has = |at: usize, actions| {
+            headers.get(at).is_some_and(|header| header.actions & actions != 0)
+        };
+        let start = (end..headers.len()).find(|&at| headers[at].actions != 0)?;
         let learns = has(start, LEARN | APPLY);
         let alike = if learns { LEARN | APPLY } else { SCORE | PROBE };
         end = start + 1;
         while end - start < most && !has(end - 1, APPLY) && has(end, alike) {
             end += 1;
         }
-        Some(Run { steps: start..end, learns, applies: has(end - 1, APPLY) })
+        Some(NetworkPass { steps: start..end, learns, applies: has(end - 1, APPLY) })
     })
 }

@@ -5,8 +5,8 @@ use std::ops::Range;
 use crate::error::{Error, Result, fail, listed};
 use crate::limits;
 use crate::math::loss::Loss;
-use crate::source::meaning::{Levels, Meaning, Stranger};
-use crate::source::{Kind, Source, Wanted};
+use crate::source::meaning::{Levels, Meaning, UnknownValue};
+use crate::source::{Kind, Source, WantedColumn};
 
 /// How far into a pipe to look.
 const PIPE_ROWS: u64 = 1000;
@@ -20,7 +20,8 @@ fn search(
     rows: &Range<u64>,
 ) -> (Levels, Option<Error>) {
     let levels = Levels::none(matches!(source.columns()[column].kind, Kind::Text(_)));
-    let mut wanted = [Wanted { column, meaning: Meaning::Level(levels, Stranger::Add(most)) }];
+    let mut wanted =
+        [WantedColumn { column, meaning: Meaning::Level(levels, UnknownValue::Add(most)) }];
     let end = if source.is_pipe() { rows.start.saturating_add(PIPE_ROWS) } else { u64::MAX };
     let mut over = |rows: Range<u64>| {
         let mut reader = source.reader()?;
@@ -35,7 +36,7 @@ fn search(
     };
     let fault = over(rows.start..end).err();
     let _: Result<()> = over(0..rows.start);
-    let [Wanted { meaning: Meaning::Level(levels, _), .. }] = wanted else {
+    let [WantedColumn { meaning: Meaning::Level(levels, _), .. }] = wanted else {
         unreachable!("a reader keeps its meanings")
     };
     (levels.sorted(), fault)
@@ -103,7 +104,7 @@ pub fn classes(
 }
 
 fn from_list(names: &[String], text: bool) -> Levels {
-    let mut meaning = Meaning::Level(Levels::none(text), Stranger::Add(limits::CLASSES));
+    let mut meaning = Meaning::Level(Levels::none(text), UnknownValue::Add(limits::CLASSES));
     let fits = names.iter().all(|name| meaning.of_text(name.trim().as_bytes(), false).is_ok());
     match meaning {
         Meaning::Level(levels, _) if fits => levels.sorted(),

@@ -1,5 +1,13 @@
 //! A run of steps, which is all that a kernel knows of the stream.
 
+mod feed;
+pub mod network_passes;
+pub mod plan;
+mod row_order;
+mod variance_caps;
+
+pub use feed::{Arrivals, Feed, FeedKey};
+pub use row_order::Ages;
 use serde::{Deserialize, Serialize};
 
 /// Add the prediction's scores to the open segment.
@@ -17,7 +25,7 @@ pub const PROBE: u16 = 16;
 pub const BLOCK: usize = 4;
 
 /// Whether a block ends with its `steps`th step. That never depends on how rows were chunked.
-pub fn ends_block(steps: usize, last: Head) -> bool {
+pub fn ends_block(steps: usize, last: StepHeader) -> bool {
     steps == BLOCK || last.actions & CLOSE != 0
 }
 
@@ -26,7 +34,7 @@ pub fn ends_block(steps: usize, last: Head) -> bool {
     Clone, Copy, Debug, Default, bytemuck::Pod, bytemuck::Zeroable, Serialize, Deserialize,
 )]
 #[repr(C)]
-pub struct Head {
+pub struct StepHeader {
     pub actions: u16,
     /// Segments closed earlier on this tape.
     pub segment: u16,
@@ -43,33 +51,34 @@ pub struct Head {
 pub struct StepLayout {
     pub features: usize,
     pub outputs: usize,
-    pub ceilings: bool,
+    #[serde(rename = "ceilings")]
+    pub variance_caps: bool,
 }
 
 impl StepLayout {
     pub const LEADING: usize = 4;
 
     pub fn stride(&self) -> usize {
-        Self::LEADING + self.features * (1 + usize::from(self.ceilings)) + 2 * self.outputs
+        Self::LEADING + self.features * (1 + usize::from(self.variance_caps)) + 2 * self.outputs
     }
 
     #[inline(always)]
-    pub fn step<'a, S: Copy>(&self, head: Head, values: &'a [S]) -> Step<'a, S> {
+    pub fn step<'a, S: Copy>(&self, header: StepHeader, values: &'a [S]) -> Step<'a, S> {
         let (leading, values) = values.split_at(Self::LEADING);
         let (x, values) = values.split_at(self.features);
         let (targets, values) = values.split_at(self.outputs);
-        let (units, ceilings) = values.split_at(self.outputs);
+        let (units, variance_caps) = values.split_at(self.outputs);
         Step {
-            actions: head.actions,
-            batch: head.batch,
+            actions: header.actions,
+            batch: header.batch,
             weight: leading[0],
-            slack: leading[1],
+            inverse_weight: leading[1],
             update: leading[2],
             energy: leading[3],
             x,
             targets,
             units,
-            ceilings,
+            variance_caps,
         }
     }
 }
@@ -81,7 +90,7 @@ pub struct Step<'a, S> {
     pub batch: u32,
     pub weight: S,
     /// One over the weight.
-    pub slack: S,
+    pub inverse_weight: S,
     /// The number of the update, from 1.
     pub update: S,
     /// x · x.
@@ -91,8 +100,8 @@ pub struct Step<'a, S> {
     pub targets: &'a [S],
     /// Each target's spread, over the largest.
     pub units: &'a [S],
-    /// See `Ceilings`.
-    pub ceilings: &'a [S],
+    /// See `VarianceCaps`.
+    pub variance_caps: &'a [S],
 }
 
 impl<S> Step<'_, S> {
@@ -109,14 +118,15 @@ impl<S> Step<'_, S> {
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Tape {
-    pub heads: Vec<Head>,
+    #[serde(rename = "heads")]
+    pub headers: Vec<StepHeader>,
     pub values: Vec<f64>,
     pub segments: usize,
 }
 
 impl Tape {
     pub fn clear(&mut self) {
-        self.heads.clear();
+        self.headers.clear();
         self.values.clear();
         self.segments = 0;
     }
@@ -124,8 +134,8 @@ impl Tape {
     /// Moves the last `steps` steps, which close no segment, to the end of `other`.
     pub fn move_last(&mut self, steps: usize, other: &mut Self) {
         let (kept, stride) =
-            (self.heads.len() - steps, self.values.len() / self.heads.len().max(1));
-        other.heads.extend(self.heads.drain(kept..));
+            (self.headers.len() - steps, self.values.len() / self.headers.len().max(1));
+        other.headers.extend(self.headers.drain(kept..));
         other.values.extend(self.values.drain(kept * stride..));
     }
 }

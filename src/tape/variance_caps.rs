@@ -11,14 +11,14 @@ const SMALL: f64 = 0.01;
 const HIGHEST: f64 = 1e15;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Ceilings {
+pub struct VarianceCaps {
     standardised: bool,
     rows: f64,
     /// Of each scaled feature, over the rows that have been learned.
     square_sums: Vec<f64>,
 }
 
-impl Ceilings {
+impl VarianceCaps {
     pub fn new(task: &Task) -> Self {
         let standardised = task.scale == Scale::Auto;
         Self { standardised, rows: 0.0, square_sums: vec![0.0; task.weights()] }

@@ -2,24 +2,24 @@
 
 use std::marker::PhantomData;
 
-use super::Group;
-use super::blocks::Blocks;
-use super::states::RUNNING;
-use crate::feed::tape::{APPLY, CLOSE, Head, LEARN, SCORE};
-use crate::learners::family::{Learner, Next, Rule, Worth};
+use super::row_blocks::RowBlocks;
+use crate::engine::Group;
+use crate::engine::states::RUNNING;
+use crate::learners::family::{Learner, Next, RowWeight, Rule};
 use crate::learners::head;
 use crate::limits;
 use crate::math::linear::dot;
 use crate::math::loss::{Loss, MAX_SCORES};
 use crate::math::real::{MAX_LANES, Real, Scalar};
+use crate::tape::{APPLY, CLOSE, LEARN, SCORE, StepHeader};
 
 /// One tile, and the tape to play to it.
-pub struct Job<'a, S> {
+pub struct TileJob<'a, S> {
     pub group: &'a Group,
-    pub heads: &'a [Head],
+    pub headers: &'a [StepHeader],
     pub values: &'a [S],
     /// The same steps, for a blocked kernel.
-    pub blocks: &'a Blocks<S>,
+    pub blocks: &'a RowBlocks<S>,
     pub state: &'a mut [S],
     pub marks: &'a mut [u32],
     /// Segment by segment, score by score, lane by lane.
@@ -38,7 +38,7 @@ pub struct Divergence {
 pub trait Driver {
     /// Goes on from `from`, until the tape ends or a live lane diverges.
     fn advance<V: Real>(
-        job: &mut Job<V::Scalar>,
+        job: &mut TileJob<V::Scalar>,
         state: &mut [V],
         from: usize,
         live: u64,
@@ -51,7 +51,7 @@ pub struct Stepwise<L>(PhantomData<L>);
 impl<L: Learner> Driver for Stepwise<L> {
     #[inline(always)]
     fn advance<V: Real>(
-        job: &mut Job<V::Scalar>,
+        job: &mut TileJob<V::Scalar>,
         state: &mut [V],
         from: usize,
         live: u64,
@@ -72,7 +72,7 @@ impl<L: Learner> Driver for Stepwise<L> {
 /// Plays the tape on a copy of the tile's state. A lane that diverges is saved as it stands and
 /// never again, which freezes it without a mask in any rule.
 #[inline(always)]
-pub fn play<V: Real, D: Driver>(like: V, job: &mut Job<V::Scalar>) {
+pub fn play<V: Real, D: Driver>(like: V, job: &mut TileJob<V::Scalar>) {
     let running = job.marks.iter().enumerate().filter(|(_, mark)| **mark == RUNNING);
     let mut live = running.fold(0, |bits, (lane, _)| bits | 1 << lane);
     if live == 0 {
@@ -108,10 +108,10 @@ fn save<V: Real>(state: &[V], saved: &mut [V::Scalar], lanes: u64) {
     }
 }
 
-/// Moves `sums` to the report of the segment that `head` closes.
+/// Moves `sums` to the report of the segment that `header` closes.
 #[inline(always)]
-pub fn report<V: Real>(sums: &mut [V], head: Head, report: &mut [V::Scalar]) {
-    let first = head.segment as usize * sums.len() * V::LANES;
+pub fn report<V: Real>(sums: &mut [V], header: StepHeader, report: &mut [V::Scalar]) {
+    let first = header.segment as usize * sums.len() * V::LANES;
     for (sum, out) in sums.iter_mut().zip(report[first..].chunks_exact_mut(V::LANES)) {
         std::mem::replace(sum, sum.zero()).store(out);
     }
@@ -119,7 +119,7 @@ pub fn report<V: Real>(sums: &mut [V], head: Head, report: &mut [V::Scalar]) {
 
 #[inline(always)]
 fn advance<V: Real, L: Learner>(
-    job: &mut Job<V::Scalar>,
+    job: &mut TileJob<V::Scalar>,
     state: &mut [V],
     from: usize,
     live: u64,
@@ -131,50 +131,50 @@ fn advance<V: Real, L: Learner>(
     let mut fields = job.group.layout.split(state);
     let (weights, sums) = (fields.take("weights"), fields.take("sums"));
     let shape = fields.constant("loss_shape");
-    let mut own = head::Head::bind(&mut fields);
+    let mut head = head::Head::bind(&mut fields);
     let mut rule = L::Rule::<'_, V>::bind(kernel, &mut fields);
     let (layout, limit) = (kernel.step_layout(), zero.constant(limits::MAGNITUDE));
     let (features, stride) = (layout.features, layout.stride());
 
     let mut at = from;
-    while let Some(&head) = job.heads.get(at) {
-        let step = layout.step(head, &job.values[at * stride..][..stride]);
+    while let Some(&header) = job.headers.get(at) {
+        let step = layout.step(header, &job.values[at * stride..][..stride]);
         let mut within = u64::MAX;
         for (o, prediction) in predictions.iter_mut().enumerate() {
             *prediction = dot(zero, &weights[o * features..][..features], step.x);
             within &= V::bits(prediction.abs().less(limit));
         }
         if live & !within != 0 {
-            return Some(Divergence { at, arrived: head.arrived, lanes: live & !within });
+            return Some(Divergence { at, arrived: header.arrived, lanes: live & !within });
         }
 
         let scores = loss.assess(predictions, step.targets, step.units, shape, slopes);
-        if head.actions & SCORE != 0 {
+        if header.actions & SCORE != 0 {
             sums[0] = sums[0] + scores[0];
             sums[1] = sums[1] + scores[1];
             if loss == Loss::Quantile {
                 sums[MAX_SCORES - 1] = sums[MAX_SCORES - 1] + scores[MAX_SCORES - 1];
             }
         }
-        if head.actions & CLOSE != 0 {
+        if header.actions & CLOSE != 0 {
             if kernel.emits {
-                let first = usize::from(head.segment) * kernel.reported() * V::LANES;
+                let first = usize::from(header.segment) * kernel.reported() * V::LANES;
                 let outs = job.report[first..].chunks_exact_mut(V::LANES);
-                for (value, out) in predictions.iter().chain(&*own.noise_mean).zip(outs) {
+                for (value, out) in predictions.iter().chain(&*head.noise_mean).zip(outs) {
                     value.store(out);
                 }
             } else {
-                report(sums, head, job.report);
+                report(sums, header, job.report);
             }
         }
         at += 1;
-        if head.actions & LEARN != 0 {
-            own.track_noise(slopes);
+        if header.actions & LEARN != 0 {
+            head.track_noise(slopes);
         }
-        if head.actions & (LEARN | APPLY) != 0 {
-            let worth = own.worth(head.row, Worth::shared(zero, &step, live));
-            if rule.learn(&step, worth, weights, slopes) == Next::Again {
-                at -= head.batch as usize;
+        if header.actions & (LEARN | APPLY) != 0 {
+            let row_weight = head.row_weight(header.row, RowWeight::shared(zero, &step, live));
+            if rule.learn(&step, row_weight, weights, slopes) == Next::Again {
+                at -= header.batch as usize;
             }
         }
     }

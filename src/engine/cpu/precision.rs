@@ -3,17 +3,18 @@
 use fearless_simd::prelude::*;
 use fearless_simd::{Level, dispatch};
 
-use super::blocked::Blocked;
-use super::blocks::Blocks;
-use super::driver::{Driver, Job, Stepwise, play};
-use super::forecast::Bank;
-use super::states::States;
-use super::{Backend, Device, Group, network};
-use crate::feed::tape::Tape;
+use super::blocked_loop::Blocked;
+use super::network_loop;
+use super::row_blocks::RowBlocks;
+use super::row_loop::{Driver, Stepwise, TileJob, play};
+use crate::engine::rollout::HeadWeights;
+use crate::engine::states::States;
+use crate::engine::{Backend, Device, Group};
 use crate::learners::family::{Learner, Reading};
 use crate::learners::{Visitor, visit};
 use crate::math::lanes::Lanes;
 use crate::math::real::{Real, Scalar};
+use crate::tape::Tape;
 
 /// A wide tile's state must fit this much of a 32 KiB first-level cache.
 const WIDE_BYTES: usize = 24 << 10;
@@ -24,14 +25,14 @@ pub trait Precision: Scalar + Real<Scalar = Self> {
     const BLOCKS: bool;
 
     fn device() -> Device;
-    fn weights(bank: &Bank) -> &[Self];
+    fn weights(head_weights: &HeadWeights) -> &[Self];
     fn tile_width(group: &Group) -> usize;
-    fn play<L: Learner>(job: &mut Job<Self>);
+    fn play<L: Learner>(job: &mut TileJob<Self>);
 }
 
-impl<S: Precision> Visitor for &mut Job<'_, S> {
+impl<S: Precision> Visitor for &mut TileJob<'_, S> {
     fn visit<L: Learner>(self) {
-        if const { L::FAMILY.is_network() } { network::play(self) } else { S::play::<L>(self) }
+        if const { L::FAMILY.is_network() } { network_loop::play(self) } else { S::play::<L>(self) }
     }
 }
 
@@ -43,27 +44,27 @@ impl Precision for f64 {
         Device { backend: Backend::Reference, name, software: false }
     }
 
-    fn weights(bank: &Bank) -> &[f64] {
-        &bank.weights
+    fn weights(head_weights: &HeadWeights) -> &[f64] {
+        &head_weights.weights
     }
 
     fn tile_width(_: &Group) -> usize {
         1
     }
 
-    fn play<L: Learner>(job: &mut Job<f64>) {
+    fn play<L: Learner>(job: &mut TileJob<f64>) {
         play::<f64, Stepwise<L>>(0.0, job);
     }
 }
 
 /// Plays a few steps, which close no segment, to copies of learners that have yet to take them.
 pub fn catch_up(group: &Group, tape: &Tape, states: &mut States) {
-    let (heads, values, blocks) = (&tape.heads[..], &tape.values[..], &Blocks::default());
-    for (state, mark) in states.members_mut().filter(|_| !heads.is_empty()) {
+    let (headers, values, blocks) = (&tape.headers[..], &tape.values[..], &RowBlocks::default());
+    for (state, mark) in states.members_mut().filter(|_| !headers.is_empty()) {
         let marks = std::slice::from_mut(mark);
         visit(
             group.kernel.family,
-            &mut Job { group, heads, values, blocks, state, marks, report: &mut [] },
+            &mut TileJob { group, headers, values, blocks, state, marks, report: &mut [] },
         );
     }
 }
@@ -97,8 +98,10 @@ impl Precision for f32 {
         Device { backend: Backend::Cpu, name, software: false }
     }
 
-    fn weights(bank: &Bank) -> &[f32] {
-        bank.narrowed.get_or_init(|| bank.weights.iter().map(|&weight| weight as f32).collect())
+    fn weights(head_weights: &HeadWeights) -> &[f32] {
+        head_weights
+            .narrowed
+            .get_or_init(|| head_weights.weights.iter().map(|&weight| weight as f32).collect())
     }
 
     // A lane's arithmetic is the same at either width, so this choice changes no bit.
@@ -117,7 +120,7 @@ impl Precision for f32 {
         if fits && pays { wide } else { native_lanes() }
     }
 
-    fn play<L: Learner>(job: &mut Job<f32>) {
+    fn play<L: Learner>(job: &mut TileJob<f32>) {
         if const { matches!(L::FAMILY.reading, Reading::PlainRows) }
             && job.group.kernel.is_blocked()
         {
@@ -130,12 +133,12 @@ impl Precision for f32 {
 
 /// As a method, each learner's code gets a codegen unit of its own, and they compile in parallel.
 trait Vectorised {
-    fn play_lanes<D: Driver, const BLOCKED: bool>(job: &mut Job<f32>);
+    fn play_lanes<D: Driver, const BLOCKED: bool>(job: &mut TileJob<f32>);
 }
 
 impl<L: Learner> Vectorised for L {
     #[inline(never)]
-    fn play_lanes<D: Driver, const BLOCKED: bool>(job: &mut Job<f32>) {
+    fn play_lanes<D: Driver, const BLOCKED: bool>(job: &mut TileJob<f32>) {
         if job.marks.len() == native_lanes() {
             dispatch!(Level::new(), simd => play::<_, D>(Lanes::<_, 1>::new(simd), job));
         } else {
@@ -145,7 +148,7 @@ impl<L: Learner> Vectorised for L {
 }
 
 #[inline(always)]
-fn play_wide<S: Simd, D: Driver, const BLOCKED: bool>(simd: S, job: &mut Job<f32>) {
+fn play_wide<S: Simd, D: Driver, const BLOCKED: bool>(simd: S, job: &mut TileJob<f32>) {
     if const { wide_vectors(S::f32s::LEN, BLOCKED) == 4 } {
         play::<_, D>(Lanes::<_, 4>::new(simd), job);
     } else if const { wide_vectors(S::f32s::LEN, BLOCKED) == 2 } {

@@ -57,7 +57,7 @@ pub struct Selection {
 
 /// A selection, by position in a table.
 #[derive(Clone, Debug)]
-pub(crate) struct Chosen {
+pub(crate) struct SelectedColumns {
     pub targets: Vec<usize>,
     /// Each feature's column and lag.
     pub features: Vec<(usize, usize)>,
@@ -66,7 +66,7 @@ pub(crate) struct Chosen {
     pub notes: Vec<String>,
 }
 
-impl Chosen {
+impl SelectedColumns {
     pub fn new(selection: &Selection, source: &dyn Source) -> Result<Self> {
         let columns = source.columns();
         let targets = match (source.target(), &selection.targets[..]) {

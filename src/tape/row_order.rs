@@ -10,7 +10,7 @@ use rand::{RngExt, SeedableRng};
 use serde::{Deserialize, Serialize};
 
 use super::plan::{Plan, Replay};
-use super::tape::{APPLY, LEARN};
+use super::{APPLY, LEARN};
 
 /// A row that is needed after its turn. Feeds share it, and the last to drop it frees it.
 #[derive(Clone, Debug, Serialize, Deserialize)]

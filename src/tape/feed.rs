@@ -1,28 +1,21 @@
 //! Turns rows into tapes of steps. Learners that use the same rows in the same order share a
 //! feed, so batches, replay and epochs cost the kernels nothing.
 
-mod ceilings;
-mod order;
-pub mod plan;
-pub mod runs;
-pub mod tape;
-
 use std::sync::Arc;
 
-use ceilings::Ceilings;
-pub use order::{Ages, Kept};
-use order::{Order, Use};
-use plan::Plan;
-use tape::{APPLY, CLOSE, Head, LEARN, PROBE, Room, StepLayout, Tape, ends_block};
+use super::plan::Plan;
+use super::row_order::{Kept, Order, Use};
+use super::variance_caps::VarianceCaps;
+use super::{APPLY, CLOSE, LEARN, PROBE, Room, StepHeader, StepLayout, Tape, ends_block};
 
 use serde::{Deserialize, Serialize};
 
 use crate::error::{Result, fail};
+use crate::features::rows::{Row, Rows};
 use crate::features::scale::{Calibration, Scaler};
 use crate::limits;
 use crate::math::linear::product;
 use crate::math::loss::Loss;
-use crate::rows::{Row, Rows};
 use crate::task::Task;
 
 /// What tells one feed from another.
@@ -52,7 +45,8 @@ pub struct Feed {
     scaler: Scaler,
     targets: Vec<(f64, f64)>,
     units: Vec<f64>,
-    ceilings: Ceilings,
+    #[serde(rename = "ceilings")]
+    variance_caps: VarianceCaps,
     /// How many of the rows on offer have been taken.
     taken: usize,
     /// The steps of a block that is not yet whole.
@@ -71,7 +65,7 @@ impl Feed {
             scaler: Scaler::new(task, key.exact, key.plan.freeze_after, calibration),
             targets: calibration.targets.clone(),
             units,
-            ceilings: Ceilings::new(task),
+            variance_caps: VarianceCaps::new(task),
             taken: 0,
             open_block: Tape::default(),
             ended: false,
@@ -108,17 +102,17 @@ impl Feed {
         tape: &mut Tape,
     ) -> Result<()> {
         tape.clear();
-        self.open_block.move_last(self.open_block.heads.len(), tape);
-        let (mut in_whole_batch, mut in_block) = (false, tape.heads.len());
+        self.open_block.move_last(self.open_block.headers.len(), tape);
+        let (mut in_whole_batch, mut in_block) = (false, tape.headers.len());
         let blocked = self.key.blocked && room.blocks;
         while in_whole_batch
             || in_block > 0
-            || tape.heads.len() < room.steps && tape.segments < room.segments
+            || tape.headers.len() < room.steps && tape.segments < room.segments
         {
             if let Some(next) = self.order.next() {
                 in_whole_batch = self.key.whole_batches && next.actions & (LEARN | APPLY) == LEARN;
                 self.write(task, arrivals, &next, tape)?;
-                let ends = ends_block(in_block + 1, tape.heads[tape.heads.len() - 1]);
+                let ends = ends_block(in_block + 1, tape.headers[tape.headers.len() - 1]);
                 in_block = if blocked && !ends { in_block + 1 } else { 0 };
             } else if self.taken == arrivals.scoring.len() {
                 break;
@@ -179,7 +173,7 @@ impl Feed {
 
     fn write_row(&mut self, task: &Task, row: Row, next: &Use, tape: &mut Tape) -> Result<()> {
         let (actions, arrived) = (next.actions, self.order.arrived as u32);
-        tape.heads.push(Head {
+        tape.headers.push(StepHeader {
             actions,
             arrived,
             batch: next.batch,
@@ -193,7 +187,7 @@ impl Feed {
         let (leading, rest) = tape.values[first..].split_at_mut(StepLayout::LEADING);
         let (x, rest) = rest.split_at_mut(layout.features);
         let (targets, rest) = rest.split_at_mut(layout.outputs);
-        let (units, ceilings) = rest.split_at_mut(layout.outputs);
+        let (units, variance_caps) = rest.split_at_mut(layout.outputs);
         x[layout.features - 1] = 1.0;
         x.iter_mut().zip(self.scaler.scaled(row.x)).for_each(|(to, value)| *to = value);
         let energy = product(x, x);
@@ -228,11 +222,14 @@ impl Feed {
         if layout.outputs > 1 {
             units.copy_from_slice(&self.units);
         }
-        if layout.ceilings {
+        if layout.variance_caps {
             if actions & LEARN != 0 {
-                self.ceilings.take(x);
+                self.variance_caps.take(x);
             }
-            ceilings.iter_mut().zip(self.ceilings.each()).for_each(|(to, ceiling)| *to = ceiling);
+            variance_caps
+                .iter_mut()
+                .zip(self.variance_caps.each())
+                .for_each(|(to, variance_cap)| *to = variance_cap);
         }
         Ok(())
     }

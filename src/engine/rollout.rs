@@ -1,12 +1,12 @@
-//! Predictions and rollouts of one ensemble on the CPU. Its twin is `shaders/drivers/forecast.wgsl`.
+//! Predictions and rollouts of one ensemble on the CPU. Its twin is `shaders/drivers/rollout.wgsl`.
 
 use std::sync::OnceLock;
 
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use crate::features::coding::Coding;
 use crate::features::expand::Expander;
+use crate::features::state_encoding::StateEncoding;
 use crate::math::network::{Pass, Shape};
 use crate::math::random::draw;
 use crate::math::real::Scalar;
@@ -42,7 +42,7 @@ impl Propagation {
 
 /// One setting's heads. A linear head is a network without hidden layers.
 #[derive(Clone, Debug)]
-pub struct Bank {
+pub struct HeadWeights {
     pub shape: Shape,
     pub heads: usize,
     pub weights: Vec<f64>,
@@ -53,9 +53,9 @@ pub struct Bank {
 
 /// Trajectories to follow.
 #[derive(Clone, Copy)]
-pub struct Trips<'a> {
-    pub bank: &'a Bank,
-    pub coding: &'a Coding,
+pub struct RolloutBatch<'a> {
+    pub head_weights: &'a HeadWeights,
+    pub encoding: &'a StateEncoding,
     pub expander: &'a Expander,
     /// Each one's state and history.
     pub starts: &'a [f64],
@@ -66,84 +66,93 @@ pub struct Trips<'a> {
     pub seed: u32,
 }
 
-impl Trips<'_> {
+impl RolloutBatch<'_> {
     pub fn len(&self) -> usize {
-        self.starts.len() / self.coding.held()
+        self.starts.len() / self.encoding.held()
     }
 
     /// Numbers for each trip: at each step the next state and reward, then their variance across
     /// heads, then their predicted noise.
     pub fn path_len(&self) -> usize {
-        self.horizon * 3 * self.coding.outputs()
+        self.horizon * 3 * self.encoding.outputs()
     }
 
     /// The head that takes a step, unless all do.
     fn head(&self, trip: usize, step: usize) -> Option<usize> {
         match self.propagation {
             Propagation::Mean => None,
-            Propagation::Trajectory => Some(trip % self.bank.heads),
-            Propagation::Step => {
-                Some(draw(draw(self.seed, trip as u32), step as u32) as usize % self.bank.heads)
-            }
+            Propagation::Trajectory => Some(trip % self.head_weights.heads),
+            Propagation::Step => Some(
+                draw(draw(self.seed, trip as u32), step as u32) as usize % self.head_weights.heads,
+            ),
         }
     }
 
     pub fn heads_per_step(&self) -> usize {
-        if self.propagation == Propagation::Mean { self.bank.heads } else { 1 }
+        if self.propagation == Propagation::Mean { self.head_weights.heads } else { 1 }
     }
 }
 
-pub fn forecast<S: Scalar>(trips: &Trips, weights: &[S]) -> Vec<f64> {
-    let mut paths = vec![0.0; trips.len() * trips.path_len()];
-    let work = trips.len() * trips.horizon * trips.heads_per_step() * trips.bank.shape.parameters;
+pub fn roll_out<S: Scalar>(rollouts: &RolloutBatch, weights: &[S]) -> Vec<f64> {
+    let mut paths = vec![0.0; rollouts.len() * rollouts.path_len()];
+    let work = rollouts.len()
+        * rollouts.horizon
+        * rollouts.heads_per_step()
+        * rollouts.head_weights.shape.parameters;
     let threads = if work < SERIAL_WORK { 1 } else { rayon::current_num_threads() };
-    let lots = trips.len().div_ceil(Pass::<S>::ROWS).next_multiple_of(threads);
-    let together = trips.len().div_ceil(lots.max(1)).max(1);
-    let lots = paths.par_chunks_mut(together * trips.path_len()).enumerate();
-    lots.for_each(|(lot, paths)| follow(trips, weights, lot * together, paths));
+    let lots = rollouts.len().div_ceil(Pass::<S>::ROWS).next_multiple_of(threads);
+    let together = rollouts.len().div_ceil(lots.max(1)).max(1);
+    let lots = paths.par_chunks_mut(together * rollouts.path_len()).enumerate();
+    lots.for_each(|(lot, paths)| follow(rollouts, weights, lot * together, paths));
     paths
 }
 
 /// Fills the paths of the trips from `first` on.
-fn follow<S: Scalar>(trips: &Trips, weights: &[S], first: usize, paths: &mut [f64]) {
-    let Trips { bank, coding, horizon, .. } = *trips;
-    let (held, outputs, features) = (coding.held(), coding.outputs(), bank.shape.layers[0].inputs);
-    let (count, width) = (paths.len() / trips.path_len(), held + coding.actions);
+fn follow<S: Scalar>(rollouts: &RolloutBatch, weights: &[S], first: usize, paths: &mut [f64]) {
+    let RolloutBatch { head_weights, encoding, horizon, .. } = *rollouts;
+    let (held, outputs, features) =
+        (encoding.held(), encoding.outputs(), head_weights.shape.layers[0].inputs);
+    let (count, width) = (paths.len() / rollouts.path_len(), held + encoding.actions);
     let mut slots = vec![0.0; count * width];
-    for (slots, start) in slots.chunks_mut(width).zip(trips.starts[first * held..].chunks(held)) {
+    for (slots, start) in slots.chunks_mut(width).zip(rollouts.starts[first * held..].chunks(held))
+    {
         slots[..held].copy_from_slice(start);
     }
-    let (mut pass, mut inputs, mut x, mut own) = (Pass::new(&bank.shape), vec![], vec![], vec![]);
+    let (mut pass, mut inputs, mut x, mut own) =
+        (Pass::new(&head_weights.shape), vec![], vec![], vec![]);
     for step in 0..horizon {
         x.clear();
         for (trip, slots) in (first..).zip(slots.chunks_mut(width)) {
-            let action = &trips.actions[(trip * horizon + step) * coding.actions..];
-            slots[held..].copy_from_slice(&action[..coding.actions]);
+            let action = &rollouts.actions[(trip * horizon + step) * encoding.actions..];
+            slots[held..].copy_from_slice(&action[..encoding.actions]);
             inputs.clear();
-            inputs.extend(coding.encode(slots));
-            trips.expander.expand(&inputs, &mut x);
+            inputs.extend(encoding.encode(slots));
+            rollouts.expander.expand(&inputs, &mut x);
             x.push(S::narrow(1.0));
         }
 
-        let place = |row: usize| row * trips.path_len() + step * 3 * outputs;
-        let mut rows: Vec<_> = (0..count).map(|row| (trips.head(first + row, step), row)).collect();
+        let place = |row: usize| row * rollouts.path_len() + step * 3 * outputs;
+        let mut rows: Vec<_> =
+            (0..count).map(|row| (rollouts.head(first + row, step), row)).collect();
         rows.sort_unstable();
         for rows in rows.chunk_by(|a, b| a.0 == b.0) {
             own.clear();
             rows.iter()
                 .for_each(|(_, row)| own.extend_from_slice(&x[row * features..][..features]));
-            let heads = rows[0].0.map_or(0..bank.heads, |head| head..head + 1);
+            let heads = rows[0].0.map_or(0..head_weights.heads, |head| head..head + 1);
             for (seen, head) in (1..).zip(heads) {
-                pass.forward(&weights[head * bank.shape.parameters..], &own);
-                if bank.shape.gaussian {
+                pass.forward(&weights[head * head_weights.shape.parameters..], &own);
+                if head_weights.shape.gaussian {
                     pass.finish_gaussian(false);
                 }
                 for (at, &(_, row)) in rows.iter().enumerate() {
                     let (predictions, variances) = pass.outputs(at).split_at(outputs);
                     let tally = &mut paths[place(row)..][..3 * outputs];
-                    match bank.shape.gaussian {
+                    match head_weights.shape.gaussian {
                         true => vote(tally, seen, predictions, variances),
-                        false => vote(tally, seen, predictions, &bank.noise[head * outputs..]),
+                        false => {
+                            vote(tally, seen, predictions, &head_weights.noise[head * outputs..])
+                        }
                     }
                 }
             }
@@ -151,10 +160,11 @@ fn follow<S: Scalar>(trips: &Trips, weights: &[S], first: usize, paths: &mut [f6
 
         for (row, slots) in slots.chunks_mut(width).enumerate() {
             let (means, variances) = paths[place(row)..][..3 * outputs].split_at_mut(outputs);
-            coding.advance(slots, means);
-            for (sum, standard) in variances.iter_mut().zip(coding.output_standards.iter().cycle())
+            encoding.advance(slots, means);
+            for (sum, standard) in
+                variances.iter_mut().zip(encoding.output_standards.iter().cycle())
             {
-                *sum *= standard.spread.powi(2) / trips.heads_per_step() as f64;
+                *sum *= standard.spread.powi(2) / rollouts.heads_per_step() as f64;
             }
         }
     }

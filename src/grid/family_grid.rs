@@ -2,17 +2,17 @@
 
 use rand::RngExt;
 
-use super::axis::Axis;
 use crate::error::{Result, fail};
 use crate::learners::Family;
 use crate::math::loss::Loss;
-use crate::setting::{Column, Domain, Role, Setting, Settings};
+use crate::settings::Axis;
+use crate::settings::{Domain, Role, Setting, SettingValues, Settings};
 
 #[derive(Clone, Debug, PartialEq)]
-pub struct Block {
+pub struct FamilyGrid {
     pub family: &'static Family,
     pub declared: Vec<Setting>,
-    pub columns: Vec<Column>,
+    pub columns: Vec<SettingValues>,
     pub len: usize,
 }
 
@@ -24,11 +24,11 @@ pub struct Destination {
     pub convert: fn(f64) -> f64,
 }
 
-impl Block {
+impl FamilyGrid {
     /// One learner with every default.
     pub fn new(family: &'static Family, loss: Loss) -> Self {
         let declared = family.settings(loss);
-        Self { family, columns: vec![Column::Default; declared.len()], declared, len: 1 }
+        Self { family, columns: vec![SettingValues::Default; declared.len()], declared, len: 1 }
     }
 
     pub fn settings(&self, row: usize) -> Settings<'_> {
@@ -37,7 +37,7 @@ impl Block {
 
     /// Whether a setting's values were given, as opposed to left at the default.
     pub fn gives(&self, name: &str) -> bool {
-        self.destination(name).is_some_and(|to| self.columns[to.index] != Column::Default)
+        self.destination(name).is_some_and(|to| self.columns[to.index] != SettingValues::Default)
     }
 
     /// Whether a setting has an effect on any learner.
@@ -45,8 +45,11 @@ impl Block {
         // Conditions read only the settings that split learners into groups.
         let mut structural =
             self.declared.iter().zip(&self.columns).filter(|(own, _)| own.role != Role::Data);
-        let rows =
-            if structural.all(|(_, column)| *column == Column::Default) { 1 } else { self.len };
+        let rows = if structural.all(|(_, column)| *column == SettingValues::Default) {
+            1
+        } else {
+            self.len
+        };
         (0..rows).any(|row| self.settings(row).applies(index))
     }
 
@@ -69,13 +72,13 @@ impl Block {
     }
 
     pub fn set(&mut self, to: Destination, values: impl IntoIterator<Item = f64>) -> Result<()> {
-        if let Column::Each(_) = self.columns[to.index] {
+        if let SettingValues::Each(_) = self.columns[to.index] {
             let setting = self.declared[to.index];
             let also =
                 setting.alias.map_or(String::new(), |alias| format!(", counting {}", alias.name));
             fail!(Invalid, "{} is given twice{also}; list its values together", setting.name);
         }
-        self.columns[to.index] = Column::Each(values.into_iter().map(to.convert).collect());
+        self.columns[to.index] = SettingValues::Each(values.into_iter().map(to.convert).collect());
         Ok(())
     }
 
@@ -107,7 +110,7 @@ impl Block {
         };
         let kept: Vec<bool> = (0..self.len).map(is_distinct).collect();
         for column in &mut self.columns {
-            if let Column::Each(values) = column {
+            if let SettingValues::Each(values) = column {
                 let mut kept = kept.iter();
                 values.retain(|_| kept.next() == Some(&true));
             }

@@ -6,8 +6,8 @@ use rand::RngExt;
 
 use crate::error::{Error, Result, fail, unknown};
 use crate::limits;
-use crate::setting::Domain;
-use crate::value::{Layers, Value};
+use crate::settings::Domain;
+use crate::settings::{Layers, Value};
 
 /// A setting's name and the values to try: `lr=0.1,0.01`, `lr=log:1e-4:1:50` or `l2=lin:0:1:11`.
 #[derive(Clone, Debug, PartialEq)]

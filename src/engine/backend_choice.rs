@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use super::gpu::{self, Adapter, Fleet, Gpu, GpuOptions};
-use super::host::Host;
-use super::precision::{Precision, native_lanes};
+use super::cpu::Host;
+use super::cpu::precision::{Precision, native_lanes};
+use super::gpu::{self, Adapter, Gpu, GpuOptions, MultiGpu};
 use super::{Backend, Device, Engine, Group, Sink};
 use crate::error::{Result, fail};
 
@@ -84,6 +84,6 @@ fn on_gpus<K: Sink>(
              software one (Debian: mesa-vulkan-drivers and libvulkan1), or use --backend cpu"
         ),
         [adapter] => Ok(Box::new(Gpu::new(adapter, options, groups.clone())?)),
-        several => Ok(Box::new(Fleet::new(several, options, groups)?)),
+        several => Ok(Box::new(MultiGpu::new(several, options, groups)?)),
     }
 }

@@ -1,5 +1,11 @@
 //! The `cpu` and `reference` back ends: tiles of learners, spread over a pool of threads.
 
+mod blocked_loop;
+mod network_loop;
+pub mod precision;
+mod row_blocks;
+mod row_loop;
+
 use std::ops::Range;
 use std::sync::Arc;
 use std::time::Instant;
@@ -7,16 +13,16 @@ use std::time::Instant;
 use aligned_vec::{AVec, avec};
 use rayon::prelude::*;
 
-use super::blocks::Blocks;
-use super::driver::Job;
-use super::forecast::{Trips, forecast};
-use super::precision::Precision;
-use super::states::{PADDING, States, Tiling};
-use super::{Device, Engine, Group, Sink, Spent, lap, segments_per_tape};
+use crate::engine::rollout::{RolloutBatch, roll_out};
+use crate::engine::states::{PADDING, States, Tiling};
+use crate::engine::{Device, Engine, Group, Sink, Spent, lap, segments_per_tape};
 use crate::error::Result;
-use crate::feed::tape::{Room, Tape};
 use crate::learners::visit;
 use crate::math::matrix::PAD;
+use crate::tape::{Room, Tape};
+use precision::Precision;
+use row_blocks::RowBlocks;
+use row_loop::TileJob;
 
 /// Every tile reads the whole tape, so it should stay in a second-level cache.
 const TAPE_BYTES: usize = 384 << 10;
@@ -37,7 +43,7 @@ pub struct Host<S> {
     /// Each feed's first group.
     readers: Vec<usize>,
     /// Each feed's tape at this precision.
-    tapes: Vec<(Vec<S>, Blocks<S>)>,
+    tapes: Vec<(Vec<S>, RowBlocks<S>)>,
     spent: Spent,
 }
 
@@ -94,18 +100,18 @@ impl<S: Precision, K: Sink> Engine<K> for Host<S> {
         let (mut jobs, mut work) = (Vec::new(), 0);
         for (group, tiles) in self.groups.iter().zip(&mut self.tiles) {
             let (tape, width) = (&tapes[group.feed], tiles.tiling.width);
-            if tape.heads.is_empty() {
+            if tape.headers.is_empty() {
                 continue;
             }
             let reported = tape.segments.max(1) * group.kernel.reported();
             tiles.report.resize(reported * tiles.marks.len(), S::default());
-            work += tiles.state.len() * tape.heads.len();
+            work += tiles.state.len() * tape.headers.len();
             let states = tiles.state.chunks_mut(tiles.tiling.tile_len());
             let outputs =
                 tiles.marks.chunks_mut(width).zip(tiles.report.chunks_mut(reported * width));
-            jobs.extend(states.zip(outputs).map(|(state, (marks, report))| Job {
+            jobs.extend(states.zip(outputs).map(|(state, (marks, report))| TileJob {
                 group,
-                heads: &tape.heads,
+                headers: &tape.headers,
                 values: &self.tapes[group.feed].0,
                 blocks: &self.tapes[group.feed].1,
                 state,
@@ -113,7 +119,7 @@ impl<S: Precision, K: Sink> Engine<K> for Host<S> {
                 report,
             }));
         }
-        let run = |job: &mut Job<S>| visit(job.group.kernel.family, job);
+        let run = |job: &mut TileJob<S>| visit(job.group.kernel.family, job);
         if work < SERIAL_WORK {
             jobs.iter_mut().for_each(run);
         } else {
@@ -144,8 +150,8 @@ impl<S: Precision, K: Sink> Engine<K> for Host<S> {
         Ok(())
     }
 
-    fn forecast(&mut self, trips: &Trips) -> Result<Vec<f64>> {
-        Ok(forecast(trips, S::weights(trips.bank)))
+    fn roll_out(&mut self, rollouts: &RolloutBatch) -> Result<Vec<f64>> {
+        Ok(roll_out(rollouts, S::weights(rollouts.head_weights)))
     }
 
     fn read(&mut self, group: usize, members: Range<usize>) -> Result<States> {

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::setting::{Domain, Setting, Settings};
+use crate::settings::{Domain, Setting, Settings};
 
 const MOST: u32 = u32::MAX - 1;
 

@@ -1,11 +1,11 @@
 //! Learners listed one by one, a row of settings each.
 
-use super::axis::parse_value;
-use super::block::Block;
+use super::family_grid::FamilyGrid;
 use crate::error::{Error, Result, fail};
 use crate::learners::{Family, family};
 use crate::math::loss::Loss;
-use crate::setting::Column;
+use crate::settings::SettingValues;
+use crate::settings::parse_value;
 
 /// A table of text, with a learner in each row.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -20,8 +20,12 @@ impl SettingsTable {
     pub(crate) const FAMILY: &str = "family";
 
     /// The learners in the table's order. `only` is the family of rows that name none.
-    pub(crate) fn blocks(&self, only: Option<&'static Family>, loss: Loss) -> Result<Vec<Block>> {
-        let mut blocks: Vec<Block> = Vec::new();
+    pub(crate) fn blocks(
+        &self,
+        only: Option<&'static Family>,
+        loss: Loss,
+    ) -> Result<Vec<FamilyGrid>> {
+        let mut blocks: Vec<FamilyGrid> = Vec::new();
         for (number, row) in self.rows.iter().enumerate() {
             let place = |error| Error::Invalid(format!("settings, row {}: {error}", number + 1));
             let next = self.learner(row, only, loss).map_err(place)?;
@@ -36,14 +40,19 @@ impl SettingsTable {
         Ok(blocks)
     }
 
-    fn learner(&self, row: &[String], only: Option<&'static Family>, loss: Loss) -> Result<Block> {
+    fn learner(
+        &self,
+        row: &[String],
+        only: Option<&'static Family>,
+        loss: Loss,
+    ) -> Result<FamilyGrid> {
         let cells = || self.names.iter().zip(row).filter(|(_, cell)| !cell.trim().is_empty());
         let named =
             cells().find(|(name, _)| *name == Self::FAMILY).map(|(_, cell)| family(cell.trim()));
         let Some(family) = named.transpose()?.or(only) else {
             fail!(Invalid, "name its learner in a column `family`, or give one --learner");
         };
-        let mut block = Block::new(family, loss);
+        let mut block = FamilyGrid::new(family, loss);
         for (name, cell) in cells().filter(|(name, _)| *name != Self::FAMILY) {
             let Some(to) = block.destination(name) else {
                 return Err(super::no_such_setting(name, &[family], loss));
@@ -54,14 +63,14 @@ impl SettingsTable {
     }
 }
 
-fn same_columns(a: &Block, b: &Block) -> bool {
+fn same_columns(a: &FamilyGrid, b: &FamilyGrid) -> bool {
     a.columns.iter().map(std::mem::discriminant).eq(b.columns.iter().map(std::mem::discriminant))
 }
 
-fn append(block: &mut Block, more: Block) {
+fn append(block: &mut FamilyGrid, more: FamilyGrid) {
     block.len += more.len;
     for columns in block.columns.iter_mut().zip(more.columns) {
-        if let (Column::Each(values), Column::Each(more)) = columns {
+        if let (SettingValues::Each(values), SettingValues::Each(more)) = columns {
             values.extend(more);
         }
     }

@@ -3,9 +3,9 @@
 //! A transition's slots are its state, its history, then its action. Its outputs are the changes
 //! of the state, then the reward.
 
-use std::f64::consts::TAU;
-
 use serde::{Deserialize, Serialize};
+
+use crate::math::angle::wrap;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -37,7 +37,7 @@ impl Standard {
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Coding {
+pub struct StateEncoding {
     /// For each dimension of the state.
     pub angles: Vec<bool>,
     /// For each slot of history, the slot whose value it takes at the next step.
@@ -49,7 +49,7 @@ pub struct Coding {
     pub output_standards: Vec<Standard>,
 }
 
-impl Coding {
+impl StateEncoding {
     pub fn states(&self) -> usize {
         self.angles.len()
     }
@@ -95,9 +95,4 @@ impl Coding {
             }
         }
     }
-}
-
-/// The same angle, from −π to π.
-pub fn wrap(angle: f64) -> f64 {
-    angle - TAU * (angle / TAU).round()
 }

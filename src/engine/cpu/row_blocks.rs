@@ -1,15 +1,15 @@
 //! A tape rearranged into blocks of rows, for the blocked time loop.
 
-use crate::feed::tape::{BLOCK, Head, SCORE, StepLayout, Tape, ends_block};
 use crate::math::linear::product;
 use crate::math::real::Scalar;
+use crate::tape::{BLOCK, SCORE, StepHeader, StepLayout, Tape, ends_block};
 
 /// A short block is filled with rows of zeros that have no actions and never arrived.
 #[derive(Clone, Default)]
-pub struct Block<S> {
-    pub heads: [Head; BLOCK],
+pub struct RowBlock<S> {
+    pub headers: [StepHeader; BLOCK],
     /// The last real row's.
-    pub last: Head,
+    pub last: StepHeader,
     pub all_scored: bool,
     /// Whether its rows have the weights of the block before.
     pub weighs_the_same: bool,
@@ -24,24 +24,24 @@ pub struct Block<S> {
 
 /// A tape, rearranged.
 #[derive(Clone, Default)]
-pub struct Blocks<S> {
-    pub blocks: Vec<Block<S>>,
+pub struct RowBlocks<S> {
+    pub blocks: Vec<RowBlock<S>>,
     /// For each block, each feature's value in each row.
     pub columns: Vec<[S; BLOCK]>,
 }
 
-impl<S: Scalar> Blocks<S> {
+impl<S: Scalar> RowBlocks<S> {
     pub fn arrange(&mut self, tape: &Tape, layout: StepLayout, intercept: bool) {
         self.blocks.clear();
         self.columns.clear();
         let (features, mut values) = (layout.features - usize::from(intercept), &tape.values[..]);
         let (zeros, mut first) = (vec![0.0; features], 0);
-        while first < tape.heads.len() {
-            let (mut block, mut rows) = (Block::default(), [&zeros[..]; BLOCK]);
-            for (t, &head) in tape.heads[first..].iter().enumerate() {
-                let step = layout.step(head, values);
+        while first < tape.headers.len() {
+            let (mut block, mut rows) = (RowBlock::default(), [&zeros[..]; BLOCK]);
+            for (t, &header) in tape.headers[first..].iter().enumerate() {
+                let step = layout.step(header, values);
                 (first, values) = (first + 1, &values[layout.stride()..]);
-                (block.heads[t], block.last, rows[t]) = (head, head, &step.x[..features]);
+                (block.headers[t], block.last, rows[t]) = (header, header, &step.x[..features]);
                 block.targets[t] = S::narrow(step.targets[0]);
                 block.weights[t] = S::narrow(if step.learns() { step.weight } else { 0.0 });
                 block.updates[t] = S::narrow(step.update);
@@ -49,12 +49,12 @@ impl<S: Scalar> Blocks<S> {
                 for earlier in 0..t {
                     block.gram[t][earlier] = S::narrow(product(rows[t], rows[earlier]));
                 }
-                if ends_block(t + 1, head) {
+                if ends_block(t + 1, header) {
                     break;
                 }
             }
             self.columns.extend((0..features).map(|j| rows.map(|row| S::narrow(row[j]))));
-            block.all_scored = block.heads.iter().all(|head| head.actions & SCORE != 0);
+            block.all_scored = block.headers.iter().all(|header| header.actions & SCORE != 0);
             block.weighs_the_same =
                 self.blocks.last().is_some_and(|last| last.weights == block.weights);
             self.blocks.push(block);

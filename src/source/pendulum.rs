@@ -9,9 +9,9 @@ use rand_distr::StandardNormal;
 use serde::{Deserialize, Serialize};
 
 use crate::error::{Error, Result, unknown};
-use crate::features::coding::wrap;
-use crate::grid::parse_value;
-use crate::setting::Domain;
+use crate::math::angle::wrap;
+use crate::settings::Domain;
+use crate::settings::parse_value;
 
 const SECONDS_PER_STEP: f64 = 0.05;
 const EPISODE_ROWS: u64 = 100;

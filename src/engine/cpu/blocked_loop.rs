@@ -6,13 +6,13 @@
 
 use std::marker::PhantomData;
 
-use super::blocks::{Block, Blocks};
-use super::driver::{Divergence, Driver, Job, report};
-use crate::feed::tape::{BLOCK, CLOSE, LEARN, SCORE, Step};
+use super::row_blocks::{RowBlock, RowBlocks};
+use super::row_loop::{Divergence, Driver, TileJob, report};
 use crate::learners::family::{Learner, PlainStep, Rule};
 use crate::limits;
 use crate::math::loss::{Loss, MAX_SCORES};
 use crate::math::real::Real;
+use crate::tape::{BLOCK, CLOSE, LEARN, SCORE, Step};
 
 /// What the rule would do with each row of a block, per unit of slope.
 struct Steps<V> {
@@ -26,11 +26,11 @@ struct Steps<V> {
 
 impl<V: Real> Steps<V> {
     #[inline(always)]
-    fn plan<'a>(&mut self, rule: &impl Rule<'a, V>, block: &Block<V::Scalar>) {
+    fn plan<'a>(&mut self, rule: &impl Rule<'a, V>, block: &RowBlock<V::Scalar>) {
         let zero = self.push[0].zero();
         let mut so_far = zero;
-        for (t, head) in block.heads.iter().enumerate() {
-            let PlainStep { push, intercept_push, decay } = match head.actions & LEARN {
+        for (t, header) in block.headers.iter().enumerate() {
+            let PlainStep { push, intercept_push, decay } = match header.actions & LEARN {
                 0 => PlainStep { push: zero, intercept_push: zero, decay: zero },
                 _ => rule.plain_step(&Step {
                     weight: block.weights[t],
@@ -57,7 +57,7 @@ struct Case {
 
 /// A tile's state, and the blocks to play to it.
 struct Tile<'a, V: Real> {
-    tape: &'a Blocks<V::Scalar>,
+    tape: &'a RowBlocks<V::Scalar>,
     steps: Steps<V>,
     /// Whether one plan serves all blocks that weigh the same.
     steady: bool,
@@ -132,11 +132,11 @@ impl<V: Real> Tile<'_, V> {
             let limit = zero.constant(limits::MAGNITUDE);
             if self.live & !V::bits(rows.size.less(limit)) != 0 {
                 std::hint::cold_path();
-                for (z, head) in predictions.into_iter().zip(&block.heads) {
+                for (z, header) in predictions.into_iter().zip(&block.headers) {
                     let lanes = self.live & !V::bits(z.abs().less(limit));
-                    if lanes != 0 && head.arrived > 0 {
+                    if lanes != 0 && header.arrived > 0 {
                         sums.iter_mut().zip(rows.scores).for_each(|(sum, before)| *sum = before);
-                        return Err(Divergence { at, arrived: head.arrived, lanes });
+                        return Err(Divergence { at, arrived: header.arrived, lanes });
                     }
                 }
             }
@@ -149,7 +149,7 @@ impl<V: Real> Tile<'_, V> {
             }
 
             let alike =
-                |next: &Block<_>| next.weighs_the_same && next.all_scored == case.all_scored;
+                |next: &RowBlock<_>| next.weighs_the_same && next.all_scored == case.all_scored;
             let open = block.last.actions & CLOSE == 0;
             if !(self.steady && open && self.tape.blocks.get(at + 1).is_some_and(alike)) {
                 return Ok(at);
@@ -175,7 +175,7 @@ impl<V: Real> Rows<V> {
     fn take<const T: usize>(
         &mut self,
         prediction: &mut V,
-        block: &Block<V::Scalar>,
+        block: &RowBlock<V::Scalar>,
         steps: &Steps<V>,
         case: Case,
         shape: V,
@@ -200,7 +200,7 @@ impl<V: Real> Rows<V> {
         if case.intercept {
             self.intercept = slope[0].mul_add(steps.intercept_push[T], self.intercept);
         }
-        if case.all_scored || block.heads[T].actions & SCORE != 0 {
+        if case.all_scored || block.headers[T].actions & SCORE != 0 {
             for (sum, score) in self.scores.iter_mut().zip(scores) {
                 *sum = if T == 0 { score } else { *sum + score };
             }
@@ -213,7 +213,7 @@ pub struct Blocked<L>(PhantomData<L>);
 impl<L: Learner> Driver for Blocked<L> {
     #[inline(always)]
     fn advance<V: Real>(
-        job: &mut Job<V::Scalar>,
+        job: &mut TileJob<V::Scalar>,
         state: &mut [V],
         from: usize,
         live: u64,

@@ -1,0 +1,5 @@
+//! Decides which of a table's columns a run uses, and reads ahead for what they hold.
+
+pub(crate) mod levels;
+pub(crate) mod selection;
+pub(crate) mod transitions;
