@@ -5,8 +5,8 @@ use std::ops::Range;
 use crate::error::{Error, Result, fail, listed};
 use crate::limits;
 use crate::math::loss::Loss;
-use crate::source::meaning::{Levels, Meaning, UnknownValue};
 use crate::source::{Kind, Source, WantedColumn};
+use crate::source::{Levels, Meaning, UnknownValue};
 
 /// How far into a pipe to look.
 const PIPE_ROWS: u64 = 1000;

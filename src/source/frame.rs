@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use super::cell::quoted;
 use super::{Column, Kind, Place, Reader, Source, WantedColumn};
 use crate::error::{Result, fail};
+use crate::source::cell_syntax::quoted;
 
 /// Named columns of numbers or of text.
 #[derive(Clone, Debug, Default, PartialEq)]

@@ -3,11 +3,11 @@
 use std::io::{BufRead, BufReader, Read, Take};
 use std::sync::Arc;
 
-use super::bytes::Bytes;
-use super::cell::{number, quoted};
 use super::{Column, Kind, Reader, Source, WantedColumn};
 use crate::error::{Error, Result, fail};
 use crate::limits;
+use crate::source::byte_source::ByteSource;
+use crate::source::cell_syntax::{number, quoted};
 
 /// A line's words, without any comment.
 fn words(line: &[u8]) -> impl Iterator<Item = &[u8]> {
@@ -22,7 +22,7 @@ fn pair(word: &[u8]) -> Option<(usize, &[u8])> {
 }
 
 /// Whether the first line with more than a label has nothing but pairs after it.
-pub fn is_libsvm(bytes: &Bytes) -> Result<bool> {
+pub fn is_libsvm(bytes: &ByteSource) -> Result<bool> {
     for line in BufReader::new(bytes.text()?.take(1 << 16)).split(b'\n').take(32) {
         // A fault is for the reader to report, with its place.
         let Ok(line) = line else { break };
@@ -37,14 +37,14 @@ pub fn is_libsvm(bytes: &Bytes) -> Result<bool> {
 }
 
 struct Lines {
-    bytes: Bytes,
+    bytes: ByteSource,
     text: Take<BufReader<Box<dyn Read + Send>>>,
     line: Vec<u8>,
     number: u64,
 }
 
 impl Lines {
-    fn open(bytes: &Bytes) -> Result<Self> {
+    fn open(bytes: &ByteSource) -> Result<Self> {
         Ok(Self {
             text: BufReader::new(bytes.text()?).take(0),
             bytes: bytes.clone(),
@@ -90,7 +90,7 @@ impl Lines {
 
 /// Its columns are `label`, then each index from 1, or from 0 if any line has that.
 pub struct Table {
-    bytes: Bytes,
+    bytes: ByteSource,
     columns: Arc<[Column]>,
     first_index: usize,
     rows: u64,
@@ -98,7 +98,7 @@ pub struct Table {
 
 impl Table {
     /// Reads the whole file once, since only that tells how many features there are.
-    pub fn open(bytes: Bytes, known: &[String]) -> Result<Self> {
+    pub fn open(bytes: ByteSource, known: &[String]) -> Result<Self> {
         let known = || known.iter().filter_map(|name| name.parse::<usize>().ok());
         let (mut first_index, mut last) =
             (known().min().unwrap_or(1).min(1), known().max().unwrap_or(0));

@@ -1,37 +1,34 @@
 //! Tables of numbers from files, pipes, memory and built-in streams, read a block at a time.
 
-mod ahead;
-mod arrays;
-pub(crate) mod bytes;
-mod cell;
-pub(crate) mod dialect;
-pub(crate) mod frame;
-mod generated;
+mod built_in;
+mod byte_source;
+mod cell_conversion;
+mod cell_syntax;
+mod delimited;
+mod frame;
 mod libsvm;
-pub(crate) mod meaning;
-mod npy;
+mod numpy;
 #[cfg(feature = "parquet")]
 mod parquet;
-pub(crate) mod pendulum;
-mod plain;
-pub(crate) mod records;
-pub(crate) mod synthetic;
-mod text;
+mod prefetch;
 
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use bytes::Bytes;
-use dialect::TextOptions;
-use frame::Frame;
-use meaning::{Cause, Meaning};
+pub use built_in::pendulum::Pendulum;
+pub use built_in::synthetic::{Generated, Stream, StreamKind};
+pub(crate) use byte_source::ByteSource;
+use cell_conversion::Cause;
+pub(crate) use cell_conversion::{Levels, Meaning, UnknownValue};
+pub(crate) use delimited::dialect::Dialect;
+pub use delimited::dialect::TextOptions;
+pub(crate) use delimited::records::Records;
+pub use frame::Frame;
 use serde::{Deserialize, Serialize, Serializer};
-use synthetic::Stream;
 
 use crate::error::{Error, Result, fail};
-use crate::source::pendulum::Pendulum;
 
 /// Where rows come from.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -225,17 +222,17 @@ impl Input {
     pub(crate) fn open(&self, opening: &OpenOptions) -> Result<Box<dyn Source>> {
         let (options, known) = (&opening.text, &opening.known_columns);
         let bytes = match self {
-            Self::Stream(stream) => return Ok(Box::new(generated::Table::of_stream(stream)?)),
+            Self::Stream(stream) => return Ok(Box::new(built_in::Table::of_stream(stream)?)),
             Self::Pendulum(pendulum) => {
-                return Ok(Box::new(generated::Table::of_pendulum(pendulum)));
+                return Ok(Box::new(built_in::Table::of_pendulum(pendulum)));
             }
             Self::Frame(frame) => return Ok(Box::new(frame::Table::new(frame.clone())?)),
-            Self::File(path) => Bytes::new(path)?,
+            Self::File(path) => ByteSource::new(path)?,
         };
-        Ok(if bytes.starts_with(npy::MAGIC)? {
-            Box::new(arrays::Table::of_npy(bytes.seekable()?)?)
+        Ok(if bytes.starts_with(numpy::array::MAGIC)? {
+            Box::new(numpy::Table::of_npy(bytes.seekable()?)?)
         } else if bytes.starts_with(b"PK\x03\x04")? {
-            Box::new(arrays::Table::of_npz(bytes.seekable()?)?)
+            Box::new(numpy::Table::of_npz(bytes.seekable()?)?)
         } else if bytes.starts_with(b"PAR1\x15")? {
             #[cfg(not(feature = "parquet"))]
             fail!(
@@ -248,7 +245,7 @@ impl Input {
         } else if options.delimiter.is_none() && libsvm::is_libsvm(&bytes)? {
             Box::new(libsvm::Table::open(bytes.seekable()?, known)?)
         } else {
-            Box::new(text::Table::open(bytes, options)?)
+            Box::new(delimited::Table::open(bytes, options)?)
         })
     }
 

@@ -11,19 +11,19 @@ use parquet::errors::{ParquetError, Result as Parsed};
 use parquet::file::reader::{FileReader, SerializedFileReader};
 use parquet::schema::types::ColumnDescriptor;
 
-use super::bytes::Bytes;
 use super::{Column, Kind, Place, Reader, Source, WantedColumn};
 use crate::error::{Error, Result};
+use crate::source::byte_source::ByteSource;
 
 #[derive(Clone)]
 pub struct Table {
-    bytes: Bytes,
+    bytes: ByteSource,
     columns: Arc<[Column]>,
     rows: u64,
 }
 
 /// Runs the library, which can panic on a damaged page.
-fn parse<T>(bytes: &Bytes, work: impl FnOnce() -> Parsed<T>) -> Result<T> {
+fn parse<T>(bytes: &ByteSource, work: impl FnOnce() -> Parsed<T>) -> Result<T> {
     let outcome = catch_unwind(AssertUnwindSafe(work))
         .unwrap_or(Err(ParquetError::General("a page is damaged".into())));
     outcome
@@ -31,7 +31,7 @@ fn parse<T>(bytes: &Bytes, work: impl FnOnce() -> Parsed<T>) -> Result<T> {
 }
 
 impl Table {
-    pub fn open(bytes: Bytes) -> Result<Self> {
+    pub fn open(bytes: ByteSource) -> Result<Self> {
         let file = bytes.file()?;
         let file = parse(&bytes, || SerializedFileReader::new(file))?;
         let about = file.metadata().file_metadata();

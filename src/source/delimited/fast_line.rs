@@ -3,14 +3,14 @@
 
 use rayon::prelude::*;
 
-use super::WantedColumn;
-use super::meaning::{Levels, Meaning};
+use crate::source::WantedColumn;
+use crate::source::cell_conversion::{Levels, Meaning};
 
 /// The text that one core takes at a time.
 const PART_BYTES: usize = 1 << 16;
 
 #[derive(Clone)]
-pub struct PlainLine {
+pub struct FastLineParser {
     delimiter: u8,
     /// For each column: whether it is wanted as a number alone.
     numeric: Vec<bool>,
@@ -19,7 +19,7 @@ pub struct PlainLine {
     spans: Vec<(usize, usize)>,
 }
 
-impl PlainLine {
+impl FastLineParser {
     pub fn new(delimiter: u8, columns: usize, wanted: &[WantedColumn]) -> Self {
         let mut numeric = vec![false; columns];
         wanted.iter().for_each(|own| numeric[own.column] = true);

@@ -7,12 +7,12 @@ use std::sync::mpsc::{Receiver, sync_channel};
 pub const CHUNK_BYTES: usize = 2 << 20;
 const CHUNKS_AHEAD: usize = 2;
 
-pub struct Ahead {
+pub struct Prefetcher {
     chunks: Receiver<Result<Vec<u8>>>,
     chunk: Cursor<Vec<u8>>,
 }
 
-impl Ahead {
+impl Prefetcher {
     pub fn new(mut from: impl Read + Send + 'static) -> Self {
         let (sender, chunks) = sync_channel(CHUNKS_AHEAD);
         std::thread::spawn(move || {
@@ -32,7 +32,7 @@ impl Ahead {
     }
 }
 
-impl Read for Ahead {
+impl Read for Prefetcher {
     fn read(&mut self, buffer: &mut [u8]) -> Result<usize> {
         if self.chunk.position() == self.chunk.get_ref().len() as u64 {
             self.chunk = Cursor::new(self.chunks.recv().unwrap_or(Ok(Vec::new()))?);

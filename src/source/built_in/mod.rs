@@ -1,12 +1,15 @@
 //! The built-in streams as tables.
 
+pub mod pendulum;
+pub mod synthetic;
+
 use std::sync::Arc;
 
-use super::synthetic::Stream;
 use super::{Column, Place, Reader, Source, WantedColumn};
 use crate::error::{Result, fail};
 use crate::limits;
-use crate::source::pendulum::Pendulum;
+use crate::source::built_in::pendulum::Pendulum;
+use synthetic::Stream;
 
 /// Appends the next row, unless the stream is over.
 type Next = Box<dyn FnMut(&mut Vec<f64>) -> bool + Send>;

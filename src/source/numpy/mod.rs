@@ -1,12 +1,14 @@
 //! NumPy arrays side by side as one table: a `.npy` file, or the arrays of an `.npz`.
 
+pub mod array;
+
 use std::sync::{Arc, OnceLock};
 
-use super::bytes::Bytes;
-use super::npy::{Array, Block};
 use super::{Column, Place, Reader, Source, WantedColumn};
 use crate::error::{AtPath, Error, Result, fail};
 use crate::limits;
+use crate::source::byte_source::ByteSource;
+use array::{Array, Block};
 
 /// Values of whole rows that are read at a time.
 const READ_VALUES: usize = 1 << 17;
@@ -16,12 +18,12 @@ struct Part {
     /// Its place in the archive, if it is in one.
     entry: Option<usize>,
     /// An archive's array is unpacked when it is first wanted.
-    unpacked: OnceLock<Bytes>,
+    unpacked: OnceLock<ByteSource>,
 }
 
 #[derive(Clone)]
 pub struct Table {
-    bytes: Bytes,
+    bytes: ByteSource,
     parts: Arc<[Part]>,
     columns: Arc<[Column]>,
     /// Each column's part, and its place in that.
@@ -30,7 +32,7 @@ pub struct Table {
 }
 
 impl Table {
-    pub fn of_npy(bytes: Bytes) -> Result<Self> {
+    pub fn of_npy(bytes: ByteSource) -> Result<Self> {
         let size = bytes.file()?.metadata().at(&bytes.path)?.len();
         let array = Array::open(bytes.file()?, size).map_err(|error| error.in_file(&bytes.path))?;
         let columns = (0..array.width).map(Column::numeric).collect();
@@ -39,7 +41,7 @@ impl Table {
     }
 
     /// Columns are named `key`, or `key.0`, `key.1`… for an array of two dimensions.
-    pub fn of_npz(bytes: Bytes) -> Result<Self> {
+    pub fn of_npz(bytes: ByteSource) -> Result<Self> {
         let (path, mut archive) = (&bytes.path, archive(&bytes)?);
         let (mut found, mut notes) = (Vec::new(), Vec::new());
         for index in 0..archive.len() {
@@ -86,7 +88,7 @@ impl Table {
         Ok(Self::new(bytes, parts, columns, notes))
     }
 
-    fn new(bytes: Bytes, parts: Vec<Part>, columns: Vec<Column>, notes: Vec<String>) -> Self {
+    fn new(bytes: ByteSource, parts: Vec<Part>, columns: Vec<Column>, notes: Vec<String>) -> Self {
         let places = parts
             .iter()
             .enumerate()
@@ -104,7 +106,7 @@ impl Table {
         let Part { array, entry, unpacked } = &self.parts[part];
         let bytes = match (unpacked.get(), entry) {
             (None, Some(entry)) => {
-                let copy = Bytes::unpack(
+                let copy = ByteSource::unpack(
                     &self.bytes.path,
                     archive(&self.bytes)?.by_index(*entry).at(&self.bytes.path)?,
                 )?;
@@ -116,7 +118,7 @@ impl Table {
     }
 }
 
-fn archive(bytes: &Bytes) -> Result<zip::ZipArchive<std::io::BufReader<std::fs::File>>> {
+fn archive(bytes: &ByteSource) -> Result<zip::ZipArchive<std::io::BufReader<std::fs::File>>> {
     let opened = zip::ZipArchive::new(std::io::BufReader::new(bytes.file()?));
     opened.map_err(|error| {
         Error::Data(format!("{} is damaged or cut short: {error}", bytes.path.display()))

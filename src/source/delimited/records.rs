@@ -5,11 +5,11 @@ use std::path::{Path, PathBuf};
 
 use csv_core::ReadRecordResult;
 
-use super::ahead::{Ahead, CHUNK_BYTES};
-use super::bytes::Bytes;
 use super::dialect::Dialect;
 use crate::error::{AtPath, Error, Result};
 use crate::limits;
+use crate::source::byte_source::ByteSource;
+use crate::source::prefetch::{CHUNK_BYTES, Prefetcher};
 
 /// Several rows of even a wide table, so that most rows lie whole in the buffer.
 const BUFFER_BYTES: usize = 1 << 18;
@@ -32,13 +32,13 @@ pub struct Records {
 }
 
 impl Records {
-    pub fn open(bytes: &Bytes, dialect: Dialect) -> Result<Self> {
+    pub fn open(bytes: &ByteSource, dialect: Dialect) -> Result<Self> {
         Self::over(BufReader::with_capacity(BUFFER_BYTES, bytes.text()?), &bytes.path, dialect)
     }
 
     /// For reading a whole file. A pipe's rows could not wait for a chunk to fill.
-    pub fn open_ahead(bytes: &Bytes, dialect: Dialect) -> Result<Self> {
-        let text = Box::new(Ahead::new(bytes.text()?));
+    pub fn open_ahead(bytes: &ByteSource, dialect: Dialect) -> Result<Self> {
+        let text = Box::new(Prefetcher::new(bytes.text()?));
         Self::over(BufReader::with_capacity(CHUNK_BYTES, text), &bytes.path, dialect)
     }
 

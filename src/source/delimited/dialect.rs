@@ -5,11 +5,11 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use super::bytes::Bytes;
-use super::cell::{is_missing, number, quoted};
-use super::{Column, Kind};
 use crate::error::{AtPath, Result, fail};
 use crate::limits;
+use crate::source::byte_source::ByteSource;
+use crate::source::cell_syntax::{is_missing, number, quoted};
+use crate::source::{Column, Kind};
 
 /// Overrides for what is otherwise worked out from a text file's first lines.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -34,7 +34,7 @@ const SNIFFED_LINES: usize = 100;
 const SNIFFED_BYTES: usize = 32 << 10;
 
 impl Dialect {
-    pub fn sniff(bytes: &Bytes, options: &TextOptions) -> Result<Self> {
+    pub fn sniff(bytes: &ByteSource, options: &TextOptions) -> Result<Self> {
         let (path, mut text) = (&bytes.path, BufReader::new(bytes.text()?));
         for _ in 0..options.skip_lines.unwrap_or(0) {
             if (&mut text).take(limits::LINE_BYTES).skip_until(b'\n').at(path)? == 0 {

@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::cell::{is_missing, is_missing_label, number, quoted};
 use crate::error::listed;
 use crate::limits;
 use crate::settings::Value;
+use crate::source::cell_syntax::{is_missing, is_missing_label, number, quoted};
 
 /// The distinct values of a column, numbered. Letter case does not tell labels apart.
 #[derive(Clone, Debug, Serialize, Deserialize)]

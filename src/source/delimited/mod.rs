@@ -1,15 +1,19 @@
 //! Delimited text.
 
+pub mod dialect;
+mod fast_line;
+pub mod records;
+
 use std::collections::VecDeque;
 
-use super::bytes::{Bytes, GZIP};
-use super::dialect::{Dialect, Sample, TextOptions};
-use super::meaning::{Meaning, UnknownValue};
-use super::plain::PlainLine;
-use super::records::Records;
-use super::{Column, Reader, Source, WantedColumn};
 use crate::error::{Result, counted, fail};
 use crate::limits;
+use crate::source::byte_source::{ByteSource, GZIP};
+use crate::source::cell_conversion::{Meaning, UnknownValue};
+use crate::source::{Column, Reader, Source, WantedColumn};
+use dialect::{Dialect, Sample, TextOptions};
+use fast_line::FastLineParser;
+use records::Records;
 
 /// Columns are typed from this many rows, or from this many cells' worth.
 const SAMPLED_ROWS: usize = 1000;
@@ -21,7 +25,7 @@ const GZIP_RATIO: u64 = 3;
 
 #[derive(Clone)]
 pub struct Table {
-    bytes: Bytes,
+    bytes: ByteSource,
     dialect: Dialect,
     header: bool,
     decimal_comma: bool,
@@ -31,7 +35,7 @@ pub struct Table {
 }
 
 impl Table {
-    pub fn open(bytes: Bytes, options: &TextOptions) -> Result<Self> {
+    pub fn open(bytes: ByteSource, options: &TextOptions) -> Result<Self> {
         let (path, mut dialect) = (&*bytes.path, Dialect::sniff(&bytes, options)?);
         let mut lines = Vec::new();
         let (mut records, mut sample, mut cells) =
@@ -137,7 +141,7 @@ struct Cursor {
 
 impl Cursor {
     /// Parses the plain lines at the start of the buffer on all cores, once for each buffer.
-    fn parse_ahead(&mut self, plain: &PlainLine, wanted: &[WantedColumn]) {
+    fn parse_ahead(&mut self, plain: &FastLineParser, wanted: &[WantedColumn]) {
         let (at, text) = (self.records.bytes_read, self.records.buffered());
         if at >= self.tried && text.len() > SHARED_BYTES {
             self.tried = at + text.len() as u64;
@@ -174,7 +178,7 @@ impl Reader for Cursor {
         cells: &mut Vec<f64>,
     ) -> Result<usize> {
         let (delimiter, comma) = (self.table.dialect.delimiter, self.table.decimal_comma);
-        let mut plain = PlainLine::new(delimiter, self.table.columns.len(), wanted);
+        let mut plain = FastLineParser::new(delimiter, self.table.columns.len(), wanted);
         // A delimiter that can be part of a number would be read as that.
         let may_be_plain =
             !comma && !delimiter.is_ascii_alphanumeric() && !b"+-.".contains(&delimiter);

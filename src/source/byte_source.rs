@@ -29,13 +29,13 @@ enum Origin {
 }
 
 #[derive(Clone)]
-pub struct Bytes {
+pub struct ByteSource {
     /// Its name in messages.
     pub path: PathBuf,
     origin: Origin,
 }
 
-impl Bytes {
+impl ByteSource {
     /// `-` is standard input.
     pub fn new(path: &Path) -> Result<Self> {
         let (path, live): (&Path, Box<dyn Read + Send>) = if path == "-" {
