@@ -11,7 +11,7 @@ use crate::features::scale::Scale;
 use crate::grid::Grid;
 use crate::learners::Family;
 use crate::pool::Placement;
-use crate::source::synthetic::{Stream, StreamKind};
+use crate::source::{Stream, StreamKind};
 use crate::sweep::Sweep;
 use crate::task::Task;
 

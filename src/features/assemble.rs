@@ -7,8 +7,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::columns::selection::SelectedColumns;
 use crate::features::rows::OwnedRows;
-use crate::source::meaning::{Levels, Meaning, UnknownValue};
 use crate::source::{Column, WantedColumn};
+use crate::source::{Levels, Meaning, UnknownValue};
 
 /// Where some features' values are, by place among the wanted cells.
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -18,8 +18,8 @@ use crate::grid::{Grid, Search};
 use crate::learners::family;
 use crate::limits;
 use crate::pool::Placement;
-use crate::source::meaning::Meaning;
-use crate::source::pendulum::Pendulum;
+use crate::source::Meaning;
+use crate::source::Pendulum;
 use crate::source::{Column, Input, Source, WantedColumn};
 use crate::task::Task;
 

@@ -13,7 +13,7 @@ use crate::features::assemble::Assembler;
 use crate::features::walker::Walker;
 use crate::math::loss::Loss;
 use crate::report::sheet::Cell;
-use crate::source::dialect::TextOptions;
+use crate::source::TextOptions;
 use crate::source::{Column, Input, WantedColumn};
 use crate::sweep::Model;
 

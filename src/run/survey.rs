@@ -4,8 +4,8 @@ use serde::Serialize;
 
 use super::passage::read_ahead;
 use crate::error::Result;
-use crate::source::dialect::TextOptions;
-use crate::source::meaning::Meaning;
+use crate::source::Meaning;
+use crate::source::TextOptions;
 use crate::source::{Input, Kind, WantedColumn};
 
 /// What a column holds.

@@ -18,7 +18,7 @@ use crate::grid::Grid;
 use crate::learners::FAMILIES;
 use crate::pool::{Placement, Pool, Scoring};
 use crate::results::traces::Traces;
-use crate::source::meaning::Levels;
+use crate::source::Levels;
 use crate::source::{Source, WantedColumn};
 use crate::sweep::{Model, Sweep};
 use crate::tape::plan::Plan;
