@@ -1,88 +1,161 @@
-"""Arrays and data frames as the tables that Rust takes."""
+"""Arrays and data frames as the tables that Rust takes. A frame gives what its Parquet file gives."""
 
 import os
 from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from decimal import Decimal
+from numbers import Real
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 Array = NDArray[np.float64]
+Path = str | os.PathLike[str]
 Table = tuple[list[str], list[Array], list[list[str]]]
-Data = Table | str | os.PathLike[str]
+Data = Table | Path | list[Path]
+
+# Rust's `Frame::INDEX_PREFIX`.
+_INDEX_PREFIX = "__index__:"
+# The keys that show N + 1 states with N actions between them, as in an `.npz`.
+_STATE_KEYS = {"observations", "observation", "obs", "states", "state"}
+_ACTION_KEYS = {"actions", "action", "acts", "act", "u"}
+
+
+@dataclass
+class _Block:
+    """Columns side by side. One that has labels holds their indices."""
+
+    names: list[str]
+    values: Array
+    labels: list[list[str]]
 
 
 def floats(values: Any) -> Array:
+    """Contiguous, aligned doubles, with NaN for each masked cell."""
     if np.iscomplexobj(values):
         raise ValueError("complex numbers cannot be learned from")
+    if np.ma.isMaskedArray(values):
+        values = values.astype(np.float64).filled(np.nan)
     array = np.ascontiguousarray(values, dtype=np.float64)
     return array if array.flags.aligned else array.copy()
 
 
-def _is_frame(data: Any) -> bool:
-    return hasattr(data, "columns")
+def _is_null(cell: Any) -> bool:
+    """None, NaN, NaT or pandas' NA. The last cannot be compared, and the others differ from themselves."""
+    return cell is None or type(cell).__name__ == "NAType" or (cell != cell) is True
 
 
-def _numbers(values: NDArray[Any]) -> tuple[Array, list[str]]:
-    """A column's numbers, or the index of each of its texts and those texts."""
-    try:
-        if values.dtype.kind not in "mM":
-            return floats(values), []
-    except (TypeError, ValueError):
-        pass
-    labels: dict[str, int] = {}
-    texts = ("" if value is None or str(value) in ("<NA>", "NaT", "nan") else str(value) for value in values)
-    codes = np.array([labels.setdefault(text, len(labels)) if text else np.nan for text in texts], np.float64)
-    try:
-        return np.append([float(label) for label in labels], np.nan)[
-            np.nan_to_num(codes, nan=-1).astype(int)
-        ], []
-    except ValueError:
-        return codes, list(labels)
+def _text(cell: Any) -> str:
+    return cell.decode() if isinstance(cell, bytes) else str(cell)
 
 
-def _parts(data: Any, name: str | None) -> Iterator[tuple[list[str], Array, list[list[str]]]]:
-    """Blocks of columns. An array's are named `name.0`, `name.1`…, or by their places without a name."""
+def _labelled(texts: list[str], untyped: bool) -> tuple[Array, list[str]]:
+    """The index of each text, and the distinct texts. Rust reads `untyped` ones as a CSV's cells."""
+    indices = {"": 0} if untyped else {}
+    values = [indices.setdefault(text, len(indices)) if text else np.nan for text in texts]
+    return np.array(values, np.float64), list(indices)
+
+
+def _encode(column: NDArray[Any], untyped: bool) -> tuple[Array, list[str]]:
+    """A column's numbers, or the index of each of its labels and those labels."""
+    kind = column.dtype.kind
+    if kind in "fiubc":
+        return floats(column), []
+    masked = np.ma.getmaskarray(column)
+    column = np.ma.getdata(column)
+    if kind == "m":
+        return np.where(masked | np.isnat(column), np.nan, column.astype(np.int64)), []
+    if kind == "M":
+        texts = np.where(masked | np.isnat(column), "", np.datetime_as_string(column))
+        return _labelled(texts.tolist(), untyped=False)
+    cells = [None if hidden or _is_null(cell) else cell for cell, hidden in zip(column.tolist(), masked, strict=True)]
+    are_numbers = {issubclass(cell_type, Real | Decimal | np.bool_) for cell_type in set(map(type, cells)) - {type(None)}}
+    if False not in are_numbers:
+        return np.array([np.nan if cell is None else float(cell) for cell in cells], np.float64), []
+    return _labelled(["" if cell is None else _text(cell) for cell in cells], untyped or True in are_numbers)
+
+
+def _as_array(values: Any) -> NDArray[Any]:
+    """Asked plainly, NumPy would drop a mask, and turn a list of numbers and words into words alone."""
+    array = np.asanyarray(values) if np.ma.isMaskedArray(values) else np.asarray(values)
+    return np.array(values, object) if array.dtype.kind == "U" and isinstance(values, list | tuple) else array
+
+
+def _index_blocks(index: Any, taken: set[str]) -> Iterator[_Block]:
+    """The levels of a pandas index, apart from unnamed whole numbers, which say nothing."""
+    for place, name in enumerate(index.names):
+        level = index.get_level_values(place)
+        if str(name) not in taken and (name is not None or level.dtype.kind not in "iu"):
+            name = f"__index_level_{place}__" if name is None else name
+            yield from _blocks(level, f"{_INDEX_PREFIX}{name}")
+
+
+def _blocks(data: Any, name: str | None = None, untyped: bool = False) -> Iterator[_Block]:
+    """An array's columns are named `name.0`, `name.1`…, or by their places if it has no name."""
+    prefix = f"{name}." if name else ""
     if isinstance(data, Mapping):
         for key, values in data.items():
-            yield from _parts(np.asarray(values), str(key))
-    elif _is_frame(data):
-        for place, column in enumerate(data.columns):
-            series = data.iloc[:, place] if hasattr(data, "iloc") else data[column]
-            yield from _parts(np.asarray(series), str(column))
-    elif (array := np.asarray(data)).ndim == 1:
-        numbers, labels = _numbers(array)
-        yield [name or "0"], numbers[:, None], [labels]
+            yield from _blocks(values, f"{prefix}{key}")
+    elif hasattr(data, "columns"):
+        for place, column in enumerate(getattr(data, "column_names", data.columns)):
+            yield from _blocks(data.iloc[:, place] if hasattr(data, "iloc") else data[column], str(column))
+    elif (array := _as_array(data)).dtype.names:
+        yield from _blocks({field: array[field] for field in array.dtype.names}, name)
+    elif array.ndim == 1:
+        values, labels = _encode(array, untyped)
+        yield _Block([name or "0"], values[:, None], [labels])
+    elif array.ndim == 2 and array.dtype.kind in "fiubc":
+        names = [f"{prefix}{place}" for place in range(array.shape[1])]
+        yield _Block(names, floats(array), [[] for _ in names])
     elif array.ndim == 2:
-        names = [f"{name}.{place}" if name else str(place) for place in range(array.shape[1])]
-        if array.dtype.kind in "fiub":
-            yield names, floats(array), [[] for _ in names]
-        else:
-            yield from _parts(dict(zip(names, array.T, strict=True)), None)
+        # NumPy stores a table of numbers and words as strings alone.
+        for place, column in enumerate(array.T):
+            yield from _blocks(column, f"{prefix}{place}", untyped=array.dtype.kind in "SU")
     else:
         raise ValueError(f"{name or 'the data'} has the shape {array.shape}, not rows and columns")
 
 
+def _pad_trajectory(blocks: list[_Block]) -> list[_Block]:
+    """With N + 1 states and N actions, gives the last state a missing action, reward and so on."""
+    rows = max((len(block.values) for block in blocks), default=0)
+
+    def has(keys: set[str], length: int) -> bool:
+        return any(len(block.values) == length and block.names[0].split(".")[0] in keys for block in blocks if block.names)
+
+    def padded(block: _Block) -> _Block:
+        return replace(block, values=np.pad(block.values, ((0, 1), (0, 0)), constant_values=np.nan))
+
+    if not (has(_STATE_KEYS, rows) or has(_ACTION_KEYS, rows - 1)):
+        return blocks
+    return [padded(block) if len(block.values) == rows - 1 else block for block in blocks]
+
+
+def _is_path(data: Any) -> bool:
+    return isinstance(data, str | os.PathLike)
+
+
 def table(data: Any, y: Any = None) -> tuple[Data, list[str]]:
     """The data with `y` beside it, and the names of `y`'s columns."""
-    if isinstance(data, str | os.PathLike):
+    are_paths = isinstance(data, list | tuple) and len(data) > 0 and all(map(_is_path, data))
+    if _is_path(data) or are_paths:
         if y is not None:
             raise ValueError("with a path, name the target's column, as in target='y'")
-        return data, []
-    parts = list(_parts(data, None))
-    targets = [] if y is None else list(_parts(y, str(getattr(y, "name", None) or "y")))
-    names = [name for own, _, _ in parts for name in own]
-    if len(lengths := {len(block) for _, block, _ in parts + targets}) > 1:
-        raise ValueError(f"the columns have different lengths: {sorted(lengths)}")
-    target_names = [name for own, _, _ in targets for name in own]
-    if both := set(names) & set(target_names):
+        return list(data) if are_paths else data, []
+    blocks = _pad_trajectory(list(_blocks(data)))
+    targets = [] if y is None else list(_blocks(y, str(getattr(y, "name", None) or "y")))
+    feature_names = {name for block in blocks for name in block.names}
+    target_names = [name for block in targets for name in block.names]
+    if both := feature_names.intersection(target_names):
         raise ValueError(f"{sorted(both)} is among both the features and the targets")
-    blocks = [block for _, block, _ in parts + targets]
-    return (
-        names + target_names,
-        blocks,
-        [own for *_, labels in parts + targets for own in labels],
-    ), target_names
+    blocks += targets
+    if hasattr(data, "iloc"):
+        blocks += _index_blocks(data.index, feature_names.union(target_names))
+    if len(lengths := {len(block.values) for block in blocks}) > 1:
+        raise ValueError(f"the columns have different lengths: {sorted(lengths)}")
+    names = [name for block in blocks for name in block.names]
+    labels = [column_labels for block in blocks for column_labels in block.labels]
+    return (names, [floats(block.values) for block in blocks], labels), target_names
 
 
 def columns(found: list[tuple[str, Array, list[str]]]) -> dict[str, NDArray[Any]]:

@@ -14,33 +14,31 @@ pub enum Data<'py> {
     /// Names, blocks of columns side by side, and each column's labels.
     Table(Vec<String>, Vec<PyReadonlyArray2<'py, f64>>, Vec<Vec<String>>),
     Path(PathBuf),
+    Paths(Vec<PathBuf>),
 }
 
 impl Data<'_> {
     pub fn input(self) -> PyResult<Input> {
         match self {
-            Self::Path(path) => path
-                .to_str()
-                .map_or_else(|| Ok(Input::File(path.clone())), str::parse)
-                .map_err(raise),
+            Self::Path(path) => Input::from_arguments(&[path]).map_err(raise),
+            Self::Paths(paths) => Input::from_arguments(&paths).map_err(raise),
             Self::Table(names, blocks, labels) => {
-                let blocks = blocks
-                    .iter()
-                    .map(|block| Ok((block.as_slice()?, block.as_array().ncols())))
-                    .collect::<PyResult<Vec<_>>>()?;
-                let rows = blocks
-                    .iter()
-                    .filter_map(|(all, width)| all.len().checked_div(*width))
-                    .min()
-                    .unwrap_or(0);
-                let mut values = Vec::with_capacity(rows * names.len());
-                for row in 0..rows {
-                    blocks.iter().for_each(|(all, width)| {
-                        values.extend_from_slice(&all[row * width..][..*width])
-                    });
-                }
-                Ok(Input::Frame(Arc::new(Frame { names, values, labels })))
+                Ok(Input::Frame(Arc::new(Frame { names, values: side_by_side(&blocks)?, labels })))
             }
         }
     }
+}
+
+/// The rows that blocks of columns make, one after another.
+fn side_by_side(blocks: &[PyReadonlyArray2<f64>]) -> PyResult<Vec<f64>> {
+    let rows = blocks.iter().map(|block| block.as_array().nrows()).min().unwrap_or(0);
+    let widths: Vec<usize> = blocks.iter().map(|block| block.as_array().ncols()).collect();
+    let blocks = blocks.iter().map(|block| block.as_slice()).collect::<Result<Vec<_>, _>>()?;
+    let mut values = Vec::with_capacity(rows * widths.iter().sum::<usize>());
+    for row in 0..rows {
+        for (block, &width) in blocks.iter().zip(&widths) {
+            values.extend_from_slice(&block[row * width..][..width]);
+        }
+    }
+    Ok(values)
 }

@@ -5,109 +5,239 @@ use std::ops::Range;
 use crate::error::{Error, Result, fail, listed};
 use crate::limits;
 use crate::math::loss::Loss;
-use crate::source::{Kind, Source, WantedColumn};
-use crate::source::{Levels, Meaning, UnknownValue};
+use crate::source::{Kind, Levels, Meaning, Source, UnknownValue, WantedColumn};
 
-/// How far into a pipe to look.
+/// How far into a pipe to look once it has shown two values, and how far for the second value.
 const PIPE_ROWS: u64 = 1000;
+const LONGEST_PIPE_ROWS: u64 = 100_000;
+/// A numeric target with no more whole values than this, over `CODED_ROWS` rows, may be classes.
+const CODED_CLASSES: usize = 12;
+const CODED_ROWS: u64 = 2000;
+/// After this many faults with no good row between them, the rest is taken to be unreadable.
+const FAULTS_IN_A_ROW: usize = 1000;
 
-/// A column's distinct values, or more than `most` of them, and the fault that ended the search.
-/// The whole table is searched, so that they do not depend on which rows are used.
-fn search(
-    source: &dyn Source,
+/// The search for one column's distinct values.
+struct LevelSearch<'a> {
+    source: &'a dyn Source,
     column: usize,
+    is_text: bool,
+    /// The search ends once it has more levels than this.
     most: usize,
-    rows: &Range<u64>,
-) -> (Levels, Option<Error>) {
-    let levels = Levels::none(matches!(source.columns()[column].kind, Kind::Text(_)));
-    let mut wanted =
-        [WantedColumn { column, meaning: Meaning::Level(levels, UnknownValue::Add(most)) }];
-    let end = if source.is_pipe() { rows.start.saturating_add(PIPE_ROWS) } else { u64::MAX };
-    let mut over = |rows: Range<u64>| {
-        let mut reader = source.reader()?;
-        let mut left = rows.end - reader.skip(rows.start)?;
-        while left > 0
-            && matches!(&wanted[0].meaning, Meaning::Level(levels, _) if levels.len() <= most)
-        {
-            let count = reader.read(&mut wanted, left.min(1024) as usize, &mut Vec::new())?;
-            left = if count == 0 { 0 } else { left - count as u64 };
-        }
-        Ok(())
-    };
-    let fault = over(rows.start..end).err();
-    let _: Result<()> = over(0..rows.start);
-    let [WantedColumn { meaning: Meaning::Level(levels, _), .. }] = wanted else {
-        unreachable!("a reader keeps its meanings")
-    };
-    (levels.sorted(), fault)
+    /// The rows that the run uses. A pipe is searched only a little past their start.
+    rows: &'a Range<u64>,
 }
 
-pub fn one_hot(source: &dyn Source, column: usize, rows: &Range<u64>) -> Result<Levels> {
-    let (levels, name) =
-        (search(source, column, limits::LEVELS, rows).0, &source.columns()[column].name);
+struct FoundLevels {
+    levels: Levels,
+    first_fault: Option<Error>,
+    /// The search saw the end of the input.
+    is_complete: bool,
+}
+
+impl<'a> LevelSearch<'a> {
+    fn new(source: &'a dyn Source, column: usize, most: usize, rows: &'a Range<u64>) -> Self {
+        let is_text = matches!(source.columns()[column].kind, Kind::Text(_));
+        Self { source, column, is_text, most, rows }
+    }
+
+    /// Searches the whole table, so that the levels do not depend on which rows are used. A column
+    /// that starts empty is text if a word comes before any second number.
+    fn run(self) -> Result<FoundLevels> {
+        let found = self.until(u64::MAX)?;
+        let starts_empty = self.source.columns()[self.column].kind == Kind::Empty;
+        if starts_empty && found.first_fault.is_some() && found.levels.len() < 2 {
+            return Self { is_text: true, most: self.most.max(limits::CLASSES), ..self }
+                .until(u64::MAX);
+        }
+        Ok(found)
+    }
+
+    /// Searches the rows before `end`, going on past faults, which a run meets in their turn.
+    fn until(&self, mut end: u64) -> Result<FoundLevels> {
+        let meaning = Meaning::Level(Levels::none(self.is_text), UnknownValue::Add(self.most));
+        let mut wanted = [WantedColumn { column: self.column, meaning }];
+        let mut reader = self.source.reader()?;
+        let mut found = FoundLevels {
+            levels: Levels::none(self.is_text),
+            first_fault: None,
+            is_complete: false,
+        };
+        if self.source.is_pipe() {
+            end = end.min(self.rows.start.saturating_add(LONGEST_PIPE_ROWS));
+        }
+        let mut row = 0;
+        let mut faults = 0;
+        let mut count = 0;
+        while row < end && count <= self.most && faults < FAULTS_IN_A_ROW && !found.is_complete {
+            let mut cells = Vec::new();
+            let outcome = reader.read(&mut wanted, (end - row).min(1000) as usize, &mut cells);
+            row += cells.len() as u64 + u64::from(outcome.is_err());
+            faults = if cells.is_empty() { faults + 1 } else { 0 };
+            match outcome {
+                Ok(rows) => found.is_complete = rows == 0,
+                Err(fault) => _ = found.first_fault.get_or_insert(fault),
+            }
+            let Meaning::Level(levels, _) = &wanted[0].meaning else { break };
+            let has_grown = levels.len() > count;
+            if has_grown && reader.last_row_is_unterminated() {
+                let before = self.until(row - 1)?;
+                if adds_a_cut_label(levels, &before.levels) {
+                    return Ok(FoundLevels { is_complete: true, ..before });
+                }
+            }
+            if self.source.is_pipe() && count < 2 && levels.len() >= 2 {
+                // A second value that comes late may be the first of many.
+                let usual_end = self.rows.start.saturating_add(PIPE_ROWS);
+                end = end.min(if row > usual_end { row + PIPE_ROWS } else { usual_end });
+            }
+            count = levels.len();
+        }
+        found.is_complete &= !self.source.is_cut_short();
+        if let [WantedColumn { meaning: Meaning::Level(levels, _), .. }] = wanted {
+            found.levels = levels.sorted();
+        }
+        Ok(found)
+    }
+}
+
+/// Whether the level that a half-written last line adds is only the start of an earlier one.
+fn adds_a_cut_label(levels: &Levels, before: &Levels) -> bool {
+    let earlier = before.names();
+    let mut added = levels.names().into_iter().filter(|name| !earlier.contains(name));
+    added.any(|name| earlier.iter().any(|whole| whole.starts_with(&name)))
+}
+
+fn merged_spellings_note(levels: &Levels, name: &str) -> Option<String> {
+    let merged = levels.merged_spellings();
+    let groups: Vec<String> = merged.iter().take(4).map(|spellings| listed(spellings)).collect();
+    let more = if merged.len() > groups.len() { "; and others" } else { "" };
+    (!merged.is_empty()).then(|| {
+        format!(
+            "in {name:?}, spellings that differ only in case were merged: {}{more}",
+            groups.join("; ")
+        )
+    })
+}
+
+pub fn one_hot(
+    source: &dyn Source,
+    column: usize,
+    rows: &Range<u64>,
+    notes: &mut Vec<String>,
+) -> Result<Levels> {
+    let name = &source.columns()[column].name;
+    let levels = LevelSearch::new(source, column, limits::LEVELS, rows).run()?.levels;
     if levels.len() > limits::LEVELS {
         fail!(
             Data,
-            "the column {name:?} is past the limit of {} levels for --one-hot",
+            "the column {name:?} is past the limit of {} levels for `one_hot`",
             limits::LEVELS
         );
     }
+    notes.extend(merged_spellings_note(&levels, name));
     Ok(levels)
 }
 
-/// `None` if the target is a quantity. `given` are the classes that the user gave.
+/// The target's classes, or `None` if it is a quantity. `given` are those that the user listed.
 pub fn classes(
     source: &dyn Source,
     targets: &[usize],
     loss: Option<Loss>,
     given: &[String],
     rows: &Range<u64>,
+    notes: &mut Vec<String>,
 ) -> Result<Option<Levels>> {
-    let (column, quantity) = (
-        &source.columns()[targets[0]],
-        targets.len() > 1 || loss.is_some_and(|loss| !loss.classifies()),
-    );
-    if quantity {
-        for column in targets.iter().map(|&target| &source.columns()[target]) {
-            if let (Kind::Text(cell), name) = (&column.kind, &column.name) {
-                fail!(
-                    Data,
-                    "the target {name:?} holds text such as {cell}, so it must be alone, with --loss logistic or softmax"
-                );
-            }
-        }
-        if !given.is_empty() {
-            fail!(Invalid, "--classes needs one target, and --loss logistic or softmax if any");
-        }
-        return Ok(None);
+    if targets.len() > 1 || loss.is_some_and(|loss| !loss.classifies()) {
+        return check_quantities(source, targets, given).map(|()| None);
     }
-    let (name, text) = (&column.name, matches!(column.kind, Kind::Text(_)));
-    let sure = text || loss.is_some() || !given.is_empty();
-    let (classes, fault) = match given {
-        [] => search(source, targets[0], if sure { limits::CLASSES } else { 2 }, rows),
-        _ => (from_list(given, text), None),
+    let name = &source.columns()[targets[0]].name;
+    let mut search = LevelSearch::new(source, targets[0], limits::CLASSES, rows);
+    let is_asked_for = loss.is_some() || !given.is_empty();
+    if !is_asked_for && !search.is_text {
+        search.most = 2;
+    }
+    let FoundLevels { levels, first_fault, is_complete } = match given {
+        [] => search.run()?,
+        _ => FoundLevels {
+            levels: Levels::from_list(given, search.is_text),
+            first_fault: None,
+            is_complete: true,
+        },
     };
-    // A fault further on is left for the run to meet, once it has work to save.
-    if let Some(fault) = fault.filter(|_| classes.len() < 2) {
+    // With two classes a run can start, and save its work when it meets the fault.
+    if let Some(fault) = first_fault.filter(|_| levels.len() < 2) {
         return Err(fault);
     }
-    let advice = match classes.len() {
-        count if !sure && count != 2 => return Ok(None),
-        count if count > limits::CLASSES => {
-            fail!(Data, "the target {name:?} is past the limit of {} classes", limits::CLASSES)
+    let may_be_quantity = !is_asked_for && matches!(levels, Levels::Numbers(_));
+    let advice = match levels.len() {
+        0 | 1 if may_be_quantity && !is_complete => fail!(
+            Data,
+            "the target {name:?} does not vary in the first rows of the pipe, so it may be classes \
+             or a quantity. List its `classes`, or give `loss=squared`"
+        ),
+        count if may_be_quantity && count != 2 => {
+            notes.extend(coded_classes_note(source, targets[0], rows)?);
+            return Ok(None);
         }
-        0 | 1 => "classifying needs at least two; list any that come later with --classes",
-        3.. if loss == Some(Loss::Logistic) => "use --loss softmax for more than two",
-        _ => return Ok(Some(classes)),
+        count if count > limits::CLASSES => fail!(
+            Data,
+            "the target {name:?} is past the limit of {} classes. If it is a quantity, it must be \
+             stored as numbers",
+            limits::CLASSES
+        ),
+        0 | 1 => "classifying needs at least two; list any that come later with `classes`",
+        3.. if loss == Some(Loss::Logistic) => "use `loss=softmax` for more than two",
+        _ => {
+            let remedy = "; list them in `classes` to keep them apart";
+            notes.extend(merged_spellings_note(&levels, name).map(|note| note + remedy));
+            return Ok(Some(levels));
+        }
     };
-    fail!(Data, "the target {name:?} has the classes {}; {advice}", listed(&classes.names()))
+    fail!(Data, "the target {name:?} has the classes {}; {advice}", listed(&levels.names()))
 }
 
-fn from_list(names: &[String], text: bool) -> Levels {
-    let mut meaning = Meaning::Level(Levels::none(text), UnknownValue::Add(limits::CLASSES));
-    let fits = names.iter().all(|name| meaning.of_text(name.trim().as_bytes(), false).is_ok());
-    match meaning {
-        Meaning::Level(levels, _) if fits => levels.sorted(),
-        _ => from_list(names, true),
+fn check_quantities(source: &dyn Source, targets: &[usize], given: &[String]) -> Result<()> {
+    for column in targets.iter().map(|&target| &source.columns()[target]) {
+        if let Kind::Text(cell) = &column.kind {
+            fail!(
+                Data,
+                "the target {:?} holds text such as {cell}, so it must be alone, with \
+                 `loss=logistic` or `loss=softmax`",
+                column.name
+            );
+        }
     }
+    if !given.is_empty() {
+        fail!(Invalid, "`classes` needs one target, and `loss=logistic` or `loss=softmax` if any");
+    }
+    Ok(())
+}
+
+/// A pointer to softmax, if a numeric target has only a few whole values, each many times.
+fn coded_classes_note(
+    source: &dyn Source,
+    column: usize,
+    rows: &Range<u64>,
+) -> Result<Option<String>> {
+    let search = LevelSearch::new(source, column, CODED_CLASSES, rows);
+    let are_codes = |found: FoundLevels| match found.levels {
+        Levels::Numbers(values) if values.iter().all(|value| value.fract() == 0.0) => {
+            Some(values.len())
+        }
+        _ => None,
+    };
+    let mut count = are_codes(search.until(CODED_ROWS)?);
+    // A file that is sorted by class shows the others later.
+    if count.is_some_and(|count| count < 3) {
+        count = are_codes(search.until(u64::MAX)?);
+    }
+    let is_repeated =
+        |count: &usize| source.expected_rows().is_none_or(|rows| rows >= 3 * *count as u64);
+    let name = &source.columns()[column].name;
+    Ok(count.filter(|count| (3..=CODED_CLASSES).contains(count)).filter(is_repeated).map(|_| {
+        format!(
+            "the target {name:?} has only a few whole values, and is predicted as a quantity; if \
+             they are classes, give `loss=softmax`"
+        )
+    }))
 }

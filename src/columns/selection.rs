@@ -1,10 +1,13 @@
 //! Which columns are targets, features, lags and weights.
 
+use std::collections::HashSet;
 use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
-use crate::error::{Error, Result, fail, listed, unknown};
+use super::names::NameIndex;
+use super::row_counters;
+use crate::error::{Error, Result, fail, listed};
 use crate::limits;
 use crate::source::{Column, Kind, Source};
 
@@ -69,98 +72,158 @@ pub(crate) struct SelectedColumns {
 impl SelectedColumns {
     pub fn new(selection: &Selection, source: &dyn Source) -> Result<Self> {
         let columns = source.columns();
-        let targets = match (source.target(), &selection.targets[..]) {
-            (Some(own), []) => vec![own],
-            // LIBSVM's label is its first field.
-            (Some(0), [name]) if name == "0" => vec![0],
-            _ => find_all(&selection.targets, columns)?,
-        };
-        if targets.is_empty() {
-            let names: Vec<&str> = columns.iter().map(|column| column.name.as_str()).collect();
-            fail!(
-                Invalid,
-                "name the column to predict with --target. There are: {}",
-                listed(&names)
-            );
-        }
-        let dropped = find_all(&selection.drop, columns)?;
-        let one_hot = find_all(&selection.one_hot, columns)?;
-        let weight = selection.weight.as_ref().map(|name| find(name, columns)).transpose()?;
-        let (mut plain, mut notes) = (find_all(&selection.features, columns)?, Vec::new());
-        if plain.is_empty() && selection.lags.is_empty() {
-            let others = (0..columns.len()).filter(|c| {
-                !targets.contains(c)
-                    && !dropped.contains(c)
-                    && !one_hot.contains(c)
-                    && Some(*c) != weight
-            });
-            for column in others {
-                match unfit(&columns[column])
-                    .or(columns[column].unnamed.then(|| "it has no name".into()))
-                {
-                    Some(reason) => notes
-                        .push(format!("left out the column {:?}: {reason}", columns[column].name)),
-                    None => plain.push(column),
-                }
-            }
-        }
-        let mut features: Vec<_> = plain
-            .into_iter()
-            .filter(|c| !dropped.contains(c) && !one_hot.contains(c))
-            .map(|c| (c, 0))
-            .collect();
-        for Lags { column: name, first, last } in &selection.lags {
-            if first > last || *last > limits::LAG || last - first >= limits::FEATURES {
-                let (longest, most) = (limits::LAG, limits::FEATURES);
-                fail!(
-                    Invalid,
-                    "--lags {name}={first}-{last}: lags must rise, end by {longest}, and number at most {most}"
-                );
-            }
-            let column = find(name, columns)?;
-            features.extend((*first..=*last).map(|lag| (column, lag)));
-        }
+        let index = NameIndex::new(columns);
+        let targets = find_targets(&selection.targets, source, &index)?;
+        let one_hot = index.find_all(&selection.one_hot)?;
+        let weight = selection.weight.as_ref().map(|name| index.find(name)).transpose()?;
+        let lagged = lagged_features(&selection.lags, &index)?;
+        let mut excluded: HashSet<usize> = index.find_all(&selection.drop)?.into_iter().collect();
+        excluded.extend(&one_hot);
 
-        for (column, lag) in
-            features.iter().copied().chain(one_hot.iter().map(|&column| (column, 0)))
-        {
-            let name = &columns[column].name;
-            if lag == 0 && targets.contains(&column) {
-                fail!(
-                    Invalid,
-                    "{name:?} is the target, so it can be a feature only at lags from 1: --lags {name}=1-4"
-                );
+        let mut notes = Vec::new();
+        let mut plain = index.find_all(&selection.features)?;
+        if plain.is_empty() {
+            let lagged_columns = lagged.iter().map(|&(column, _)| column);
+            let used: HashSet<usize> =
+                targets.iter().copied().chain(weight).chain(lagged_columns).collect();
+            let others = (0..columns.len())
+                .filter(|column| !used.contains(column) && !excluded.contains(column));
+            if lagged.is_empty() {
+                plain = default_features(source, others, !one_hot.is_empty(), &mut notes)?;
+            } else if let names @ [_, ..] =
+                &others.map(|column| &columns[column].name).collect::<Vec<_>>()[..]
+            {
+                notes.push(format!(
+                    "left out the columns {}: with `lags`, only those that `features` names are used",
+                    listed(names)
+                ));
             }
         }
-        let numeric =
-            features.iter().map(|feature| feature.0).filter(|column| !targets.contains(column));
-        numeric.chain(weight).try_for_each(|column| check_numeric(&columns[column]))?;
-        targets.iter().chain(&one_hot).try_for_each(|&column| check_readable(&columns[column]))?;
-        if features.is_empty() && one_hot.is_empty() {
-            let name = &columns[targets[0]].name;
-            let why = notes.iter().take(3).map(|note| format!(" ({note})")).collect::<String>();
-            fail!(
-                Data,
-                "no numeric column is left as a feature{why}; to use the target's past, add --lags {:?}",
-                format!("{name}=1-4")
-            );
-        }
-        Ok(Self { targets, features, one_hot, weight, notes })
+        plain.retain(|column| !excluded.contains(column));
+        let features = plain.into_iter().map(|column| (column, 0)).chain(lagged).collect();
+        let selected = Self { targets, features, one_hot, weight, notes };
+        selected.check(columns)?;
+        Ok(selected)
     }
 
     /// Rows at the start that lack a full history.
     pub fn history(&self) -> usize {
-        self.features.iter().map(|feature| feature.1).max().unwrap_or(0)
+        self.features.iter().map(|&(_, lag)| lag).max().unwrap_or(0)
     }
+
+    fn check(&self, columns: &[Column]) -> Result<()> {
+        let targets: HashSet<usize> = self.targets.iter().copied().collect();
+        let unlagged = self.features.iter().filter(|&&(_, lag)| lag == 0).map(|(column, _)| column);
+        if let Some(&column) = unlagged.chain(&self.one_hot).find(|column| targets.contains(column))
+        {
+            let name = &columns[column].name;
+            fail!(
+                Invalid,
+                "{name:?} is the target, so it can be a feature only at `lags` from 1, such as {:?}",
+                format!("{name}=1-4")
+            );
+        }
+        let features = self.features.iter().map(|&(column, _)| column);
+        for column in features.filter(|column| !targets.contains(column)).chain(self.weight) {
+            check_numeric(&columns[column])?;
+        }
+        for &column in self.targets.iter().chain(&self.one_hot) {
+            check_readable(&columns[column])?;
+        }
+        if self.features.is_empty() && self.one_hot.is_empty() {
+            let reasons: String =
+                self.notes.iter().take(3).map(|note| format!(" ({note})")).collect();
+            fail!(
+                Data,
+                "no numeric column is left as a feature{reasons}; to use the target's past, add `lags` {:?}",
+                format!("{}=1-4", columns[self.targets[0]].name)
+            );
+        }
+        Ok(())
+    }
+}
+
+fn find_targets(names: &[String], source: &dyn Source, index: &NameIndex) -> Result<Vec<usize>> {
+    match (source.target(), names) {
+        (Some(marked), []) => Ok(vec![marked]),
+        // LIBSVM's label is its first field.
+        (Some(0), [name]) if name == "0" => Ok(vec![0]),
+        (None, []) => {
+            let names: Vec<&str> = source.columns().iter().map(|column| &*column.name).collect();
+            fail!(
+                Invalid,
+                "name the column to predict with `target`. There are: {}",
+                listed(&names)
+            )
+        }
+        _ => index.find_all(names),
+    }
+}
+
+/// Each lagged feature's column and lag.
+fn lagged_features(all_lags: &[Lags], index: &NameIndex) -> Result<Vec<(usize, usize)>> {
+    let mut features = Vec::new();
+    for Lags { column: name, first, last } in all_lags {
+        if first > last || *last > limits::LAG || last - first >= limits::FEATURES {
+            fail!(
+                Invalid,
+                "the `lags` of {name:?} go from {first} to {last}, but lags must rise, end by {}, \
+                 and number at most {}",
+                limits::LAG,
+                limits::FEATURES
+            );
+        }
+        let column = index.find(name)?;
+        features.extend((*first..=*last).map(|lag| (column, lag)));
+    }
+    Ok(features)
+}
+
+/// Those of `candidates` that hold measurements, with a note for each of the others.
+fn default_features(
+    source: &dyn Source,
+    candidates: impl Iterator<Item = usize>,
+    has_other_features: bool,
+    notes: &mut Vec<String>,
+) -> Result<Vec<usize>> {
+    let columns = source.columns();
+    let mut leave_out = |column: usize, reason: &str| {
+        notes.push(format!("left out the column {:?}: {reason}", columns[column].name));
+    };
+    let mut features = Vec::new();
+    for column in candidates {
+        match why_not_a_feature(&columns[column]) {
+            Some(reason) => leave_out(column, &reason),
+            None => features.push(column),
+        }
+    }
+    let counters = row_counters::find(source, &features)?;
+    // With nothing else to learn from, a count is what the user means to fit.
+    if counters.len() < features.len() || has_other_features {
+        for &column in &counters {
+            leave_out(column, "it only counts the rows; `features` would use it");
+        }
+        features.retain(|column| counters.binary_search(column).is_err());
+    }
+    Ok(features)
+}
+
+fn why_not_a_feature(column: &Column) -> Option<String> {
+    // pandas gives this name to an index that it wrote and then read back as a column.
+    let is_index = column.is_index || column.name.starts_with("Unnamed: 0");
+    Some(match &column.kind {
+        Kind::Unreadable(what) => format!("it holds {what}"),
+        Kind::Text(cell) => format!("it holds text such as {cell}; `one_hot` would use it"),
+        Kind::Empty => "its first rows are empty; `features` would use it".into(),
+        Kind::Number if is_index => "it is an index or has no name; `features` would use it".into(),
+        Kind::Number => return None,
+    })
 }
 
 pub(crate) fn check_numeric(column: &Column) -> Result<()> {
     if let Kind::Text(cell) = &column.kind {
-        fail!(
-            Data,
-            "the column {:?} must hold numbers, but it holds text such as {cell}",
-            column.name
-        );
+        let name = &column.name;
+        fail!(Data, "the column {name:?} must hold numbers, but it holds text such as {cell}");
     }
     check_readable(column)
 }
@@ -170,61 +233,4 @@ pub(crate) fn check_readable(column: &Column) -> Result<()> {
         fail!(Data, "the column {:?} holds {what}; convert it to numbers or strings", column.name);
     }
     Ok(())
-}
-
-fn unfit(column: &Column) -> Option<String> {
-    match &column.kind {
-        Kind::Number => None,
-        Kind::Text(cell) => Some(format!("it holds text such as {cell}; --one-hot would use it")),
-        Kind::Unreadable(what) => Some(format!("it holds {what}")),
-        Kind::Empty => Some("its first rows are empty; --features would use it".into()),
-    }
-}
-
-/// Letter case counts only where some column has exactly this name.
-pub(crate) fn find(name: &str, columns: &[Column]) -> Result<usize> {
-    let exact = columns.iter().any(|column| column.name == name.trim());
-    let is_it =
-        |own: &str| if exact { own == name.trim() } else { own.eq_ignore_ascii_case(name.trim()) };
-    let mut matches = (0..columns.len()).filter(|&column| is_it(&columns[column].name));
-    match (matches.next(), matches.next()) {
-        (Some(column), None) => Ok(column),
-        (Some(a), Some(b)) => {
-            fail!(Data, "columns {a} and {b} are both named {name:?}; rename one")
-        }
-        _ => Err(unknown("column", name, columns.iter().map(|column| column.name.as_str()))),
-    }
-}
-
-/// The column of this name, or else those named `name.0`, `name.1`…
-pub(crate) fn find_array(name: &str, columns: &[Column]) -> Result<Vec<usize>> {
-    find(name, columns).map(|column| vec![column]).or_else(|error| {
-        let is_part = |own: &str| {
-            own.rsplit_once('.')
-                .is_some_and(|(key, at)| key == name.trim() && at.parse::<usize>().is_ok())
-        };
-        let parts: Vec<usize> =
-            (0..columns.len()).filter(|&column| is_part(&columns[column].name)).collect();
-        if parts.is_empty() || columns.iter().any(|own| own.name == name.trim()) {
-            Err(error)
-        } else {
-            Ok(parts)
-        }
-    })
-}
-
-pub(crate) fn find_all(entries: &[String], columns: &[Column]) -> Result<Vec<usize>> {
-    let (mut found, mut seen) = (Vec::new(), std::collections::HashSet::new());
-    for entry in entries {
-        let whole = columns.iter().any(|column| column.name == *entry);
-        for name in entry.split(|letter| letter == ',' && !whole) {
-            for column in find_array(name, columns)? {
-                if !seen.insert(column) {
-                    fail!(Invalid, "the column {name:?} is listed twice");
-                }
-                found.push(column);
-            }
-        }
-    }
-    Ok(found)
 }

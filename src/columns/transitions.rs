@@ -1,8 +1,29 @@
 //! Which columns are an ensemble's state, action, next state, reward and episode marks.
 
-use super::selection::{check_numeric, check_readable, find_all, find_array};
+use std::collections::HashSet;
+
+use super::names::NameIndex;
+use super::selection::{check_numeric, check_readable};
 use crate::error::{Result, fail, listed};
-use crate::source::Source;
+use crate::source::{Source, UnusableArray};
+
+/// Columns of these names mark an episode's last row, in D4RL, Gymnasium and Minari.
+const END_KEYS: [&str; 10] = [
+    "terminals",
+    "timeouts",
+    "terminal",
+    "timeout",
+    "dones",
+    "done",
+    "terminations",
+    "truncations",
+    "terminated",
+    "truncated",
+];
+/// Columns whose names start with one of these words evidently play that part.
+const ACTION_WORDS: [&str; 4] = ["actions", "action", "acts", "act"];
+const REWARD_WORDS: [&str; 4] = ["rewards", "reward", "rews", "rew"];
+const EPISODE_WORDS: [&str; 4] = ["episodes", "episode", "trajectory", "traj"];
 
 /// The columns that the user named. D4RL's keys are found unasked.
 pub struct TransitionNames<'a> {
@@ -29,23 +50,54 @@ pub struct TransitionColumns {
 impl TransitionColumns {
     pub fn new(names: &TransitionNames, source: &dyn Source) -> Result<Self> {
         let columns = source.columns();
-        let find = |given: &[String], keys: &[&str]| {
-            let by_key = |key: &&str| find_array(key, columns).unwrap_or_default();
-            if given.is_empty() {
-                Ok(keys.iter().flat_map(by_key).collect())
-            } else {
-                find_all(given, columns)
+        let index = NameIndex::new(columns);
+        let find = |given: &[String], keys: &[&str]| -> Result<Vec<usize>> {
+            let is_needed = |key: &str| {
+                given.iter().any(|name| name == key) || given.is_empty() && keys.contains(&key)
+            };
+            let mut unusable = source.unusable_arrays().iter();
+            if let Some(UnusableArray { key, reason }) =
+                unusable.find(|array| is_needed(&array.key))
+            {
+                fail!(Data, "the array {key:?} is needed, but {reason}");
+            }
+            match given {
+                [] => Ok(keys
+                    .iter()
+                    .flat_map(|key| index.find_array(key).unwrap_or_default())
+                    .collect()),
+                _ => index.find_all(given),
             }
         };
         let unless_state_is_named = |keys| if names.state.is_empty() { keys } else { &[][..] };
-        let state = find(names.state, &["observations"])?;
-        let action = find(names.action, &["actions"])?;
-        let next_state = find(names.next_state, unless_state_is_named(&["next_observations"]))?;
-        let reward = find(names.reward, unless_state_is_named(&["rewards"]))?;
-        let ends = find(names.ends, &["terminals", "timeouts"])?;
-        let episode = find(names.episode, &[])?;
+        let mut selected = Self {
+            state: find(names.state, &["observations"])?,
+            action: find(names.action, &["actions"])?,
+            next_state: find(names.next_state, unless_state_is_named(&["next_observations"]))?,
+            reward: find(names.reward, unless_state_is_named(&["rewards"]))?,
+            ends: find(names.ends, &END_KEYS)?,
+            episode: find(names.episode, &[])?,
+            notes: Vec::new(),
+        };
+        if names.ends.is_empty() {
+            selected.ends.retain(|column| !selected.state.contains(column));
+        }
+        selected.check(source)?;
+        selected.account_for_the_rest(source)?;
+        Ok(selected)
+    }
 
-        if state.is_empty() {
+    fn numeric(&self) -> impl Iterator<Item = usize> {
+        [&self.state, &self.action, &self.next_state, &self.reward, &self.ends]
+            .into_iter()
+            .flatten()
+            .copied()
+    }
+
+    fn check(&self, source: &dyn Source) -> Result<()> {
+        let columns = source.columns();
+        let states = self.state.len();
+        if states == 0 {
             let names: Vec<&str> = columns.iter().map(|column| &*column.name).collect();
             fail!(
                 Invalid,
@@ -53,25 +105,54 @@ impl TransitionColumns {
                 listed(&names)
             );
         }
-        if !next_state.is_empty() && next_state.len() != state.len() {
-            let found = next_state.len();
-            fail!(Data, "the state has {} columns, but the next state has {found}", state.len());
+        if ![0, states].contains(&self.next_state.len()) {
+            let found = self.next_state.len();
+            fail!(Data, "the state has {states} columns, but the next state has {found}");
         }
-        if reward.len() > 1 {
-            fail!(Data, "the reward has {} columns, and it must have one", reward.len());
+        if self.reward.len() > 1 {
+            fail!(Data, "the reward has {} columns, and it must have one", self.reward.len());
         }
-        let numeric = [&state[..], &action, &next_state, &reward, &ends].concat();
-        numeric.iter().try_for_each(|&column| check_numeric(&columns[column]))?;
-        episode.iter().try_for_each(|&column| check_readable(&columns[column]))?;
+        self.numeric().try_for_each(|column| check_numeric(&columns[column]))?;
+        self.episode.iter().try_for_each(|&column| check_readable(&columns[column]))
+    }
 
-        let unused: Vec<&str> = (0..columns.len())
-            .filter(|column| !numeric.contains(column) && !episode.contains(column))
-            .map(|column| &*columns[column].name)
+    /// Refuses to leave out the actions, and notes whatever else is left out.
+    fn account_for_the_rest(&mut self, source: &dyn Source) -> Result<()> {
+        let used: HashSet<usize> = self.numeric().chain(self.episode.iter().copied()).collect();
+        let columns = source.columns().iter().enumerate();
+        let unused: Vec<&str> = columns
+            .filter(|(place, _)| !used.contains(place))
+            .map(|(_, column)| &*column.name)
             .collect();
-        let mut notes = Vec::new();
-        if !unused.is_empty() {
-            notes.push(format!("left out the columns {}, which no option names", listed(&unused)));
+        let unusable = source.unusable_arrays().iter().map(|array| &*array.key);
+        let left_out = |words: &[&str]| {
+            unused.iter().copied().chain(unusable.clone()).find(|name| {
+                let first_word = name.split(|letter: char| !letter.is_alphabetic()).next();
+                first_word.is_some_and(|word| words.contains(&&*word.to_lowercase()))
+            })
+        };
+        if let Some(name) = left_out(&ACTION_WORDS).filter(|_| self.action.is_empty()) {
+            fail!(
+                Invalid,
+                "the model would have no action, though there is {name:?}; name the action's columns with `action`"
+            );
         }
-        Ok(Self { state, action, next_state, reward, ends, episode, notes })
+        if !unused.is_empty() {
+            let action = if self.action.is_empty() { ", so the model has no `action`" } else { "" };
+            self.notes.push(format!(
+                "left out the columns {}, which no option names{action}",
+                listed(&unused)
+            ));
+        }
+        if let Some(name) = left_out(&REWARD_WORDS).filter(|_| self.reward.is_empty()) {
+            self.notes.push(format!("no reward is learned; `reward` could name {name:?}"));
+        }
+        let has_resets =
+            !(self.episode.is_empty() && self.ends.is_empty() && self.next_state.is_empty());
+        if let Some(name) = left_out(&EPISODE_WORDS).filter(|_| !has_resets) {
+            self.notes
+                .push(format!("all rows are taken as one episode; `episode` could name {name:?}"));
+        }
+        Ok(())
     }
 }

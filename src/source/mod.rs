@@ -1,95 +1,84 @@
 //! Tables of numbers from files, pipes, memory and built-in streams, read a block at a time.
+//!
+//! Each format opens as a `Table`. [`Input::open`] then applies what holds for every format: it
+//! leaves out a last row of totals, watches for sentinels, and puts the rows in time order.
 
 mod built_in;
 mod byte_source;
 mod cell_conversion;
 mod cell_syntax;
+mod concatenation;
+mod dates;
 mod delimited;
+mod foreign_formats;
 mod frame;
+mod gzip;
+mod input;
+mod levels;
 mod libsvm;
 mod numpy;
+mod options;
 #[cfg(feature = "parquet")]
 mod parquet;
+mod pipe;
 mod prefetch;
-
-use std::path::{Path, PathBuf};
-use std::str::FromStr;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
+mod sentinels;
+mod table;
+mod time_order;
+mod totals;
 
 pub use built_in::pendulum::Pendulum;
 pub use built_in::synthetic::{Generated, Stream, StreamKind};
-pub(crate) use byte_source::ByteSource;
-use cell_conversion::Cause;
-pub(crate) use cell_conversion::{Levels, Meaning, UnknownValue};
-pub(crate) use delimited::dialect::Dialect;
-pub use delimited::dialect::TextOptions;
-pub(crate) use delimited::records::Records;
+pub(crate) use cell_conversion::{Meaning, UnknownValue};
+pub(crate) use delimited::Records;
 pub use frame::Frame;
-use serde::{Deserialize, Serialize, Serializer};
+pub use input::Input;
+pub(crate) use levels::Levels;
+pub(crate) use options::OpenOptions;
+pub use options::TextOptions;
+pub(crate) use pipe::StopSignal;
+use serde::{Deserialize, Serialize};
 
-use crate::error::{Error, Result, fail};
+use crate::error::Result;
 
-/// Where rows come from.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Input {
-    /// Delimited or LIBSVM text, gzipped or not; `.npy`, `.npz` or Parquet. `-` is standard input.
-    File(#[serde(serialize_with = "lossy_path")] PathBuf),
-    /// A built-in stream.
-    Stream(Stream),
-    /// The built-in pendulum.
-    Pendulum(Pendulum),
-    /// A table in memory. A run folder does not keep it.
-    Frame(#[serde(skip)] Arc<Frame>),
-}
-
-pub(crate) fn lossy_path<S: Serializer>(
-    path: &Path,
-    out: S,
-) -> std::result::Result<S::Ok, S::Error> {
-    path.to_string_lossy().serialize(out)
-}
-
-impl FromStr for Input {
-    type Err = Error;
-
-    /// A path, or `stream:` and a [`Stream`] or a [`Pendulum`].
-    fn from_str(text: &str) -> Result<Self> {
-        match text.strip_prefix("stream:") {
-            Some(rest) if rest.split(',').next() == Some("pendulum") => {
-                Ok(Self::Pendulum(rest.parse()?))
-            }
-            Some(stream) => Ok(Self::Stream(stream.parse()?)),
-            None => Ok(Self::File(text.into())),
-        }
-    }
-}
-
+/// What a column holds, judged by its first rows.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Kind {
     Number,
-    /// With one of its cells.
+    /// Text, with a quoted example for messages.
     Text(String),
     /// Its first rows are all missing.
     Empty,
-    /// With what it holds.
-    #[cfg_attr(not(feature = "parquet"), expect(dead_code))]
+    /// Something that no run can use, described for messages.
     Unreadable(String),
+}
+
+impl Kind {
+    /// The kind of typed dates. A reader gives them as counts of some unit of time.
+    fn dates() -> Self {
+        Self::Unreadable("dates or times".into())
+    }
 }
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Column {
     pub name: String,
     pub kind: Kind,
-    /// The header has no name for it, as for the index that pandas writes.
-    pub unnamed: bool,
+    /// It labels the rows: it is a frame's index, or the header has no name for it.
+    pub is_index: bool,
 }
 
 impl Column {
     fn numeric(name: impl ToString) -> Self {
-        Self { name: name.to_string(), kind: Kind::Number, unnamed: false }
+        Self { name: name.to_string(), kind: Kind::Number, is_index: false }
     }
+}
+
+/// An array of an `.npz` that is not among the columns.
+#[derive(Clone, Debug)]
+pub(crate) struct UnusableArray {
+    pub key: String,
+    pub reason: String,
 }
 
 /// A column to read.
@@ -100,32 +89,46 @@ pub(crate) struct WantedColumn {
 }
 
 /// A table that can be read from the top any number of times.
-pub(crate) trait Source {
+pub(crate) trait Source: Send + Sync {
     fn columns(&self) -> &[Column];
-    /// A rough count, if there is one.
+
+    fn unusable_arrays(&self) -> &[UnusableArray];
+
+    /// A rough count of the rows, if there is one. It is exact if the source is reversed.
     fn expected_rows(&self) -> Option<u64>;
+
     /// The column that the format itself marks as the target.
-    fn target(&self) -> Option<usize> {
-        None
-    }
-    /// What the user should know about how it is being read.
-    fn notes(&self) -> Vec<String> {
-        Vec::new()
-    }
-    /// Whether looking ahead in it costs memory.
-    fn is_pipe(&self) -> bool {
-        false
-    }
+    fn target(&self) -> Option<usize>;
+
+    /// What the user should know about how it is read. Reading can add to the notes, so ask again
+    /// afterwards.
+    fn notes(&self) -> Vec<String>;
+
+    /// Whether looking ahead in it costs memory and may have to wait.
+    fn is_pipe(&self) -> bool;
+
+    /// Whether readers give the input's last row first, because the input has its newest first.
+    fn is_reversed(&self) -> bool;
+
+    /// Whether looking ahead gave up waiting for a pipe, so that more rows may come than it saw.
+    fn is_cut_short(&self) -> bool;
+
+    /// A reader for looking ahead. On a slow pipe it ends after the lines that have arrived.
     fn reader(&self) -> Result<Box<dyn Reader>>;
-    /// As `reader`, but a pipe is no longer kept for another reading.
-    fn last_reader(&self) -> Result<Box<dyn Reader>> {
-        self.reader()
-    }
+
+    /// A reader that waits for a pipe's real end, and keeps the pipe in memory for later readers.
+    fn whole_reader(&self) -> Result<Box<dyn Reader>>;
+
+    /// A reader that hands over a pipe's rows as they arrive. No other reader may follow it.
+    fn last_reader(&self) -> Result<Box<dyn Reader>>;
 }
 
 pub(crate) trait Reader: Send {
     /// Appends the wanted cells of some rows, no more than `rows`, and returns how many; 0 at the
-    /// end. No cell is infinite. After an error, the whole rows in `cells` are still good.
+    /// end. No cell is infinite. Every call must want the same columns.
+    ///
+    /// After an error, the whole rows in `cells` are still good. If the fault lay in one row,
+    /// another call goes on after it.
     fn read(
         &mut self,
         wanted: &mut [WantedColumn],
@@ -144,113 +147,24 @@ pub(crate) trait Reader: Send {
         }
         Ok(skipped)
     }
-}
 
-/// Where a table's rows are, for messages.
-struct Place<'a> {
-    name: &'a Path,
-    columns: &'a [Column],
-    first_row: u64,
-}
+    /// Whether the last call of `read` ended with, or failed at, a final line that has no line end.
+    /// Such a line may be half written.
+    fn last_row_is_unterminated(&self) -> bool {
+        false
+    }
 
-impl Place<'_> {
-    /// Appends `cell(row, place among the wanted, that one)` for each of `rows` rows.
-    #[inline]
-    fn gather(
-        &self,
-        wanted: &mut [WantedColumn],
-        rows: usize,
-        cells: &mut Vec<f64>,
-        mut cell: impl FnMut(usize, usize, &mut WantedColumn) -> std::result::Result<f64, Cause>,
-    ) -> Result<usize> {
-        let (first, width) = (cells.len(), wanted.len());
-        cells.resize(first + rows * width, 0.0);
-        for row in 0..rows {
-            for (index, (to, own)) in
-                cells[first + row * width..].iter_mut().zip(&mut *wanted).enumerate()
-            {
-                match cell(row, index, own) {
-                    Ok(value) => *to = value,
-                    Err(cause) => {
-                        cells.truncate(first + row * width);
-                        let (name, column) = (self.name.display(), &self.columns[own.column].name);
-                        fail!(
-                            Data,
-                            "{name}, row {}, column {column:?}: {cause}",
-                            self.first_row + row as u64
-                        );
-                    }
-                }
-            }
+    /// Reads `rows` rows, or those before the end or a fault. A run meets the fault later.
+    fn read_sample(&mut self, wanted: &mut [WantedColumn], rows: usize) -> Vec<f64> {
+        let width = wanted.len().max(1);
+        let mut cells = Vec::new();
+        let mut left = rows;
+        while left > 0
+            && let Ok(count @ 1..) = self.read(wanted, left, &mut cells)
+        {
+            left -= count;
         }
-        Ok(rows)
-    }
-}
-
-/// Asks the readers of a pipe to stop waiting for it.
-#[derive(Clone, Debug, Default)]
-pub(crate) struct StopSignal(Arc<AtomicBool>);
-
-impl StopSignal {
-    pub fn raise(&self) {
-        self.0.store(true, Ordering::Relaxed);
-    }
-
-    pub fn is_raised(&self) -> bool {
-        self.0.load(Ordering::Relaxed)
-    }
-}
-
-/// How to open an input.
-#[derive(Clone, Debug, Default)]
-pub(crate) struct OpenOptions {
-    pub text: TextOptions,
-    /// The columns of an earlier file, which a sparse format may leave unmentioned.
-    pub known_columns: Vec<String>,
-    /// Whether a line of text whose cells are all empty is a row, as `predict` needs.
-    pub keep_empty_rows: bool,
-    pub stop: StopSignal,
-}
-
-impl From<&TextOptions> for OpenOptions {
-    fn from(text: &TextOptions) -> Self {
-        Self { text: text.clone(), ..Self::default() }
-    }
-}
-
-impl Input {
-    pub(crate) fn open(&self, opening: &OpenOptions) -> Result<Box<dyn Source>> {
-        let (options, known) = (&opening.text, &opening.known_columns);
-        let bytes = match self {
-            Self::Stream(stream) => return Ok(Box::new(built_in::Table::of_stream(stream)?)),
-            Self::Pendulum(pendulum) => {
-                return Ok(Box::new(built_in::Table::of_pendulum(pendulum)));
-            }
-            Self::Frame(frame) => return Ok(Box::new(frame::Table::new(frame.clone())?)),
-            Self::File(path) => ByteSource::new(path)?,
-        };
-        Ok(if bytes.starts_with(numpy::array::MAGIC)? {
-            Box::new(numpy::Table::of_npy(bytes.seekable()?)?)
-        } else if bytes.starts_with(b"PK\x03\x04")? {
-            Box::new(numpy::Table::of_npz(bytes.seekable()?)?)
-        } else if bytes.starts_with(b"PAR1\x15")? {
-            #[cfg(not(feature = "parquet"))]
-            fail!(
-                Data,
-                "{} is Parquet, and this build lacks the feature `parquet`",
-                bytes.path.display()
-            );
-            #[cfg(feature = "parquet")]
-            Box::new(parquet::Table::open(bytes.seekable()?)?)
-        } else if options.delimiter.is_none() && libsvm::is_libsvm(&bytes)? {
-            Box::new(libsvm::Table::open(bytes.seekable()?, known)?)
-        } else {
-            Box::new(delimited::Table::open(bytes, options)?)
-        })
-    }
-
-    /// Whether it can be read again.
-    pub(crate) fn is_lasting(&self) -> bool {
-        !matches!(self, Self::File(path) if path == "-" || path.starts_with("/dev") || !path.is_file())
+        cells.truncate(cells.len() / width * width);
+        cells
     }
 }

@@ -13,16 +13,16 @@ pub struct Prefetcher {
 }
 
 impl Prefetcher {
-    pub fn new(mut from: impl Read + Send + 'static) -> Self {
+    pub fn new(mut file: impl Read + Send + 'static) -> Self {
         let (sender, chunks) = sync_channel(CHUNKS_AHEAD);
         std::thread::spawn(move || {
             loop {
                 let mut chunk = Vec::with_capacity(CHUNK_BYTES);
-                let outcome = from.by_ref().take(CHUNK_BYTES as u64).read_to_end(&mut chunk);
+                let outcome = file.by_ref().take(CHUNK_BYTES as u64).read_to_end(&mut chunk);
                 // The bytes before a fault are still good.
-                let heard = chunk.is_empty() || sender.send(Ok(chunk)).is_ok();
+                let is_wanted = chunk.is_empty() || sender.send(Ok(chunk)).is_ok();
                 match outcome {
-                    Ok(1..) if heard => {}
+                    Ok(1..) if is_wanted => {}
                     Ok(_) => return Ok(()),
                     Err(error) => return sender.send(Err(error)),
                 }

@@ -5,85 +5,65 @@ pub mod synthetic;
 
 use std::sync::Arc;
 
-use super::{Column, Place, Reader, Source, WantedColumn};
-use crate::error::{Result, fail};
-use crate::limits;
-use crate::source::built_in::pendulum::Pendulum;
+use pendulum::Pendulum;
 use synthetic::Stream;
 
-/// Appends the next row, unless the stream is over.
-type Next = Box<dyn FnMut(&mut Vec<f64>) -> bool + Send>;
+use super::cell_syntax::CellSyntax;
+use super::table::{RowCount, RowSpan, Table};
+use super::{Column, Reader, WantedColumn};
+use crate::error::{Result, fail};
+use crate::limits;
 
-pub struct Table {
-    columns: Arc<[Column]>,
+const NAME: &str = "the stream";
+/// Cells that are generated at a time.
+const BLOCK_CELLS: usize = 1 << 17;
+
+/// Appends the next row and returns true, unless the stream is over.
+type NextRow = Box<dyn FnMut(&mut Vec<f64>) -> bool + Send>;
+
+pub fn open_stream(stream: &Stream) -> Result<Table> {
+    let features = stream.features;
+    if features > limits::FEATURES {
+        fail!(Invalid, "{features} features are past the limit of {}", limits::FEATURES);
+    }
+    let columns = stream.names().map(Column::numeric).collect();
+    let stream = stream.clone();
+    let table = table(columns, stream.rows, move || Box::new(stream.cells()));
+    Ok(Table { target: Some(features), ..table })
+}
+
+pub fn open_pendulum(pendulum: &Pendulum) -> Table {
+    let pendulum = pendulum.clone();
+    table(Pendulum::COLUMNS.map(Column::numeric).into(), pendulum.rows, move || {
+        let mut rows = pendulum.generate();
+        Box::new(move |cells| rows.next().map(|row| cells.extend(row)).is_some())
+    })
+}
+
+fn table(
+    columns: Vec<Column>,
     rows: u64,
-    target: Option<usize>,
-    start: Box<dyn Fn() -> Next>,
-}
-
-impl Table {
-    pub fn of_stream(stream: &Stream) -> Result<Self> {
-        if stream.features > limits::FEATURES {
-            fail!(
-                Invalid,
-                "{} features are past the limit of {}",
-                stream.features,
-                limits::FEATURES
-            );
-        }
-        let own = stream.clone();
-        let start = Box::new(move || Box::new(own.cells()) as Next);
-        let columns = stream.names().map(Column::numeric).collect();
-        Ok(Self { columns, rows: stream.rows, target: Some(stream.features), start })
-    }
-
-    pub fn of_pendulum(pendulum: &Pendulum) -> Self {
-        let own = pendulum.clone();
-        let start = Box::new(move || {
-            let mut rows = own.generate();
-            Box::new(move |cells: &mut Vec<f64>| rows.next().map(|row| cells.extend(row)).is_some())
-                as Next
-        });
-        Self {
-            columns: Pendulum::COLUMNS.map(Column::numeric).into(),
-            rows: pendulum.rows,
-            target: None,
-            start,
-        }
-    }
-}
-
-impl Source for Table {
-    fn columns(&self) -> &[Column] {
-        &self.columns
-    }
-
-    fn expected_rows(&self) -> Option<u64> {
-        Some(self.rows)
-    }
-
-    fn target(&self) -> Option<usize> {
-        self.target
-    }
-
-    fn reader(&self) -> Result<Box<dyn Reader>> {
-        Ok(Box::new(Cursor {
-            columns: self.columns.clone(),
-            next: (self.start)(),
-            row: 0,
+    start: impl Fn() -> NextRow + Send + Sync + 'static,
+) -> Table {
+    let shared: Arc<[Column]> = columns.clone().into();
+    Table::new(NAME, columns, RowCount::Exactly(rows), move |_| {
+        Ok(StreamReader {
+            columns: shared.clone(),
+            generate: start(),
+            next_row: 0,
             block: Vec::new(),
-        }))
-    }
+        })
+    })
 }
 
-struct Cursor {
+struct StreamReader {
     columns: Arc<[Column]>,
-    next: Next,
-    row: u64,
+    generate: NextRow,
+    next_row: u64,
     block: Vec<f64>,
 }
 
-impl Reader for Cursor {
+impl Reader for StreamReader {
     fn read(
         &mut self,
         wanted: &mut [WantedColumn],
@@ -92,13 +72,13 @@ impl Reader for Cursor {
     ) -> Result<usize> {
         let width = self.columns.len();
         self.block.clear();
-        let rows =
-            (0..rows.min((1 << 17) / width)).take_while(|_| (self.next)(&mut self.block)).count();
-        let place =
-            Place { name: "the stream".as_ref(), columns: &self.columns, first_row: self.row };
-        self.row += rows as u64;
-        place.gather(wanted, rows, cells, |row, _, own| {
-            own.meaning.of_number(self.block[row * width + own.column])
+        let most = rows.min(BLOCK_CELLS / width);
+        let rows = (0..most).take_while(|_| (self.generate)(&mut self.block)).count();
+        let span = RowSpan { table: NAME, columns: &self.columns, first_row: self.next_row, rows };
+        self.next_row += rows as u64;
+        let syntax = CellSyntax::default();
+        span.gather(wanted, cells, |row, _, wanted| {
+            wanted.meaning.of_number(self.block[row * width + wanted.column], &syntax)
         })
     }
 }

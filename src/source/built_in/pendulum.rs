@@ -10,8 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::error::{Error, Result, unknown};
 use crate::math::angle::wrap;
-use crate::settings::Domain;
-use crate::settings::parse_value;
+use crate::settings::{Domain, parse_value};
 
 const SECONDS_PER_STEP: f64 = 0.05;
 const EPISODE_ROWS: u64 = 100;
@@ -42,11 +41,13 @@ impl Pendulum {
     /// Its rows.
     pub fn generate(&self) -> impl Iterator<Item = [f64; 4]> + use<> {
         let Self { rows, mass, noise, seed } = *self;
-        let (mut random, mut angle, mut velocity) =
-            (Xoshiro256PlusPlus::seed_from_u64(seed), 0.0, 0.0);
+        let mut random = Xoshiro256PlusPlus::seed_from_u64(seed);
+        let mut angle = 0.0;
+        let mut velocity = 0.0;
         (0..rows).map(move |row| {
             if row % EPISODE_ROWS == 0 {
-                (angle, velocity) = (random.random_range(-PI..PI), random.random_range(-2.0..2.0));
+                angle = random.random_range(-PI..PI);
+                velocity = random.random_range(-2.0..2.0);
             }
             let torque = random.random_range(-4.0..4.0);
             let seen = [(row / EPISODE_ROWS) as f64, angle, velocity, torque];

@@ -6,15 +6,18 @@ use rand::rngs::Xoshiro256PlusPlus;
 use rand::{RngExt, SeedableRng};
 use rand_distr::StandardNormal;
 use serde::{Deserialize, Serialize};
+use strum::{EnumString, VariantNames};
 
 use crate::error::{Error, Result, fail, unknown};
 use crate::limits;
-use crate::settings::Domain;
-use crate::settings::parse_value;
+use crate::settings::{Domain, parse_value};
 
 /// What happens in a built-in stream.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Serialize, Deserialize, strum::Display, EnumString, VariantNames,
+)]
 #[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
 pub enum StreamKind {
     /// The weights never change.
     Stationary,
@@ -43,7 +46,7 @@ pub struct Stream {
     pub noise: f64,
     /// For `Drift`, the standard deviation of a weight's step.
     pub drift: f64,
-    /// For `Correlated`.
+    /// For `Correlated`, a feature's correlation with its value in the row before.
     pub correlation: f64,
     /// Decides everything in it.
     pub seed: u64,
@@ -64,13 +67,6 @@ impl Stream {
     /// The name of its target column.
     pub const TARGET: &str = "y";
     const FIELDS: [&str; 6] = ["rows", "features", "seed", "noise", "drift", "correlation"];
-    const KINDS: [(&str, StreamKind); 5] = [
-        ("stationary", StreamKind::Stationary),
-        ("abrupt", StreamKind::Abrupt),
-        ("drift", StreamKind::Drift),
-        ("correlated", StreamKind::Correlated),
-        ("classes", StreamKind::Classes),
-    ];
 
     /// 10,000 rows of 8 features, with noise 0.5, drift 0.01, correlation 0.95 and seed 0.
     pub fn new(kind: StreamKind) -> Self {
@@ -98,10 +94,10 @@ impl Stream {
 
     /// A function that appends its next row's features and target, unless it is over.
     pub(crate) fn cells(&self) -> impl FnMut(&mut Vec<f64>) -> bool + use<> {
-        let mut own = Generator::new(self);
+        let mut generator = Generator::new(self);
         move |cells| {
-            let y = (own.row < own.stream.rows).then(|| own.advance());
-            y.map(|y| cells.extend(own.x.iter().chain([&y]))).is_some()
+            let y = (generator.row < generator.stream.rows).then(|| generator.advance());
+            y.map(|y| cells.extend(generator.x.iter().chain([&y]))).is_some()
         }
     }
 
@@ -114,20 +110,17 @@ impl Stream {
 impl std::fmt::Display for Stream {
     /// As it parses, with the fields that differ from their defaults.
     fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
-        let fields = |own: &Self| {
+        let fields = |stream: &Self| {
             [
-                own.rows as f64,
-                own.features as f64,
-                own.seed as f64,
-                own.noise,
-                own.drift,
-                own.correlation,
+                stream.rows as f64,
+                stream.features as f64,
+                stream.seed as f64,
+                stream.noise,
+                stream.drift,
+                stream.correlation,
             ]
         };
-        Self::KINDS
-            .iter()
-            .filter(|kind| kind.1 == self.kind)
-            .try_for_each(|kind| write!(out, "{}", kind.0))?;
+        write!(out, "{}", self.kind)?;
         let changed = Self::FIELDS.into_iter().zip(fields(self)).zip(fields(&Self::new(self.kind)));
         changed
             .filter(|((_, value), default)| value != default)
@@ -141,10 +134,8 @@ impl FromStr for Stream {
     fn from_str(text: &str) -> Result<Self> {
         let mut parts = text.split(',').map(str::trim);
         let name = parts.next().unwrap_or_default();
-        let kind = Self::KINDS.iter().find(|kind| kind.0 == name);
-        let mut stream = Self::new(
-            kind.ok_or_else(|| unknown("stream", name, Self::KINDS.map(|kind| kind.0)))?.1,
-        );
+        let not_a_kind = |_| unknown("stream", name, StreamKind::VARIANTS.iter().copied());
+        let mut stream = Self::new(name.parse().map_err(not_a_kind)?);
         for part in parts {
             let (name, text) = part.split_once('=').unwrap_or((part, ""));
             let count = |least, most| parse_value(name, Domain::Count(least, most, None), text);
@@ -178,8 +169,8 @@ struct Generator {
 
 impl Generator {
     fn new(stream: &Stream) -> Self {
-        let (random, zeros) =
-            (Xoshiro256PlusPlus::seed_from_u64(stream.seed), vec![0.0; stream.features]);
+        let random = Xoshiro256PlusPlus::seed_from_u64(stream.seed);
+        let zeros = vec![0.0; stream.features];
         Self { stream: stream.clone(), random, row: 0, x: zeros.clone(), weights: zeros }
     }
 

@@ -1,37 +1,59 @@
-//! The short way through a line that needs no parser: no quotes, no padding, nothing missing.
+//! The short way through a simple line: one with no quotes, no padding and no missing number.
 //! Numbers are read where they lie, which is twice as fast as cutting the line into cells first.
+
+use std::ops::Range;
 
 use rayon::prelude::*;
 
-use crate::source::WantedColumn;
-use crate::source::cell_conversion::{Levels, Meaning};
+use crate::source::cell_syntax::CellSyntax;
+use crate::source::{Levels, Meaning, WantedColumn};
 
 /// The text that one core takes at a time.
 const PART_BYTES: usize = 1 << 16;
 
 #[derive(Clone)]
-pub struct FastLineParser {
+pub struct FastLineParser<'a> {
     delimiter: u8,
-    /// For each column: whether it is wanted as a number alone.
-    numeric: Vec<bool>,
+    syntax: &'a CellSyntax,
+    /// For each column: whether it is wanted, and only as a number.
+    is_numeric: Vec<bool>,
+    /// The wanted columns, if each one's number is used as it stands.
+    verbatim_columns: Option<Vec<usize>>,
+    /// For each column of the line: its number if it is numeric, or else where its text is.
     numbers: Vec<f64>,
-    /// Where the other cells are.
-    spans: Vec<(usize, usize)>,
+    spans: Vec<Range<usize>>,
 }
 
-impl FastLineParser {
-    pub fn new(delimiter: u8, columns: usize, wanted: &[WantedColumn]) -> Self {
-        let mut numeric = vec![false; columns];
-        wanted.iter().for_each(|own| numeric[own.column] = true);
-        for own in wanted {
-            numeric[own.column] &=
-                !matches!(own.meaning, Meaning::Identity | Meaning::Level(Levels::Text(..), _));
+impl<'a> FastLineParser<'a> {
+    pub fn new(
+        delimiter: u8,
+        syntax: &'a CellSyntax,
+        width: usize,
+        wanted: &[WantedColumn],
+    ) -> Self {
+        let mut is_numeric = vec![false; width];
+        wanted.iter().for_each(|wanted| is_numeric[wanted.column] = true);
+        for WantedColumn { column, meaning } in wanted {
+            is_numeric[*column] &=
+                !matches!(meaning, Meaning::Identity | Meaning::Level(Levels::Text(..), _));
         }
-        Self { delimiter, numeric, numbers: vec![0.0; columns], spans: vec![(0, 0); columns] }
+        let verbatim = wanted.iter().map(|WantedColumn { column, meaning }| {
+            (is_numeric[*column] && matches!(meaning, Meaning::Number)).then_some(*column)
+        });
+        Self {
+            verbatim_columns: verbatim
+                .collect::<Option<_>>()
+                .filter(|_| syntax.missing_numbers.is_empty()),
+            numbers: vec![0.0; width],
+            spans: vec![0..0; width],
+            delimiter,
+            syntax,
+            is_numeric,
+        }
     }
 
     /// Appends the wanted cells of the line that `text` starts with, and returns its length.
-    /// If it is not plain, or has a fault, this appends nothing and returns `None`.
+    /// If it is not simple, or has a fault, this appends nothing and returns `None`.
     #[inline]
     pub fn read(
         &mut self,
@@ -39,14 +61,18 @@ impl FastLineParser {
         wanted: &mut [WantedColumn],
         cells: &mut Vec<f64>,
     ) -> Option<usize> {
-        let (length, first) = (self.split(text)?, cells.len());
+        let length = self.split(text)?;
+        if let Some(columns) = &self.verbatim_columns {
+            cells.extend(columns.iter().map(|&column| self.numbers[column]));
+            return Some(length);
+        }
+        let first = cells.len();
         for WantedColumn { column, meaning } in wanted {
-            let value = match self.numeric[*column] {
-                true => meaning.of_number(self.numbers[*column]),
-                false => meaning.of_text(
-                    text[self.spans[*column].0..self.spans[*column].1].trim_ascii(),
-                    false,
-                ),
+            let value = match self.is_numeric[*column] {
+                true => meaning.of_number(self.numbers[*column], self.syntax),
+                false => {
+                    meaning.of_text(text[self.spans[*column].clone()].trim_ascii(), self.syntax)
+                }
             };
             let Ok(value) = value else {
                 cells.truncate(first);
@@ -57,7 +83,7 @@ impl FastLineParser {
         Some(length)
     }
 
-    /// As `read`, for all lines up to the first that is not plain. Returns their length.
+    /// As `read`, on all cores, for all lines up to the first that is not simple.
     pub fn read_many(
         &self,
         text: &[u8],
@@ -72,22 +98,23 @@ impl FastLineParser {
         let cuts: Vec<usize> = std::iter::successors(Some(0), next).collect();
         let parts = cuts.par_windows(2).map_init(
             || (self.clone(), wanted.to_vec()),
-            |(line, wanted), part| {
-                let (mut at, mut cells) = (part[0], Vec::with_capacity(PART_BYTES / 4));
+            |(parser, wanted), part| {
+                let mut at = part[0];
+                let mut cells = Vec::with_capacity(PART_BYTES / 4);
                 while at < part[1]
-                    && let Some(length) = line.read(&text[at..], wanted, &mut cells)
+                    && let Some(length) = parser.read(&text[at..], wanted, &mut cells)
                 {
                     at += length;
                 }
                 (part[0]..at, cells)
             },
         );
-        // A part counts only if all before it were plain: a cut may lie within quotes.
+        // A part counts only if all before it were simple: a cut may lie within quotes.
         let mut length = 0;
-        for (span, own) in parts.collect::<Vec<_>>() {
+        for (span, part_cells) in parts.collect::<Vec<_>>() {
             if span.start == length {
                 length = span.end;
-                cells.extend(own);
+                cells.extend(part_cells);
             }
         }
         length
@@ -95,18 +122,22 @@ impl FastLineParser {
 
     #[inline]
     fn split(&mut self, text: &[u8]) -> Option<usize> {
-        let (mut at, delimiter) = (0, self.delimiter);
+        let delimiter = self.delimiter;
+        let mut at = 0;
         // A line that starts blank may be blank throughout.
         text.first().filter(|&&first| first != delimiter && !first.is_ascii_whitespace())?;
-        for (column, &numeric) in self.numeric.iter().enumerate() {
+        for (column, &is_numeric) in self.is_numeric.iter().enumerate() {
             if column > 0 {
                 text.get(at).filter(|&&byte| byte == delimiter)?;
                 at += 1;
             }
-            if numeric {
-                let (number, length) = short_decimal(&text[at..])
-                    .or_else(|| fast_float2::parse_partial(&text[at..]).ok())?;
-                (self.numbers[column], at) = (number, at + length);
+            if is_numeric {
+                let (number, length) = short_decimal(&text[at..]).or_else(|| {
+                    let parsed = fast_float2::parse_partial::<f64, _>(&text[at..]);
+                    parsed.ok().filter(|(number, _)| !number.is_infinite())
+                })?;
+                self.numbers[column] = number;
+                at += length;
             } else {
                 let length = text[at..]
                     .iter()
@@ -114,7 +145,8 @@ impl FastLineParser {
                 if delimiter == b' ' && text[at..at + length].trim_ascii().is_empty() {
                     return None;
                 }
-                (self.spans[column], at) = ((at, at + length), at + length);
+                self.spans[column] = at..at + length;
+                at += length;
             }
         }
         at += usize::from(text.get(at) == Some(&delimiter));
@@ -133,7 +165,8 @@ fn short_decimal(text: &[u8]) -> Option<(f64, usize)> {
     let (whole, before) = digits(text[negative..].first_chunk()?)?;
     let pointed = usize::from(text[negative + before] == b'.');
     let (fraction, after) = digits(text[negative + before + pointed..].first_chunk()?)?;
-    let (length, power) = (negative + before + pointed + after, POWERS[after]);
+    let length = negative + before + pointed + after;
+    let power = POWERS[after];
     let size = (whole * i64::from(power) + fraction) as f64 / f64::from(power);
     let signed = f64::from_bits(size.to_bits() | (negative as u64) << 63);
     (before > 0 && !text[length].eq_ignore_ascii_case(&b'e')).then_some((signed, length))
@@ -161,7 +194,8 @@ mod tests {
 
     #[test]
     fn a_short_decimal_is_what_the_library_reads() {
-        let (mut random, mut read) = (rand::rngs::Xoshiro256PlusPlus::seed_from_u64(0), 0);
+        let mut random = rand::rngs::Xoshiro256PlusPlus::seed_from_u64(0);
+        let mut read = 0;
         let letters = b"0123456789012345678901234567899999..--,,eE+:/\xff\n";
         for _ in 0..1_000_000 {
             let text: [u8; 24] =

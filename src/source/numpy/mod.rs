@@ -1,189 +1,213 @@
 //! NumPy arrays side by side as one table: a `.npy` file, or the arrays of an `.npz`.
 
-pub mod array;
+mod block;
+mod header;
 
+use std::io::BufReader;
 use std::sync::{Arc, OnceLock};
 
-use super::{Column, Place, Reader, Source, WantedColumn};
+use block::{ArrayBlock, ColumnCells};
+use header::{ArrayHeader, dotted};
+use zip::ZipArchive;
+
+use super::byte_source::{ByteSource, FileReader};
+use super::cell_syntax::CellSyntax;
+use super::table::{RowCount, RowSpan, Table};
+use super::{Column, Reader, TextOptions, UnusableArray, WantedColumn};
 use crate::error::{AtPath, Error, Result, fail};
 use crate::limits;
-use crate::source::byte_source::ByteSource;
-use array::{Array, Block};
 
-/// Values of whole rows that are read at a time.
-const READ_VALUES: usize = 1 << 17;
+pub const MAGIC: &[u8] = b"\x93NUMPY";
+/// Bytes of whole rows that are read at a time.
+const BLOCK_BYTES: usize = 1 << 20;
+/// With one of the first keys a row longer than the rest, or one of the second a row shorter, the
+/// arrays are a trajectory: N + 1 states, with N actions between them. `_tables.py` has the same.
+const STATE_KEYS: [&str; 5] = ["observations", "observation", "obs", "states", "state"];
+const ACTION_KEYS: [&str; 5] = ["actions", "action", "acts", "act", "u"];
 
-struct Part {
-    array: Array,
-    /// Its place in the archive, if it is in one.
-    entry: Option<usize>,
-    /// An archive's array is unpacked when it is first wanted.
+struct Array {
+    /// Its key in the archive, which is empty for a `.npy` file.
+    key: String,
+    header: ArrayHeader,
+    /// Its place in the archive.
+    entry: usize,
+    /// Its own bytes. An archive's array is unpacked when it is first wanted.
     unpacked: OnceLock<ByteSource>,
 }
 
-#[derive(Clone)]
-pub struct Table {
+pub fn open_npy(bytes: ByteSource, options: &TextOptions) -> Result<Table> {
+    let header = ArrayHeader::read(bytes.seekable()?, bytes.size()?);
+    let mut header = header.map_err(|error| error.in_file(&bytes.path))?;
+    if header.fields[0].name.is_empty() {
+        header.fields[0].name = "0".into();
+    }
+    let array = Array { key: String::new(), header, entry: 0, unpacked: bytes.clone().into() };
+    table(bytes, vec![array], options)
+}
+
+/// Columns are named `key`, or `key.0`, `key.1`… for an array of two dimensions.
+pub fn open_npz(bytes: ByteSource, options: &TextOptions) -> Result<Table> {
+    let name = bytes.name();
+    let mut archive = open_archive(&bytes)?;
+    let mut arrays = Vec::new();
+    let mut unusable = Vec::new();
+    for entry in 0..archive.len() {
+        let npy = archive.by_index(entry).at(&bytes.path)?;
+        let file_name = String::from_utf8_lossy(npy.name_raw()).into_owned();
+        let Some(key) = file_name.strip_suffix(".npy").map(String::from) else { continue };
+        let size = npy.size();
+        if size > limits::UNPACKED_BYTES {
+            let most = limits::UNPACKED_BYTES >> 30;
+            fail!(Data, "{name}: {key:?} unpacks to more than the limit of {most} GiB");
+        }
+        match ArrayHeader::read(npy, size) {
+            Ok(header) => arrays.push(Array { key, header, entry, unpacked: OnceLock::new() }),
+            Err(error) => unusable.push(UnusableArray { key, reason: error.to_string() }),
+        }
+    }
+    let rows = arrays.iter().map(|array| array.header.rows).max().unwrap_or(0);
+    let has = |keys: &[&str], length| {
+        arrays.iter().any(|array| array.header.rows == length && keys.contains(&&*array.key))
+    };
+    let is_trajectory = rows > 0 && (has(&STATE_KEYS, rows) || has(&ACTION_KEYS, rows - 1));
+    let shortest = rows - u64::from(is_trajectory);
+    unusable.extend(arrays.extract_if(.., |array| array.header.rows < shortest).map(|array| {
+        UnusableArray {
+            key: array.key,
+            reason: format!("it has {} rows, not {rows}", array.header.rows),
+        }
+    }));
+    let note = |UnusableArray { key, reason }: &_| format!("left out the array {key:?}: {reason}");
+    let mut notes: Vec<String> = unusable.iter().map(note).collect();
+    if arrays.is_empty() {
+        let notes = notes.join("; ");
+        fail!(
+            Data,
+            "{name} is a zip archive without a usable array; save a spreadsheet as CSV. {notes}"
+        );
+    }
+    if let Some(Array { key, .. }) = arrays.iter().find(|array| array.header.rows < rows) {
+        notes
+            .push(format!("{key:?} has one row fewer than the states, so the last state has none"));
+    }
+    Ok(Table { notes, unusable_arrays: unusable, ..table(bytes, arrays, options)? })
+}
+
+fn open_archive(bytes: &ByteSource) -> Result<ZipArchive<BufReader<FileReader>>> {
+    ZipArchive::new(BufReader::new(bytes.seekable()?))
+        .map_err(|error| Error::Data(format!("{} is damaged or cut short: {error}", bytes.name())))
+}
+
+fn table(bytes: ByteSource, arrays: Vec<Array>, options: &TextOptions) -> Result<Table> {
+    let mut columns = Vec::new();
+    let mut places = Vec::new();
+    for (array, Array { key, header, .. }) in arrays.iter().enumerate() {
+        if columns.len() + header.fields.len() > limits::COLUMNS {
+            fail!(Data, "{} is past the limit of {} columns", bytes.name(), limits::COLUMNS);
+        }
+        for (place, field) in header.fields.iter().enumerate() {
+            let kind = field.item_type.kind();
+            columns.push(Column { name: dotted(key, &field.name), kind, is_index: false });
+            places.push(FieldPlace { array, field: place });
+        }
+    }
+    let rows = arrays.iter().map(|array| array.header.rows).max().unwrap_or(0);
+    let syntax = CellSyntax::of_typed(options);
+    let name = bytes.name();
+    let file =
+        Arc::new(ArrayFile { bytes, arrays, columns: columns.clone(), places, rows, syntax });
+    Ok(Table::new(name, columns, RowCount::Exactly(rows), move |_| {
+        let blocks = file.arrays.iter().map(|_| None).collect();
+        Ok(ArrayReader { file: file.clone(), blocks, next_row: 0 })
+    }))
+}
+
+#[derive(Clone, Copy)]
+struct FieldPlace {
+    array: usize,
+    field: usize,
+}
+
+/// What all the readers of one file share.
+struct ArrayFile {
     bytes: ByteSource,
-    parts: Arc<[Part]>,
-    columns: Arc<[Column]>,
-    /// Each column's part, and its place in that.
-    places: Arc<[(usize, usize)]>,
-    notes: Vec<String>,
+    arrays: Vec<Array>,
+    columns: Vec<Column>,
+    /// Where each column is stored.
+    places: Vec<FieldPlace>,
+    rows: u64,
+    syntax: CellSyntax,
 }
 
-impl Table {
-    pub fn of_npy(bytes: ByteSource) -> Result<Self> {
-        let size = bytes.file()?.metadata().at(&bytes.path)?.len();
-        let array = Array::open(bytes.file()?, size).map_err(|error| error.in_file(&bytes.path))?;
-        let columns = (0..array.width).map(Column::numeric).collect();
-        let part = Part { array, entry: None, unpacked: bytes.clone().into() };
-        Ok(Self::new(bytes, vec![part], columns, Vec::new()))
-    }
-
-    /// Columns are named `key`, or `key.0`, `key.1`… for an array of two dimensions.
-    pub fn of_npz(bytes: ByteSource) -> Result<Self> {
-        let (path, mut archive) = (&bytes.path, archive(&bytes)?);
-        let (mut found, mut notes) = (Vec::new(), Vec::new());
-        for index in 0..archive.len() {
-            let entry = archive.by_index(index).at(path)?;
-            let name = String::from_utf8_lossy(entry.name_raw()).into_owned();
-            let (Some(key), size) = (name.strip_suffix(".npy"), entry.size()) else { continue };
-            if size > limits::UNPACKED_BYTES {
-                fail!(
-                    Data,
-                    "{}: {key:?} unpacks to more than the limit of {} GiB",
-                    path.display(),
-                    limits::UNPACKED_BYTES >> 30
-                );
+impl ArrayFile {
+    fn start_block(&self, array: &Array) -> Result<ArrayBlock> {
+        let path = &self.bytes.path;
+        let unpacked = match array.unpacked.get() {
+            Some(unpacked) => unpacked,
+            None => {
+                let mut archive = open_archive(&self.bytes)?;
+                let copy = ByteSource::temporary(path, archive.by_index(array.entry).at(path)?)?;
+                array.unpacked.get_or_init(|| copy)
             }
-            match Array::open(entry, size) {
-                Ok(array) => found.push((key.to_string(), index, array)),
-                Err(error) => notes.push(format!("left out the array {key:?}: {error}")),
-            }
-        }
-        let Some(rows) = found.iter().map(|(_, _, array)| array.rows).max() else {
-            fail!(
-                Data,
-                "{} is a zip archive without a usable array; save a spreadsheet as CSV. {}",
-                path.display(),
-                notes.join("; ")
-            );
         };
-        let (mut parts, mut columns) = (Vec::new(), Vec::new());
-        for (key, index, array) in found {
-            if array.rows != rows {
-                notes.push(format!(
-                    "left out the array {key:?}: it has {} rows, not {rows}",
-                    array.rows
-                ));
-            } else if columns.len() + array.width > limits::COLUMNS {
-                fail!(Data, "{} is past the limit of {} columns", path.display(), limits::COLUMNS);
-            } else {
-                let name =
-                    |column| if array.flat { key.clone() } else { format!("{key}.{column}") };
-                columns.extend((0..array.width).map(name).map(Column::numeric));
-                parts.push(Part { array, entry: Some(index), unpacked: OnceLock::new() });
-            }
-        }
-        Ok(Self::new(bytes, parts, columns, notes))
-    }
-
-    fn new(bytes: ByteSource, parts: Vec<Part>, columns: Vec<Column>, notes: Vec<String>) -> Self {
-        let places = parts
-            .iter()
-            .enumerate()
-            .flat_map(|(part, own)| (0..own.array.width).map(move |at| (part, at)));
-        Self {
-            bytes,
-            places: places.collect(),
-            parts: parts.into(),
-            columns: columns.into(),
-            notes,
-        }
-    }
-
-    fn block(&self, part: usize) -> Result<Block> {
-        let Part { array, entry, unpacked } = &self.parts[part];
-        let bytes = match (unpacked.get(), entry) {
-            (None, Some(entry)) => {
-                let copy = ByteSource::unpack(
-                    &self.bytes.path,
-                    archive(&self.bytes)?.by_index(*entry).at(&self.bytes.path)?,
-                )?;
-                unpacked.get_or_init(|| copy)
-            }
-            (known, _) => known.unwrap_or(&self.bytes),
-        };
-        Ok(Block::new(array.clone(), bytes.file()?))
+        Ok(ArrayBlock::new(unpacked.seekable()?))
     }
 }
 
-fn archive(bytes: &ByteSource) -> Result<zip::ZipArchive<std::io::BufReader<std::fs::File>>> {
-    let opened = zip::ZipArchive::new(std::io::BufReader::new(bytes.file()?));
-    opened.map_err(|error| {
-        Error::Data(format!("{} is damaged or cut short: {error}", bytes.path.display()))
-    })
+struct ArrayReader {
+    file: Arc<ArrayFile>,
+    /// For each array, once it has been wanted.
+    blocks: Vec<Option<ArrayBlock>>,
+    next_row: u64,
 }
 
-impl Source for Table {
-    fn columns(&self) -> &[Column] {
-        &self.columns
-    }
-
-    fn expected_rows(&self) -> Option<u64> {
-        Some(self.parts[0].array.rows)
-    }
-
-    fn notes(&self) -> Vec<String> {
-        self.notes.clone()
-    }
-
-    fn reader(&self) -> Result<Box<dyn Reader>> {
-        Ok(Box::new(Cursor {
-            table: self.clone(),
-            blocks: self.parts.iter().map(|_| None).collect(),
-            row: 0,
-        }))
-    }
-}
-
-struct Cursor {
-    table: Table,
-    /// For each part that has been wanted.
-    blocks: Vec<Option<Block>>,
-    row: u64,
-}
-
-impl Reader for Cursor {
-    fn skip(&mut self, rows: u64) -> Result<u64> {
-        let skipped = rows.min(self.table.parts[0].array.rows - self.row);
-        self.row += skipped;
-        Ok(skipped)
-    }
-
+impl Reader for ArrayReader {
     fn read(
         &mut self,
         wanted: &mut [WantedColumn],
         rows: usize,
         cells: &mut Vec<f64>,
     ) -> Result<usize> {
-        let (first_row, most) = (self.row, (READ_VALUES / self.table.columns.len()).max(16));
-        let (rows, table) = (self.skip(rows.min(most) as u64)? as usize, &self.table);
-        for (part, block) in self.blocks.iter_mut().enumerate() {
-            if wanted.iter().any(|own| table.places[own.column].0 == part) {
-                let block = match block {
+        let file = self.file.clone();
+        let first_row = self.next_row;
+        let row_bytes: usize = file.arrays.iter().map(|array| array.header.row_bytes).sum();
+        let rows = self.skip(rows.min((BLOCK_BYTES / row_bytes.max(1)).max(16)) as u64)? as usize;
+        let places: Vec<FieldPlace> =
+            wanted.iter().map(|wanted| file.places[wanted.column]).collect();
+        let mut is_fetched = vec![false; file.arrays.len()];
+        for place in &places {
+            if !std::mem::replace(&mut is_fetched[place.array], true) {
+                let array = &file.arrays[place.array];
+                let block = match &mut self.blocks[place.array] {
                     Some(block) => block,
-                    None => block.insert(table.block(part)?),
+                    empty => empty.insert(file.start_block(array)?),
                 };
-                block.fetch(first_row, rows).at(&table.bytes.path)?;
+                block.fetch(&array.header, first_row, rows).at(&file.bytes.path)?;
             }
         }
-        let columns = wanted.iter().map(|own| table.places[own.column]);
-        let columns: Vec<_> =
-            columns.filter_map(|(part, at)| Some(self.blocks[part].as_ref()?.column(at))).collect();
-        let place = Place { name: &table.bytes.path, columns: &table.columns, first_row };
-        place.gather(wanted, rows, cells, |row, index, own| {
-            own.meaning.of_number(columns[index].0[row * columns[index].1])
+        let columns = places.iter().filter_map(|place| {
+            Some(
+                self.blocks[place.array]
+                    .as_ref()?
+                    .column(&file.arrays[place.array].header, place.field),
+            )
+        });
+        let columns: Vec<ColumnCells> = columns.collect();
+        let span = RowSpan { table: &file.bytes.name(), columns: &file.columns, first_row, rows };
+        // An array that is a row short has missing cells in the last row.
+        span.gather(wanted, cells, |row, place, wanted| match &columns[place] {
+            ColumnCells::Numbers { values, step } => wanted
+                .meaning
+                .of_number(values.get(row * step).copied().unwrap_or(f64::NAN), &file.syntax),
+            ColumnCells::Texts(texts) => wanted
+                .meaning
+                .of_text(texts.get(row).map_or(b"", |text| text.trim_ascii()), &file.syntax),
         })
+    }
+
+    fn skip(&mut self, rows: u64) -> Result<u64> {
+        let skipped = rows.min(self.file.rows - self.next_row);
+        self.next_row += skipped;
+        Ok(skipped)
     }
 }

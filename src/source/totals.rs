@@ -1,0 +1,283 @@
+//! Leaves out the rows of totals or means with which a spreadsheet ends.
+
+use std::collections::HashSet;
+
+use super::cell_conversion::identity_of_word;
+use super::table::{Pass, RowCount, Table};
+use super::{Kind, Meaning, Reader, Source, WantedColumn};
+use crate::error::{Result, counted};
+
+/// Labels of a row that sums up the others. They may be in any letter case, and end in a colon.
+const SUMMARY_LABELS: [&str; 29] = [
+    "total",
+    "totals",
+    "grand total",
+    "overall",
+    "all",
+    "sum",
+    "mean",
+    "average",
+    "averages",
+    "avg",
+    "min",
+    "max",
+    "minimum",
+    "maximum",
+    "median",
+    "count",
+    "std",
+    "stdev",
+    "std dev",
+    "sd",
+    "summe",
+    "gesamt",
+    "mittelwert",
+    "moyenne",
+    "totale",
+    "totaal",
+    "合計",
+    "合计",
+    "итого",
+];
+/// How many rows at the end may sum up the others.
+const SUMMARY_ROWS: usize = 8;
+/// How many rows at the end are enough to show whether the last is odd.
+pub const ROWS_NEAR_END: u64 = 64;
+/// How many of the first columns are looked at.
+const COLUMNS: usize = 32;
+/// A table with no more cells than this is read through even if its end shows nothing odd.
+const SMALL_CELLS: u64 = 100_000;
+/// The relative error that rounding may leave in a total.
+const ROUNDING: f64 = 1e-3;
+
+/// `table` without any rows at its end that sum up the others. A pipe or a large gzip does not show
+/// its end, so there `sentinels` refuses a row of totals when it comes.
+pub fn leave_out(mut table: Table) -> Result<Table> {
+    let Some(rows) = table.rows.estimate() else { return Ok(table) };
+    let is_small = rows.saturating_mul(table.columns.len() as u64) <= SMALL_CELLS;
+    if !is_small && !ends_oddly(&table)? {
+        return Ok(table);
+    }
+    let Some(ending) = Ending::read(&table, table.reader()?) else { return Ok(table) };
+    let summary_rows = match ending.labelled_rows() {
+        rows @ 1.. if ending.bears_out_labels(rows) => rows as u64,
+        _ if ending.last_row_sums_up() => 1,
+        _ => return Ok(table),
+    };
+    let data_rows = ending.rows - summary_rows;
+    table.rows = RowCount::Exactly(data_rows);
+    let left_out = counted(summary_rows, "row");
+    table.notes.push(format!("left out {left_out} of totals or other summaries at the end"));
+    Ok(table.wrap_readers(move |reader, _| Box::new(FirstRows { reader, left: data_rows })))
+}
+
+/// Whether the last rows alone give a reason to read the whole table.
+fn ends_oddly(table: &Table) -> Result<bool> {
+    // Bare arrays come from programs, and unpacking one to see its end can be slow.
+    let has_labels = table.columns.iter().any(|column| column.kind != Kind::Number);
+    let reader = match (&table.start_near_end, table.rows) {
+        (Some(start), _) => start(Pass::LookAhead)?,
+        (None, RowCount::Exactly(rows)) if has_labels && table.target.is_none() => {
+            let mut reader = table.reader()?;
+            reader.skip(rows.saturating_sub(ROWS_NEAR_END))?;
+            reader
+        }
+        _ => return Ok(false),
+    };
+    Ok(Ending::read(table, reader).is_some_and(|ending| {
+        let stands_out = |cell: &Candidate| {
+            cell.is_quantity && cell.value.abs() > 10.0 * cell.above.largest.max(1e-9)
+        };
+        ending.labelled_rows() > 0
+            || ending.candidates(1).iter().any(|cell| stands_out(cell) || cell.is_blank_label())
+    }))
+}
+
+/// The sum and the largest size of a column's values.
+#[derive(Clone, Copy, Default)]
+pub struct ColumnSum {
+    pub count: u64,
+    pub sum: f64,
+    pub largest: f64,
+}
+
+impl ColumnSum {
+    fn add(&mut self, value: f64) {
+        if !value.is_nan() {
+            self.count += 1;
+            self.sum += value;
+            self.largest = self.largest.max(value.abs());
+        }
+    }
+
+    fn mean(&self) -> f64 {
+        self.sum / self.count as f64
+    }
+
+    /// Whether `value` is the total, and too large to be so by chance.
+    pub fn has_evident_total(&self, value: f64) -> bool {
+        is_near(value, self.sum, ROUNDING) && value.abs() > 3.0 * self.largest
+    }
+}
+
+fn is_near(value: f64, expected: f64, tolerance: f64) -> bool {
+    (value - expected).abs() < tolerance * expected.abs()
+}
+
+/// A cell of a row that may be a summary, beside the sum of the data above it.
+struct Candidate {
+    value: f64,
+    above: ColumnSum,
+    is_quantity: bool,
+    is_always_filled_above: bool,
+}
+
+impl Candidate {
+    fn is_blank_label(&self) -> bool {
+        !self.is_quantity && self.value.is_nan() && self.is_always_filled_above
+    }
+
+    fn is_total_or_mean(&self, tolerance: f64) -> bool {
+        [self.above.sum, self.above.mean()]
+            .iter()
+            .any(|&total| is_near(self.value, total, tolerance))
+    }
+}
+
+/// The last rows of a table, and what came before them. Words are held as their identities.
+struct Ending {
+    is_quantity: Vec<bool>,
+    summary_labels: HashSet<u64>,
+    rows: u64,
+    last_rows: Vec<Vec<f64>>,
+    earlier_sums: Vec<ColumnSum>,
+    earlier_labels: HashSet<u64>,
+}
+
+impl Ending {
+    /// `None` if the table has a fault, which is for the run to report.
+    fn read(table: &Table, mut reader: Box<dyn Reader>) -> Option<Self> {
+        let is_readable =
+            |kind: &Kind| !matches!(kind, Kind::Unreadable(_)) || *kind == Kind::dates();
+        let mut wanted: Vec<WantedColumn> = (0..table.columns.len().min(COLUMNS))
+            .filter(|&column| is_readable(&table.columns[column].kind))
+            .map(|column| WantedColumn { column, meaning: Meaning::Identity })
+            .collect();
+        let columns = wanted.iter().map(|wanted| &table.columns[wanted.column]);
+        let spellings =
+            SUMMARY_LABELS.iter().flat_map(|label| [label.to_string(), format!("{label}:")]);
+        let mut ending = Self {
+            is_quantity: columns
+                .map(|column| column.kind == Kind::Number && !column.is_index)
+                .collect(),
+            summary_labels: spellings
+                .map(|word| identity_of_word(word.as_bytes()).to_bits())
+                .collect(),
+            rows: 0,
+            last_rows: Vec::new(),
+            earlier_sums: vec![ColumnSum::default(); wanted.len()],
+            earlier_labels: HashSet::new(),
+        };
+        let width = Some(wanted.len()).filter(|&width| width > 0)?;
+        let mut cells = Vec::new();
+        while let count @ 1.. = reader.read(&mut wanted, 1024, &mut cells).ok()? {
+            ending.rows += count as u64;
+            let earlier = cells.len().saturating_sub(SUMMARY_ROWS * width);
+            for row in cells[..earlier].chunks(width) {
+                ending.earlier_labels.extend(ending.label_of(row));
+                ending.earlier_sums.iter_mut().zip(row).for_each(|(sum, &value)| sum.add(value));
+            }
+            cells.drain(..earlier);
+        }
+        ending.last_rows = cells.chunks(width).map(<[f64]>::to_vec).collect();
+        (ending.rows > 3).then_some(ending)
+    }
+
+    /// The row's summary label. One among the quantities is looked for only in the first column.
+    fn label_of(&self, row: &[f64]) -> Option<u64> {
+        let labels = (0..row.len()).filter(|&column| column == 0 || !self.is_quantity[column]);
+        labels.map(|column| row[column].to_bits()).find(|bits| self.summary_labels.contains(bits))
+    }
+
+    /// How many rows at the end have a summary label that no other row has.
+    fn labelled_rows(&self) -> usize {
+        let labels: Vec<Option<u64>> =
+            self.last_rows.iter().map(|row| self.label_of(row)).collect();
+        let is_unique = |label: &u64| {
+            !self.earlier_labels.contains(label)
+                && labels.iter().flatten().filter(|other| *other == label).count() == 1
+        };
+        labels.iter().rev().take_while(|label| label.as_ref().is_some_and(is_unique)).count()
+    }
+
+    /// The cells of the last `rows` rows, each beside the sum of its column over the other rows.
+    fn candidates(&self, rows: usize) -> Vec<Candidate> {
+        let (data, summaries) = self.last_rows.split_at(self.last_rows.len() - rows);
+        let mut sums = self.earlier_sums.clone();
+        for row in data {
+            sums.iter_mut().zip(row).for_each(|(sum, &value)| sum.add(value));
+        }
+        let cells = summaries.iter().flat_map(|row| row.iter().enumerate());
+        let candidates = cells.map(|(column, &value)| Candidate {
+            value,
+            above: sums[column],
+            is_quantity: self.is_quantity[column],
+            is_always_filled_above: sums[column].count + rows as u64 == self.rows,
+        });
+        candidates.collect()
+    }
+
+    /// Whether some number in the labelled rows is a mean or a total, or stands out as one would.
+    /// A label alone could be a name, or a level such as "average".
+    fn bears_out_labels(&self, rows: usize) -> bool {
+        self.candidates(rows).iter().any(|Candidate { value, above, is_quantity, .. }| {
+            let is_mean = (value - above.mean()).abs() < 0.01 * above.largest;
+            let is_total = is_near(*value, above.sum, 0.01) || value.abs() > 2.0 * above.largest;
+            *is_quantity && above.count >= 3 && (is_mean || is_total)
+        })
+    }
+
+    /// Whether the numbers alone show that the last row is a summary.
+    fn last_row_sums_up(&self) -> bool {
+        let cells = self.candidates(1);
+        let mut quantities = cells.iter().filter(|cell| cell.is_quantity && !cell.value.is_nan());
+        // Whole numbers and constant columns often equal their sum or mean by chance.
+        let is_exact = |cell: &Candidate| {
+            cell.above.count >= 20
+                && (cell.value * 1e4).fract().abs() > 1e-3
+                && !is_near(cell.value.abs(), cell.above.largest, ROUNDING)
+                && cell.is_total_or_mean(1e-12)
+        };
+        let is_evident = |cell: &Candidate| cell.above.has_evident_total(cell.value);
+        quantities.clone().any(is_evident)
+            || quantities.clone().count() > 0 && quantities.clone().all(is_exact)
+            || cells.iter().any(Candidate::is_blank_label)
+                && quantities.clone().count() > 0
+                && quantities.all(|cell| cell.is_total_or_mean(ROUNDING))
+    }
+}
+
+/// A reader that ends early.
+struct FirstRows {
+    reader: Box<dyn Reader>,
+    left: u64,
+}
+
+impl Reader for FirstRows {
+    fn read(
+        &mut self,
+        wanted: &mut [WantedColumn],
+        rows: usize,
+        cells: &mut Vec<f64>,
+    ) -> Result<usize> {
+        let count = self.reader.read(wanted, self.left.min(rows as u64) as usize, cells)?;
+        self.left -= count as u64;
+        Ok(count)
+    }
+
+    fn skip(&mut self, rows: u64) -> Result<u64> {
+        let skipped = self.reader.skip(rows.min(self.left))?;
+        self.left -= skipped;
+        Ok(skipped)
+    }
+}
