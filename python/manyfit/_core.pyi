@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 _Array: TypeAlias = NDArray[np.float64]
 _Path: TypeAlias = str | PathLike[str]
-_Data: TypeAlias = tuple[list[str], list[_Array], list[list[str]]] | _Path
+_Data: TypeAlias = tuple[list[str], list[_Array], list[list[str]]] | _Path | list[_Path]
 _Column: TypeAlias = tuple[str, _Array, list[str]]
 
 def setting_names() -> list[str]: ...

@@ -104,9 +104,9 @@ pub struct EnsembleFlags {
 #[derive(Args)]
 pub struct SharedFlags {
     /// Delimited or LIBSVM text (gzipped or not), .npy, .npz, Parquet, - for standard input,
-    /// or stream:KIND (see `manyfit stream`)
+    /// or stream:KIND (see `manyfit stream`). Several files are read in order
     #[arg(required_unless_present = "resume")]
-    pub input: Option<Input>,
+    pub input: Vec<PathBuf>,
 
     /// Adds a column at lags A to B as features
     #[arg(long, value_name = "COLUMN=A-B", help_heading = "Columns")]
@@ -220,6 +220,15 @@ pub struct TextFlags {
     /// The first row is data
     #[arg(long)]
     no_header: bool,
+    /// More spellings of a missing cell, such as -999
+    #[arg(long, value_name = "VALUES", value_delimiter = ',', allow_hyphen_values = true)]
+    missing: Vec<String>,
+    /// The text's encoding, such as windows-1252 [default: UTF-8, or UTF-16 if it is marked]
+    #[arg(long, value_name = "NAME")]
+    encoding: Option<String>,
+    /// Reads the rows as they stand, even if their dates show the newest first
+    #[arg(long)]
+    keep_order: bool,
 }
 
 impl TextFlags {
@@ -229,6 +238,9 @@ impl TextFlags {
             header: (self.header || self.no_header).then_some(self.header),
             skip_lines: self.skip_lines,
             decimal_comma: self.decimal.as_ref().map(|mark| mark == ","),
+            missing: self.missing.clone(),
+            encoding: self.encoding.clone(),
+            keep_order: self.keep_order,
         }
     }
 }
@@ -255,7 +267,7 @@ impl SharedFlags {
             shard: self.shard.unwrap_or(Shard::WHOLE),
             backend: self.placing.backend.unwrap_or_default(),
             // Only a resumed run has no input, and it has its own.
-            ..Spec::ensemble(self.input.clone().unwrap_or(Input::Frame(Default::default())))
+            ..Spec::ensemble(Input::Frame(Default::default()))
         }
     }
 }

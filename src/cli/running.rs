@@ -19,6 +19,7 @@ const QUIET: Duration = Duration::from_millis(500);
 static STOP: AtomicBool = AtomicBool::new(false);
 
 pub fn run(spec: &Spec, flags: &SharedFlags, out: &mut dyn Write) -> Result<()> {
+    let spec = &Spec { input: crate::Input::from_arguments(&flags.input)?, ..spec.clone() };
     let mut folder = match (&flags.resume, &flags.out) {
         (Some(resumed), Some(other)) if resumed != other => {
             fail!(Invalid, "--resume continues a run in place, so it cannot go with another --out")
@@ -48,8 +49,11 @@ pub fn run(spec: &Spec, flags: &SharedFlags, out: &mut dyn Write) -> Result<()> 
     };
     let run = aloud(options, &|options| match flags.resume {
         Some(_) => {
-            let (input, rows, backend) =
-                (flags.input.clone(), spec.rows.clone(), flags.placing.backend);
+            let (input, rows, backend) = (
+                (!flags.input.is_empty()).then(|| spec.input.clone()),
+                spec.rows.clone(),
+                flags.placing.backend,
+            );
             crate::resume(
                 &Resumption { input, rows, backend, expected: Some(spec.clone()) },
                 options,

@@ -66,6 +66,9 @@ impl Spec {
         flags.each("--skip-lines", text.skip_lines);
         flags.switch("--header", text.header == Some(true));
         flags.switch("--no-header", text.header == Some(false));
+        flags.each("--missing", &text.missing);
+        flags.each("--encoding", &text.encoding);
+        flags.switch("--keep-order", text.keep_order);
         flags.each("--burn-in", self.burn_in);
         flags.each("--holdout", self.holdout);
         flags.each("--loss", self.loss.map(|loss| loss.name()));
@@ -84,7 +87,7 @@ impl Spec {
     /// The command that runs it, quoted for a POSIX shell. A table in memory is shown as `DATA`.
     pub fn command(&self) -> String {
         let input = match &self.input {
-            Input::File(path) => path.to_string_lossy().into_owned(),
+            Input::File(_) | Input::Files(_) => String::new(),
             Input::Stream(stream) => format!("stream:{stream}"),
             Input::Pendulum(own) => format!(
                 "stream:pendulum,rows={},mass={},noise={},seed={}",
@@ -92,6 +95,8 @@ impl Spec {
             ),
             Input::Frame(_) => "DATA".into(),
         };
+        let paths: Vec<String> =
+            self.input.paths().iter().map(|path| quote(&path.to_string_lossy())).collect();
         let rows = self.rows.as_ref().map(|rows| match rows.end {
             u64::MAX => format!("{}:", rows.start),
             end => format!("{}:{end}", rows.start),
@@ -99,7 +104,7 @@ impl Spec {
         let mut command = format!(
             "manyfit {} {}",
             if self.ensemble.is_some() { "ensemble" } else { "sweep" },
-            quote(&input)
+            if paths.is_empty() { quote(&input) } else { paths.join(" ") }
         );
         for (flag, value) in rows.map(|rows| ("--rows", Some(rows))).into_iter().chain(self.flags())
         {

@@ -7,7 +7,7 @@ use super::passage::{Passage, read_ahead};
 use super::spec::{Modelling, Spec, before_holdout};
 use super::terms::expansion;
 use super::warden::Warden;
-use crate::columns::selection::{find_all, find_array};
+use crate::columns::names::NameIndex;
 use crate::columns::transitions::{TransitionColumns, TransitionNames};
 use crate::ensemble::{Dynamics, Ensemble, History};
 use crate::error::{Result, fail};
@@ -60,7 +60,8 @@ pub fn start(spec: &Spec, own: &Modelling, warden: &mut Warden) -> Result<Job> {
     };
     let mut dynamics = Dynamics {
         reward: !before.reward.is_empty(),
-        angles: find_all(&own.angles, columns)?
+        angles: NameIndex::new(columns)
+            .find_all(&own.angles)?
             .into_iter()
             .map(|column| place(&before, column, columns))
             .collect::<Result<_>>()?,
@@ -184,7 +185,7 @@ fn walker(spec: &Spec, selected: TransitionColumns, columns: &[Column]) -> Resul
         [2, 3, 4, 5].map(|part| ranges[part].clone());
     // Lag 0 is an input already.
     for lags in spec.columns.lags.iter().filter(|lags| (lags.first, lags.last) != (0, 0)) {
-        for column in find_array(&lags.column, columns)? {
+        for column in NameIndex::new(columns).find_array(&lags.column)? {
             walker.history.push(History {
                 column: place(&walker, column, columns)?,
                 first: lags.first.max(1),

@@ -36,6 +36,9 @@ impl Passage {
         }
         let input = match input {
             Input::File(path) if input.is_lasting() => Input::File(std::path::absolute(path)?),
+            Input::Files(paths) if input.is_lasting() => {
+                Input::Files(paths.iter().map(std::path::absolute).collect::<std::io::Result<_>>()?)
+            }
             other => other.clone(),
         };
         Ok(Self { input, start, rows: 0, end, fingerprint: 0 })
@@ -92,8 +95,7 @@ pub fn go_on(
             }
             next = Passage::new(input, Some(known.rest().start..end))?;
             break;
-        } else if known.input == next.input && matches!(input, Input::File(_)) && input.is_lasting()
-        {
+        } else if known.input == next.input && !input.paths().is_empty() && input.is_lasting() {
             let read = known.rest().start;
             fail!(
                 Data,

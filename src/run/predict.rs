@@ -5,7 +5,8 @@ use std::ops::Range;
 use super::Run;
 use super::job::{Learners, Names, Record};
 use super::passage::read_ahead;
-use crate::columns::selection::{check_readable, find};
+use crate::columns::names::NameIndex;
+use crate::columns::selection::check_readable;
 use crate::ensemble::Ensemble;
 use crate::ensemble::accuracy::LEVELS;
 use crate::error::{Result, fail, listed};
@@ -190,12 +191,13 @@ fn match_columns(
         columns.iter_mut().zip(rest).for_each(|(column, name)| column.name = name.clone());
     }
     let same = columns.iter().map(|own| &own.name).eq(&record.columns);
+    let index = NameIndex::new(&columns);
     let mut found = Vec::new();
     for (cell, own) in
         wanted.iter().enumerate().filter(|(cell, _)| predictor.need(*cell) != Need::Never)
     {
         let name = &record.columns[own.column];
-        match if same { Ok(own.column) } else { find(name, &columns) } {
+        match if same { Ok(own.column) } else { index.find(name) } {
             Ok(column) => {
                 check_readable(&columns[column])?;
                 found.push((cell, WantedColumn { column, ..own.clone() }));

@@ -14,10 +14,9 @@ use crate::grid::{Grid, Search, SettingsTable, Shard};
 use crate::limits;
 use crate::math::loss::Loss;
 use crate::results::summary;
-use crate::source::ByteSource;
 use crate::source::Input;
 use crate::source::Records;
-use crate::source::{Dialect, TextOptions};
+use crate::source::TextOptions;
 use crate::task::Task;
 
 /// A sweep or an ensemble over an input. The fields are the command's flags.
@@ -210,10 +209,8 @@ pub(super) fn before_holdout(rows: u64, share: f64) -> u64 {
 
 /// Columns of results are passed over, so that rows of a `summary.csv` can be run again.
 fn read_settings(path: &Path) -> Result<SettingsTable> {
-    let (bytes, options) =
-        (ByteSource::new(path)?, TextOptions { skip_lines: Some(0), ..TextOptions::default() });
-    let (mut records, mut rows) =
-        (Records::open(&bytes, Dialect::sniff(&bytes, &options)?)?, Vec::<Vec<String>>::new());
+    let mut records = Records::of_file(path)?;
+    let mut rows = Vec::<Vec<String>>::new();
     while rows.len() <= limits::LEARNERS + 1 && records.advance()? {
         // No setting has a comma in it, so one in a cell can only be a decimal mark.
         rows.push(

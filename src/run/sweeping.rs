@@ -43,8 +43,14 @@ pub fn start(spec: &Spec, warden: &mut Warden) -> Result<Job> {
     };
     let chosen = SelectedColumns::new(&spec.columns, &*source).map_err(explain)?;
     notes.extend(chosen.notes.iter().cloned());
-    let classes =
-        levels::classes(&*source, &chosen.targets, spec.loss, &spec.columns.classes, &rows)?;
+    let classes = levels::classes(
+        &*source,
+        &chosen.targets,
+        spec.loss,
+        &spec.columns.classes,
+        &rows,
+        &mut notes,
+    )?;
     let targets: Vec<String> =
         chosen.targets.iter().map(|&target| columns[target].name.clone()).collect();
     let lags_target = chosen.features.iter().any(|feature| feature.0 == chosen.targets[0]);
@@ -55,7 +61,8 @@ pub fn start(spec: &Spec, warden: &mut Warden) -> Result<Job> {
             targets[0]
         );
     }
-    let levels = chosen.one_hot.iter().map(|&column| levels::one_hot(&*source, column, &rows));
+    let levels =
+        chosen.one_hot.iter().map(|&column| levels::one_hot(&*source, column, &rows, &mut notes));
     let assembler =
         Assembler::new(&chosen, columns, classes.clone(), levels.collect::<Result<_>>()?);
     let (mut features, origins): (Vec<_>, Vec<_>) = assembler
@@ -110,6 +117,11 @@ pub fn start(spec: &Spec, warden: &mut Warden) -> Result<Job> {
         learners: Learners::Sweep(Box::new(Sweep::new(grid, placement)?), assembler),
     };
     stream(&mut job, &blocks, warden)?;
+    for note in source.notes() {
+        if !job.record.notes.contains(&note) {
+            job.record.notes.push(note);
+        }
+    }
     Ok(job)
 }
 

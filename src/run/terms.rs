@@ -1,7 +1,8 @@
 //! Finds the features that `--poly-of` names.
 
 use super::spec::Spec;
-use crate::columns::selection::{Lags, find, find_all};
+use crate::columns::names::NameIndex;
+use crate::columns::selection::Lags;
 use crate::error::{Result, fail};
 use crate::features::expand::Expansion;
 use crate::source::Column;
@@ -13,11 +14,12 @@ pub fn expansion(
     features: &[(usize, usize)],
 ) -> Result<Expansion> {
     let terms = &spec.terms;
+    let index = NameIndex::new(columns);
     let mut of = Vec::new();
     for entry in &terms.of {
         let (named, lags) =
-            match (find_all(std::slice::from_ref(entry), columns), entry.parse::<Lags>()) {
-                (Err(_), Ok(lags)) => (vec![find(&lags.column, columns)?], lags.first..=lags.last),
+            match (index.find_all(std::slice::from_ref(entry)), entry.parse::<Lags>()) {
+                (Err(_), Ok(lags)) => (vec![index.find(&lags.column)?], lags.first..=lags.last),
                 (named, _) => (named?, 0..=usize::MAX),
             };
         let before = of.len();
