@@ -24,6 +24,8 @@ mod pipe;
 mod prefetch;
 mod sentinels;
 mod table;
+#[cfg(test)]
+mod tests;
 mod time_order;
 mod totals;
 

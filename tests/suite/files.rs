@@ -28,7 +28,7 @@ fn clean() -> String {
     format!("a,b,c,y\n{}", lines(",", "\n"))
 }
 
-fn gzip(text: &str) -> Vec<u8> {
+pub fn gzip(text: &str) -> Vec<u8> {
     let mut encoder = GzEncoder::new(Vec::new(), Default::default());
     encoder.write_all(text.as_bytes()).unwrap();
     encoder.finish().unwrap()
@@ -40,7 +40,7 @@ fn summary(desk: &Desk, content: impl AsRef<[u8]>, flags: &str) -> String {
     desk.text("run/summary.csv")
 }
 
-fn piped(desk: &Desk, content: &[u8], words: &str) -> std::process::Output {
+pub fn piped(desk: &Desk, content: &[u8], words: &str) -> std::process::Output {
     let mut child = desk
         .command(words)
         .stdin(Stdio::piped())
@@ -119,7 +119,7 @@ fn a_large_file_reads_as_it_does_through_a_pipe() {
     desk.fails(&format!("sweep data {flags}"), &[&line, "oops"]);
 }
 
-fn parquet(names: &[&str], rows: &[Vec<f64>]) -> Vec<u8> {
+pub fn parquet(names: &[&str], rows: &[Vec<f64>]) -> Vec<u8> {
     let fields: String = names.iter().map(|name| format!("required double {name};")).collect();
     let schema =
         parquet::schema::parser::parse_message_type(&format!("message table {{ {fields} }}"))

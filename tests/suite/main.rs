@@ -5,6 +5,7 @@ mod common;
 mod decisions;
 mod device;
 mod ensembles;
+mod exports;
 mod files;
 mod oracles;
 mod order;
