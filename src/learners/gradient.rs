@@ -35,22 +35,21 @@ pub const STEPPING: [Setting; 6] = [
     plan::BATCH,
 ];
 
-/// The shared fields, followed by the optimiser's `own`.
-pub fn fields(kernel: &Kernel, own: impl IntoIterator<Item = Field>) -> Vec<Field> {
+/// The shared fields, followed by the optimiser's.
+pub fn fields(kernel: &Kernel, optimizer: impl IntoIterator<Item = Field>) -> Vec<Field> {
     let timed = ["power", "exponential", "cosine"].iter().any(|word| kernel.is("schedule", word));
+    let linear_intercept = kernel.intercept && kernel.network.is_none();
+    let warms_up = kernel.is_on("warmup");
     let shared = [
-        (true, Field::constant("lr", |s| s.of("lr"))),
-        (
-            kernel.intercept && kernel.network.is_none(),
-            Field::constant("intercept_lr", |s| s.of("intercept_lr")),
-        ),
-        (timed, Field::constant("pace", |s| 1.0 / s.of("timescale"))),
-        (kernel.is("schedule", "power"), Field::constant("power", |s| s.of("power"))),
-        (kernel.is_on("warmup"), Field::constant("warmup_pace", |s| 1.0 / s.of("warmup").max(1.0))),
-        (kernel.is_on("l2"), Field::constant("l2", |s| s.of("l2"))),
-        (kernel.is_on("batched"), Field::zeros("gradient_sum", Extent::Weights)),
+        Field::constant("lr", |s| s.of("lr")),
+        Field::constant("intercept_lr", |s| s.of("intercept_lr")).only_if(linear_intercept),
+        Field::constant("pace", |s| 1.0 / s.of("timescale")).only_if(timed),
+        Field::constant("power", |s| s.of("power")).only_if(kernel.is("schedule", "power")),
+        Field::constant("warmup_pace", |s| 1.0 / s.of("warmup").max(1.0)).only_if(warms_up),
+        Field::constant("l2", |s| s.of("l2")).only_if(kernel.is_on("l2")),
+        Field::zeros("gradient_sum", Extent::Weights).only_if(kernel.is_on("batched")),
     ];
-    shared.into_iter().filter_map(|(needed, field)| needed.then_some(field)).chain(own).collect()
+    shared.into_iter().chain(optimizer).collect()
 }
 
 pub fn robbins_monro(settings: &Settings) -> Option<RobbinsMonro> {

@@ -28,13 +28,12 @@ impl HeadConfig {
     }
 }
 
-pub fn fields(kernel: &Kernel) -> impl Iterator<Item = Field> + use<> {
-    let fields = [
-        (kernel.bootstrap, Field::constant("identity", |_| 0.0)),
-        (kernel.tracks_noise(), Field::zeros("noise_mean", Extent::Outputs)),
-        (kernel.tracks_noise(), Field::zeros("noise_rows", Extent::Number)),
-    ];
-    fields.into_iter().filter_map(|(needed, field)| needed.then_some(field))
+pub fn fields(kernel: &Kernel) -> [Field; 3] {
+    [
+        Field::constant("identity", |_| 0.0).only_if(kernel.bootstrap),
+        Field::zeros("noise_mean", Extent::Outputs).only_if(kernel.tracks_noise()),
+        Field::zeros("noise_rows", Extent::Number).only_if(kernel.tracks_noise()),
+    ]
 }
 
 pub struct Head<'a, V> {

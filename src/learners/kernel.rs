@@ -111,7 +111,7 @@ impl Kernel {
                 shape.filter_map(|setting| settings.number(setting.name)).sum()
             }),
         ];
-        fields.extend(head::fields(self).chain((self.family.fields)(self)));
+        fields.extend(head::fields(self).into_iter().chain((self.family.fields)(self)));
         if self.network.is_some() {
             // Its arrays are whole vectors long, so side by side they all stay aligned.
             fields.sort_by_key(|field| field.extent != Extent::Weights);

@@ -54,12 +54,12 @@ impl Learner for Mlp {
         fields: |kernel| {
             let optimizers = [Adam::FAMILY, Sgd::FAMILY, Adagrad::FAMILY];
             let chosen = optimizers.iter().filter(|family| kernel.is("optimizer", family.name));
-            let own = [
+            let limits = [
                 Field::constant("weight_decay", |s| s.of("weight_decay")),
                 Field::constant("clip", |s| s.of("clip")),
             ];
-            let own = own.into_iter().filter(|field| kernel.is_on(field.name));
-            chosen.flat_map(|family| (family.fields)(kernel)).chain(own).collect()
+            let limits = limits.map(|field| field.only_if(kernel.is_on(field.name)));
+            chosen.flat_map(|family| (family.fields)(kernel)).chain(limits).collect()
         },
         shader: include_str!("../../shaders/learners/mlp.wgsl"),
         reading: Reading::Network,

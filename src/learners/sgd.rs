@@ -34,7 +34,7 @@ impl Learner for Sgd {
                 Field::constant("momentum", |s| s.of("momentum")),
                 Field::zeros("velocity", Extent::Weights),
             ];
-            gradient::fields(kernel, heavy.into_iter().filter(|_| kernel.is_on("momentum")))
+            gradient::fields(kernel, heavy.map(|field| field.only_if(kernel.is_on("momentum"))))
         },
         shader: include_str!("../../shaders/learners/sgd.wgsl"),
         reading: Reading::PlainRows,

@@ -28,11 +28,12 @@ pub struct Field {
     pub extent: Extent,
     /// What every cell starts as. It is worked out in f64, so that 1 − λ keeps its digits.
     pub start: fn(&Settings) -> f64,
+    present: bool,
 }
 
 impl Field {
     pub const fn new(name: &'static str, extent: Extent, start: fn(&Settings) -> f64) -> Self {
-        Self { name, extent, start }
+        Self { name, extent, start, present: true }
     }
 
     pub const fn zeros(name: &'static str, extent: Extent) -> Self {
@@ -42,6 +43,11 @@ impl Field {
     pub const fn constant(name: &'static str, value: fn(&Settings) -> f64) -> Self {
         Self::new(name, Extent::Constant, value)
     }
+
+    /// A field that only some kernels have. In the others its name is known, but it has no slots.
+    pub const fn only_if(self, present: bool) -> Self {
+        Self { present, ..self }
+    }
 }
 
 /// Fields, and the slots that each takes in a learner's state.
@@ -49,12 +55,14 @@ impl Field {
 pub struct Layout {
     pub fields: Vec<(Field, Range<usize>)>,
     pub slots: usize,
+    absent: Vec<&'static str>,
 }
 
 impl Layout {
     pub fn new(declared: Vec<Field>, features: usize, outputs: usize, weights: usize) -> Self {
-        let mut layout = Self { fields: Vec::new(), slots: 0 };
-        for field in declared {
+        let absent = declared.iter().filter(|field| !field.present).map(|field| field.name);
+        let mut layout = Self { fields: Vec::new(), slots: 0, absent: absent.collect() };
+        for field in declared.into_iter().filter(|field| field.present) {
             let first = layout.slots;
             layout.slots += match field.extent {
                 Extent::Constant | Extent::Number => 1,
@@ -69,9 +77,16 @@ impl Layout {
         layout
     }
 
+    /// Where a field is among `fields`, unless this kernel leaves it out. Panics on an unknown name.
+    fn index_of(&self, name: &str) -> Option<usize> {
+        let index = self.fields.iter().position(|(field, _)| field.name == name);
+        assert!(index.is_some() || self.absent.contains(&name), "no state field is named {name}");
+        index
+    }
+
+    /// Empty if this kernel leaves the field out.
     pub fn slots_of(&self, name: &str) -> Range<usize> {
-        let found = self.fields.iter().find(|(field, _)| field.name == name);
-        found.map_or(0..0, |(_, slots)| slots.clone())
+        self.index_of(name).map_or(0..0, |index| self.fields[index].1.clone())
     }
 
     /// Writes the state of a learner that has seen nothing.
@@ -82,24 +97,23 @@ impl Layout {
     }
 
     /// Cuts `state` into its fields.
-    pub fn split<'a, V>(&self, mut state: &'a mut [V]) -> State<'a, V> {
-        let parts = self.fields.iter().map(|(field, slots)| {
-            let part;
-            (part, state) = std::mem::take(&mut state).split_at_mut(slots.len());
-            (field.name, part)
-        });
-        State(parts.collect())
+    pub fn split<'a, V>(&'a self, mut state: &'a mut [V]) -> State<'a, V> {
+        let parts = self.fields.iter().map(|(_, slots)| state.split_off_mut(..slots.len()));
+        State { layout: self, parts: parts.collect() }
     }
 }
 
 /// One learner's or one tile's state, from which a rule takes its fields by name.
-pub struct State<'a, V>(Vec<(&'static str, &'a mut [V])>);
+pub struct State<'a, V> {
+    layout: &'a Layout,
+    parts: Vec<Option<&'a mut [V]>>,
+}
 
 impl<'a, V: Real> State<'a, V> {
-    /// Empty if this kernel has no such field.
+    /// Empty if this kernel leaves the field out.
     pub fn take(&mut self, name: &str) -> &'a mut [V] {
-        let found = self.0.iter_mut().find(|(own, _)| *own == name);
-        found.map_or(&mut [], |(_, part)| std::mem::take(part))
+        let Some(index) = self.layout.index_of(name) else { return &mut [] };
+        self.parts[index].take().expect("a field is taken once")
     }
 
     #[inline(always)]
@@ -117,4 +131,13 @@ impl<'a, V: Real> State<'a, V> {
     pub fn optional(&mut self, name: &str) -> Option<V> {
         self.take(name).first().copied()
     }
+}
+
+#[test]
+#[should_panic(expected = "no state field is named weihgts")]
+fn a_misspelt_field_is_not_taken_for_an_absent_one() {
+    let fields = vec![Field::zeros("weights", Extent::Weights).only_if(false)];
+    let layout = Layout::new(fields, 2, 1, 2);
+    assert!(layout.split::<f64>(&mut []).take("weights").is_empty());
+    layout.split::<f64>(&mut []).take("weihgts");
 }
