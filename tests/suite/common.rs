@@ -12,14 +12,89 @@ fn has(family: &Family, axes: &str) -> bool {
 
 /// `count` tame learners, with each of `extras` that the family has.
 fn axes(family: &Family, count: usize, extras: &[&str]) -> String {
-    let own = ["hidden=9x5"].iter().chain(extras).filter(|extra| has(family, extra));
-    format!("{} {}:{count}", own.copied().collect::<Vec<_>>().join(" "), family.tame_range)
+    let wanted = ["hidden=9x5"].iter().chain(extras).filter(|extra| has(family, extra));
+    format!("{} {}:{count}", wanted.copied().collect::<Vec<_>>().join(" "), family.tame_range)
+}
+
+/// What a learner has learned: its weights or, since a network shows none, its predictions and
+/// their variances for the first rows of `data`.
+fn learned(sweep: &mut Sweep, learner: usize, data: &Data) -> Vec<f64> {
+    let model = sweep.model(learner).unwrap();
+    if !sweep.grid().family(learner).is_network() {
+        return model.weights().to_vec();
+    }
+    let predictions = model.predict(data.rows(0, 20).x).unwrap();
+    [predictions.values, predictions.variances.unwrap_or_default()].concat()
+}
+
+/// A sweep that has been given its last row.
+struct Finished {
+    results: Results,
+    /// What each network has [`learned`]; the results hold a linear learner's weights.
+    networks: Vec<Vec<f64>>,
+}
+
+impl Finished {
+    fn new(sweep: &mut Sweep, data: &Data) -> Self {
+        let results = sweep.finish().unwrap();
+        let grid = &results.grid;
+        let networks = (0..grid.learners()).filter(|&learner| grid.family(learner).is_network());
+        Self { networks: networks.map(|learner| learned(sweep, learner, data)).collect(), results }
+    }
+
+    fn run(family: &Family, data: &Data, axes: &str, backend: Backend) -> Self {
+        let mut sweep = data.start(family.name, axes, backend);
+        sweep.learn(data.rows(0, data.len())).unwrap();
+        Self::new(&mut sweep, data)
+    }
+
+    fn bits(&self, learner: usize) -> Vec<u64> {
+        let network = self.networks.get(learner).into_iter().flatten().map(|value| value.to_bits());
+        bits(&self.results, learner).into_iter().chain(network).collect()
+    }
+
+    fn all_bits(&self) -> Vec<Vec<u64>> {
+        (0..self.results.grid.learners()).map(|learner| self.bits(learner)).collect()
+    }
 }
 
 fn follows(family: &Family, data: &Data, axes: &str) {
-    let reference = data.run(family.name, axes, Backend::Reference);
+    let reference = Finished::run(family, data, axes, Backend::Reference);
     for backend in FAST {
-        assert_follows(&data.run(family.name, axes, backend), &reference, (backend, &data.task));
+        let found = Finished::run(family, data, axes, backend);
+        assert_follows(&found.results, &reference.results, (backend, &data.task));
+        for (found, wanted) in found.networks.iter().zip(&reference.networks) {
+            assert_near(found, wanted, 1e-3, (backend, axes, &data.task));
+        }
+    }
+}
+
+/// Over hundreds of rows rounding adds up, so `follows` is loose. One step leaves no such room.
+#[test]
+fn one_step_from_the_same_state_moves_every_weight_as_the_reference_does() {
+    for family in FAMILIES {
+        let data = Data::new(family.losses[0], 5, 61);
+        let axes = axes(family, 3, &["l2=0.01"]);
+        let mut start = data.start(family.name, &axes, Backend::Cpu);
+        start.learn(data.rows(0, 60)).unwrap();
+        let snapshot = start.snapshot().unwrap();
+        let [reference, cpu, gpu] = BACKENDS.map(|backend| {
+            let mut sweep = data.start(family.name, &axes, backend);
+            sweep.restore(&snapshot).unwrap();
+            sweep.learn(data.rows(60, 61)).unwrap();
+            [0, 1, 2].map(|learner| learned(&mut sweep, learner, &data))
+        });
+        for (learner, wanted) in reference.iter().enumerate() {
+            let before = learned(&mut start, learner, &data);
+            let largest = |values: &[f64]| values.iter().fold(0.0, |most, v| v.abs().max(most));
+            let step: Vec<f64> = wanted.iter().zip(before).map(|(new, old)| new - old).collect();
+            let room = 1e-5 * largest(&step) + f64::from(f32::EPSILON) * largest(wanted);
+            assert!(largest(&step) > 100.0 * room, "{} hardly moved: {step:?}", family.name);
+            for found in [&cpu[learner], &gpu[learner]] {
+                let close = found.iter().zip(wanted).all(|(a, b)| (a - b).abs() <= room);
+                assert!(close, "{}: found {found:?}, wanted {wanted:?} ± {room}", family.name);
+            }
+        }
     }
 }
 
@@ -36,7 +111,7 @@ fn follows_the_reference_under_every_loss() {
 fn follows_the_reference_with_every_kind_of_setting() {
     let variants = [
         "l2=0.01 intercept_lr=0.002",
-        "l2=0.05 optimizer=adam beta1=0.5",
+        "l2=0.05 beta1=0.5",
         "schedule=inverse warmup=30 batch=4",
         "momentum=0.8 l2=0.001",
         "covariance=diagonal batch=10",
@@ -45,17 +120,14 @@ fn follows_the_reference_with_every_kind_of_setting() {
         "optimizer=sgd activation=tanh output=point momentum=0.5 clip=0.5",
         "optimizer=adagrad activation=relu weight_decay=0.1 batch=40",
     ];
-    for family in FAMILIES {
-        let accepts = |variant: &&&str| {
-            Grid::parse(
-                &Data::new(family.losses[0], 4, 1).task,
-                &[family.name],
-                &variant.split(' ').collect::<Vec<_>>(),
-            )
-            .is_ok()
-        };
-        for variant in variants.iter().filter(accepts) {
-            follows(family, &Data::new(family.losses[0], 4, 300), &axes(family, 3, &[variant]));
+    for variant in variants {
+        let families: Vec<_> = FAMILIES.iter().filter(|family| has(family, variant)).collect();
+        assert!(!families.is_empty(), "no family has all of {variant}");
+        // A network has momentum only under this optimiser.
+        let extras: &[&str] =
+            if variant.starts_with("momentum") { &["optimizer=sgd", variant] } else { &[variant] };
+        for family in families {
+            follows(family, &Data::new(family.losses[0], 4, 300), &axes(family, 3, extras));
         }
     }
 }
@@ -83,11 +155,12 @@ fn is_the_same_alone_as_beside_tame_and_wild_neighbours() {
         let value = |learner| tame.grid().settings(learner).number(name).unwrap();
         let shape = if has(family, "hidden") { "hidden=9x5" } else { "" };
         for backend in BACKENDS {
-            let run =
-                |values: &str| data.run(family.name, &format!("{shape} {name}={values}"), backend);
+            let run = |values: &str| {
+                Finished::run(family, &data, &format!("{shape} {name}={values}"), backend)
+            };
             let alone = run(&value(1).to_string());
             let among = run(&format!("{},{wild},{},{wild},{}", value(0), value(1), value(2)));
-            assert_eq!(bits(&alone, 0), bits(&among, 2), "{} on {backend:?}", family.name);
+            assert_eq!(alone.bits(0), among.bits(2), "{} on {backend:?}", family.name);
         }
     }
 }
@@ -102,7 +175,7 @@ fn chunks_threads_and_snapshots_change_no_bit() {
             let mut sweep = data.start(family.name, &axes, backend);
             let fresh = sweep.snapshot().unwrap();
             sweep.learn(data.rows(0, 700)).unwrap();
-            let whole = all_bits(&sweep.finish().unwrap());
+            let whole = Finished::new(&mut sweep, &data).all_bits();
 
             for (chunk, threads) in [(1, 1), (13, 3)] {
                 let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();
@@ -113,7 +186,7 @@ fn chunks_threads_and_snapshots_change_no_bit() {
                     }
                     sweep.restore(&other.snapshot().unwrap()).unwrap();
                     sweep.learn(data.rows(333, 700)).unwrap();
-                    all_bits(&sweep.finish().unwrap())
+                    Finished::new(&mut sweep, &data).all_bits()
                 });
                 assert!(chunked == whole, "{what:?} in chunks of {chunk}");
             }

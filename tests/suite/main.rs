@@ -4,6 +4,7 @@ mod command;
 mod common;
 mod decisions;
 mod device;
+mod ensemble_oracles;
 mod ensembles;
 mod exports;
 mod files;

@@ -211,3 +211,61 @@ fn softmax_over_two_classes_is_logistic_at_twice_the_rate() {
         (),
     );
 }
+
+#[test]
+fn scores_are_the_means_of_their_formulas_over_the_predictions_made() {
+    for loss in Loss::ALL {
+        let mut data = Data::new(loss, 3, 90);
+        // A running scaler would take each row in before it is scored.
+        data.task.scale = Scale::None;
+        let axes = if loss == Loss::Quantile { "lr=0.05 quantile=0.8" } else { "lr=0.05" };
+        let mut sweep = data.start("sgd", axes, Backend::Reference);
+        sweep.learn(data.rows(0, 20)).unwrap();
+        let mut wanted = std::collections::BTreeMap::new();
+        for (row, (x, y)) in data.each().enumerate().skip(20) {
+            let mut predicted = sweep.predict(0, x).unwrap().values;
+            if loss == Loss::Logistic {
+                predicted.insert(0, 1.0 - predicted[0]);
+            }
+            for &name in loss.scores() {
+                let score = match name {
+                    "mse" => (predicted[0] - y).powi(2),
+                    "mae" => (predicted[0] - y).abs(),
+                    "pinball" => f64::max(0.8 * (y - predicted[0]), 0.2 * (predicted[0] - y)),
+                    "log_loss" => -predicted[y as usize].ln(),
+                    "accuracy" => predicted.iter().all(|&p| p <= predicted[y as usize]).into(),
+                    _ => panic!("{name} has no formula here"),
+                };
+                *wanted.entry(name).or_insert(0.0) += score / 70.0;
+            }
+            sweep.learn(data.rows(row, row + 1)).unwrap();
+        }
+        for backend in BACKENDS {
+            let results = data.run("sgd", axes, backend);
+            for (name, &wanted) in &wanted {
+                let score = results.score_names.iter().position(|other| other == name).unwrap();
+                assert_near(&[results.scores(0)[score]], &[wanted], 1e-5, (loss, name, backend));
+            }
+        }
+    }
+}
+
+#[test]
+fn fourier_features_approach_their_gaussian_kernel() {
+    let centre = [0.3, -0.5, 1.0];
+    for (length_scale, width) in [(Some(0.7), 0.7), (None, 3f64.sqrt())] {
+        let mut data = Data { x: centre.to_vec(), y: vec![1.0], ..Data::plain(&stationary(3, 1)) };
+        data.task.expansion = Expansion::Fourier { count: 16_000, length_scale, seed: 3 };
+        // This one step sets the weights to the centre's features and terms.
+        let mut sweep = data.start("sgd", "lr=1", Backend::Reference);
+        sweep.learn(data.rows(0, 1)).unwrap();
+        for widths in [0.0, 0.5, 1.0, 2.0, 4.0] {
+            let distance = widths * width;
+            let x = [centre[0] + 0.6 * distance, centre[1], centre[2] - 0.8 * distance];
+            let found = sweep.predict(0, &x).unwrap().values[0] - dot(&centre, &x);
+            // A mean of 16,000 terms, whose standard error is at most 0.008.
+            let wanted = (-0.5 * widths * widths).exp();
+            assert!((found - wanted).abs() < 0.03, "at {widths} widths: {found}, not {wanted}");
+        }
+    }
+}

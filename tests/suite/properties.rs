@@ -6,6 +6,8 @@ use proptest::test_runner::{Config, RngSeed};
 
 use crate::support::*;
 
+const FILE: &str = "some-input";
+
 fn config() -> Config {
     Config {
         cases: 300,
@@ -17,12 +19,12 @@ fn config() -> Config {
 
 fn sweep(content: &[u8], target: &str) -> Result<Run> {
     let desk = Desk::new();
-    desk.write("data", content);
+    desk.write(FILE, content);
     let spec = Spec {
         learners: vec!["sgd".into()],
         axes: vec!["lr=0.1".into()],
         loss: Some(Loss::Squared),
-        ..Spec::new(Input::File(desk.path("data")), target)
+        ..Spec::new(Input::File(desk.path(FILE)), target)
     };
     run(&spec, Options::default())
 }
@@ -69,7 +71,11 @@ proptest! {
         content.truncate(if cut { kept.index(content.len()) } else { content.len() });
         match sweep(&content, target) {
             Ok(run) => prop_assert!(run.results.rows > 0),
-            Err(error) => prop_assert!(error.to_string().len() > 20, "{error}"),
+            Err(error) => {
+                let message = error.to_string();
+                let names_target = message.contains(&format!("\"{target}"));
+                prop_assert!(message.contains(FILE) || names_target, "{message}");
+            }
         }
     }
 

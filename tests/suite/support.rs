@@ -91,14 +91,17 @@ pub fn assert_near(found: &[f64], wanted: &[f64], tolerance: f64, what: impl std
     assert!(close, "{what:?}: found {found:?}, wanted {wanted:?}");
 }
 
-/// Every learner's loss, curve and weights follow the reference's.
+/// Every learner's scores, curve and linear weights follow the reference's.
 #[track_caller]
 pub fn assert_follows(found: &Results, reference: &Results, what: impl std::fmt::Debug) {
     const TOLERANCE: f64 = 1e-3;
     assert_eq!(found.grid.learners(), reference.grid.learners());
     for learner in 0..found.grid.learners() {
         let what = (&what, found.grid.describe(learner));
-        assert_near(&[found.loss(learner)], &[reference.loss(learner)], TOLERANCE, &what);
+        for (score, name) in reference.score_names.iter().enumerate() {
+            let [found, wanted] = [found, reference].map(|results| results.scores(learner)[score]);
+            assert_near(&[found], &[wanted], TOLERANCE, (&what, name));
+        }
         assert_near(&found.curve(learner), &reference.curve(learner), TOLERANCE, &what);
         assert_near(found.weights(learner), reference.weights(learner), TOLERANCE, &what);
         let [sd, wanted] = [found, reference].map(|r| r.weights_sd(learner).unwrap_or_default());
@@ -230,7 +233,7 @@ impl Desk {
 
 pub fn column(table: &str, name: &str) -> Vec<String> {
     let mut reader = csv::Reader::from_reader(table.as_bytes());
-    let index = reader.headers().unwrap().iter().position(|own| own == name);
+    let index = reader.headers().unwrap().iter().position(|header| header == name);
     let index = index.unwrap_or_else(|| panic!("no column {name} in {table}"));
     reader.records().map(|row| row.unwrap()[index].to_string()).collect()
 }
