@@ -21,7 +21,7 @@ pub const fn rates(lr: f64) -> [Setting; 2] {
 }
 
 pub const STEPPING: [Setting; 6] = [
-    Setting::choice("schedule", &Schedule::NAMES).help("how the rates fall with the update t"),
+    Setting::choice("schedule", Schedule::NAMES).help("how the rates fall with the update t"),
     Setting::number("timescale", 1000.0, 1e-6, 1e15)
         .only("with schedule=power, exponential or cosine", |s| {
             s.is("schedule", &["power", "exponential", "cosine"])

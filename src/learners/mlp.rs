@@ -32,7 +32,7 @@ impl Learner for Mlp {
         own_settings: &[
             &[
                 Setting::layers("hidden", &[64, 64]).help("the units in each hidden layer"),
-                Setting::choice("activation", &Activation::NAMES).help("of the hidden units"),
+                Setting::choice("activation", Activation::NAMES).help("of the hidden units"),
                 Setting::choice("output", &["gaussian", "point"])
                     .help("whether it also predicts a variance; only the squared loss can"),
                 Setting::choice("optimizer", &["adam", "sgd", "adagrad"])

@@ -1,12 +1,26 @@
 //! Losses: the slope that a learner descends, and the scores that it is judged by.
 
 use serde::{Deserialize, Serialize};
+use strum::{EnumString, IntoStaticStr, VariantNames};
 
 use super::real::Real;
 
 /// What the learners minimise.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    Hash,
+    Serialize,
+    Deserialize,
+    EnumString,
+    IntoStaticStr,
+    VariantNames,
+)]
 #[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
 pub enum Loss {
     /// Half the squared error.
     Squared,
@@ -28,15 +42,9 @@ impl Loss {
     pub const ALL: [Self; 5] =
         [Self::Squared, Self::Logistic, Self::Softmax, Self::Huber, Self::Quantile];
 
-    /// Its name on the command line.
+    /// Its name as the value of the option `loss`.
     pub fn name(self) -> &'static str {
-        match self {
-            Self::Squared => "squared",
-            Self::Logistic => "logistic",
-            Self::Softmax => "softmax",
-            Self::Huber => "huber",
-            Self::Quantile => "quantile",
-        }
+        self.into()
     }
 
     /// Whether the target is a class.

@@ -277,8 +277,7 @@ mod tests {
     #[test]
     fn gradients_match_finite_differences() {
         let x: Vec<f64> = (0..21).map(|index| f64::from(index * index).sin()).collect();
-        for (activation, gaussian) in
-            Activation::ALL.into_iter().flat_map(|a| [(a, true), (a, false)])
+        for (activation, gaussian) in Activation::ALL.iter().flat_map(|&a| [(a, true), (a, false)])
         {
             let shape = Shape::new(3, &[17, 4], 2, activation, gaussian);
             let (mut weights, mut sum) = (vec![0.0; shape.parameters], vec![0.0; shape.parameters]);

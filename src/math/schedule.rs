@@ -1,8 +1,11 @@
 //! How a learning rate changes with t, the number of the update, counted from 1.
 
+use strum::{VariantArray, VariantNames};
+
 use super::real::Real;
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, VariantArray, VariantNames)]
+#[strum(serialize_all = "kebab-case")]
 pub enum Schedule {
     Constant,
     Inverse,
@@ -22,16 +25,8 @@ pub struct RobbinsMonro {
 }
 
 impl Schedule {
-    pub const NAMES: [&str; 6] =
-        ["constant", "inverse", "inverse-sqrt", "power", "exponential", "cosine"];
-    pub const ALL: [Self; 6] = [
-        Self::Constant,
-        Self::Inverse,
-        Self::InverseSqrt,
-        Self::Power,
-        Self::Exponential,
-        Self::Cosine,
-    ];
+    pub const NAMES: &[&str] = <Self as VariantNames>::VARIANTS;
+    pub const ALL: &[Self] = <Self as VariantArray>::VARIANTS;
 
     /// What multiplies the rate. `pace` is one over the timescale.
     #[inline(always)]

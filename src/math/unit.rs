@@ -1,13 +1,15 @@
 //! What a network's units compute: activations, and the Gaussian output.
 
 use serde::Serialize;
+use strum::{VariantArray, VariantNames};
 
 use super::loss::Logistic;
 use super::matrix::PAD;
 use super::real::{OverLanes, Real};
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, VariantArray, VariantNames)]
 #[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
 pub enum Activation {
     Silu,
     Relu,
@@ -15,8 +17,8 @@ pub enum Activation {
 }
 
 impl Activation {
-    pub const NAMES: [&str; 3] = ["silu", "relu", "tanh"];
-    pub const ALL: [Self; 3] = [Self::Silu, Self::Relu, Self::Tanh];
+    pub const NAMES: &[&str] = <Self as VariantNames>::VARIANTS;
+    pub const ALL: &[Self] = <Self as VariantArray>::VARIANTS;
 
     /// The value and its derivative.
     #[inline(always)]
