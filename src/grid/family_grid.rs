@@ -5,8 +5,7 @@ use rand::RngExt;
 use crate::error::{Result, fail};
 use crate::learners::Family;
 use crate::math::loss::Loss;
-use crate::settings::Axis;
-use crate::settings::{Domain, Role, Setting, SettingValues, Settings};
+use crate::settings::{Axis, Domain, Role, Setting, SettingValues, Settings};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct FamilyGrid {
@@ -43,13 +42,11 @@ impl FamilyGrid {
     /// Whether a setting has an effect on any learner.
     pub fn applies_anywhere(&self, index: usize) -> bool {
         // Conditions read only the settings that split learners into groups.
-        let mut structural =
-            self.declared.iter().zip(&self.columns).filter(|(own, _)| own.role != Role::Data);
-        let rows = if structural.all(|(_, column)| *column == SettingValues::Default) {
-            1
-        } else {
-            self.len
-        };
+        let mut given = self.declared.iter().zip(&self.columns);
+        let one_group = given.all(|(setting, column)| {
+            setting.role == Role::Data || *column == SettingValues::Default
+        });
+        let rows = if one_group { 1 } else { self.len };
         (0..rows).any(|row| self.settings(row).applies(index))
     }
 
@@ -58,16 +55,13 @@ impl FamilyGrid {
             Some(alias) if alias.name == name => {
                 Some(Destination { index, domain: alias.domain, convert: alias.convert })
             }
-            _ => (setting.name == name).then_some(Destination {
-                index,
-                domain: setting.domain,
-                convert: |value| value,
-            }),
+            _ if setting.name != name => None,
+            _ => Some(Destination { index, domain: setting.domain, convert: |value| value }),
         })
     }
 
     /// The axes that this family has.
-    fn own<'a>(&self, axes: &'a [Axis]) -> Vec<(&'a Axis, Destination)> {
+    fn axes_of_family<'a>(&self, axes: &'a [Axis]) -> Vec<(&'a Axis, Destination)> {
         axes.iter().filter_map(|axis| Some((axis, self.destination(&axis.name)?))).collect()
     }
 
@@ -84,31 +78,30 @@ impl FamilyGrid {
 
     /// The size of `product(axes)`, before learners that would be the same are dropped.
     pub fn product_len(&self, axes: &[Axis]) -> Result<f64> {
-        self.own(axes).iter().map(|(axis, _)| Ok(axis.len()? as f64)).product()
+        self.axes_of_family(axes).iter().map(|(axis, _)| Ok(axis.len()? as f64)).product()
     }
 
     /// Every combination, with the last axis varying fastest.
     pub fn product(mut self, axes: &[Axis]) -> Result<Self> {
-        let own = self.own(axes);
+        let axes = self.axes_of_family(axes);
         let values =
-            own.iter().map(|(axis, to)| axis.values(to.domain)).collect::<Result<Vec<_>>>()?;
+            axes.iter().map(|(axis, to)| axis.values(to.domain)).collect::<Result<Vec<_>>>()?;
         self.len = values.iter().map(Vec::len).product();
-        let (mut period, mut conditional) = (self.len, Vec::new());
-        for ((_, to), values) in own.iter().zip(&values) {
+        // An axis moves to its next value once in each period of rows.
+        let mut period = self.len;
+        let mut periods = Vec::new();
+        for ((_, to), values) in axes.iter().zip(&values) {
             period /= values.len();
-            let (period, count) = (period, values.len());
-            self.set(*to, (0..self.len).map(|row| values[row / period % count]))?;
-            if self.declared[to.index].condition.is_some() {
-                conditional.push((to.index, period, count));
-            }
+            self.set(*to, (0..self.len).map(|row| values[row / period % values.len()]))?;
+            periods.push(period);
         }
         // Where a setting has no effect, only its first value makes a learner.
-        let is_distinct = |row: usize| {
-            conditional.iter().all(|&(index, period, count)| {
-                (row / period).is_multiple_of(count) || self.settings(row).applies(index)
-            })
-        };
-        let kept: Vec<bool> = (0..self.len).map(is_distinct).collect();
+        let mut kept = vec![true; self.len];
+        for (((_, to), values), period) in axes.iter().zip(&values).zip(periods) {
+            for (row, kept) in kept.iter_mut().enumerate() {
+                *kept &= self.settings(row).applies(to.index) || row / period % values.len() == 0;
+            }
+        }
         for column in &mut self.columns {
             if let SettingValues::Each(values) = column {
                 let mut kept = kept.iter();
@@ -121,7 +114,7 @@ impl FamilyGrid {
 
     /// `count` learners, each with its own draw from every axis.
     pub fn sample(mut self, axes: &[Axis], count: usize, random: &mut impl RngExt) -> Result<Self> {
-        for (axis, to) in self.own(axes) {
+        for (axis, to) in self.axes_of_family(axes) {
             self.len = count;
             self.set(to, axis.draws(to.domain, count, random)?)?;
         }

@@ -4,8 +4,7 @@ use super::family_grid::FamilyGrid;
 use crate::error::{Error, Result, fail};
 use crate::learners::{Family, family};
 use crate::math::loss::Loss;
-use crate::settings::SettingValues;
-use crate::settings::parse_value;
+use crate::settings::{SettingValues, parse_value};
 
 /// A table of text, with a learner in each row.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -29,12 +28,11 @@ impl SettingsTable {
         for (number, row) in self.rows.iter().enumerate() {
             let place = |error| Error::Invalid(format!("settings, row {}: {error}", number + 1));
             let next = self.learner(row, only, loss).map_err(place)?;
-            match blocks
-                .last_mut()
-                .filter(|last| last.family == next.family && same_columns(last, &next))
-            {
-                Some(last) => append(last, next),
-                None => blocks.push(next),
+            match blocks.last_mut() {
+                Some(last) if last.family == next.family && same_columns(last, &next) => {
+                    append(last, next)
+                }
+                _ => blocks.push(next),
             }
         }
         Ok(blocks)
@@ -50,7 +48,7 @@ impl SettingsTable {
         let named =
             cells().find(|(name, _)| *name == Self::FAMILY).map(|(_, cell)| family(cell.trim()));
         let Some(family) = named.transpose()?.or(only) else {
-            fail!(Invalid, "name its learner in a column `family`, or give one --learner");
+            fail!(Invalid, "name its learner in a column \"family\", or give one `learner`");
         };
         let mut block = FamilyGrid::new(family, loss);
         for (name, cell) in cells().filter(|(name, _)| *name != Self::FAMILY) {

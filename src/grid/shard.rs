@@ -27,11 +27,9 @@ impl FromStr for Shard {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self> {
-        match text
-            .split_once('/')
-            .map(|(index, count)| (index.trim().parse(), count.trim().parse()))
-        {
-            Some((Ok(index), Ok(count))) if index < count => Ok(Self { index, count }),
+        let (index, count) = text.split_once('/').unwrap_or_default();
+        match (index.trim().parse(), count.trim().parse()) {
+            (Ok(index), Ok(count)) if index < count => Ok(Self { index, count }),
             _ => fail!(Invalid, "{text:?} is not I/N with I from 0 to N - 1, as in 0/4"),
         }
     }

@@ -27,11 +27,11 @@ impl Learner for Adagrad {
             &[Setting::number("epsilon", 1e-10, 1e-30, 1e15).help("added to the root")],
         ],
         fields: |kernel| {
-            let own = [
+            let fields = [
                 Field::constant("epsilon", |s| s.of("epsilon")),
                 Field::zeros("square_sum", Extent::Weights),
             ];
-            gradient::fields(kernel, own)
+            gradient::fields(kernel, fields)
         },
         shader: include_str!("../../shaders/learners/adagrad.wgsl"),
         reading: Reading::Rows,

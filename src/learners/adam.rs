@@ -31,7 +31,7 @@ impl Learner for Adam {
         tame_range: "lr=log:2e-4:5e-3",
         own_settings: &[&gradient::rates(1e-3), &gradient::STEPPING, &[BETA1, BETA2, EPSILON]],
         fields: |kernel| {
-            let own = [
+            let fields = [
                 Field::constant("share1", |s| 1.0 - s.of("beta1")),
                 Field::constant("share2", |s| 1.0 - s.of("beta2")),
                 Field::constant("epsilon", |s| s.of("epsilon")),
@@ -40,7 +40,7 @@ impl Learner for Adam {
                 Field::zeros("mean", Extent::Weights),
                 Field::zeros("mean_square", Extent::Weights),
             ];
-            gradient::fields(kernel, own)
+            gradient::fields(kernel, fields)
         },
         shader: include_str!("../../shaders/learners/adam.wgsl"),
         reading: Reading::Rows,
@@ -88,7 +88,8 @@ impl<'a, V: Real> Optimizer<'a, V> for Moments<'a, V> {
         *self.mass1 = self.share1.mul_add(one - *self.mass1, *self.mass1);
         *self.mass2 = self.share2.mul_add(one - *self.mass2, *self.mass2);
         let root = self.mass2.sqrt();
-        (self.boost, self.floor) = (root / *self.mass1, self.epsilon * root);
+        self.boost = root / *self.mass1;
+        self.floor = self.epsilon * root;
     }
 
     #[inline(always)]

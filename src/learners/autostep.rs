@@ -78,19 +78,22 @@ impl<'a, V: Real> Rule<'a, V> for Tuner<'a, V> {
         weights: &mut [V],
         slopes: &[V],
     ) -> Next {
-        let (like, features) = (self.pace, step.x.len());
-        let (weight, least) = (row_weight.weight, like.constant(1e-30));
-        let curvature = weight * like.constant(self.curvature);
+        let like = self.pace;
+        let features = step.x.len();
+        let least = like.constant(1e-30);
+        let curvature = row_weight.weight * like.constant(self.curvature);
         for (o, &slope) in slopes.iter().enumerate() {
-            let own = o * features..(o + 1) * features;
-            let (weights, rates) = (&mut weights[own.clone()], &mut self.rates[own.clone()]);
-            let (traces, norms) = (&mut self.traces[own.clone()], &mut self.norms[own]);
-            let delta = -slope * weight;
+            let weights = &mut weights[o * features..][..features];
+            let rates = &mut self.rates[o * features..][..features];
+            let traces = &mut self.traces[o * features..][..features];
+            let norms = &mut self.norms[o * features..][..features];
+            let delta = -slope * row_weight.weight;
 
             let mut reach = like.zero();
             for j in 0..features {
                 let x = like.splat(step.x[j]);
-                let (agreement, bend) = (delta * x * traces[j], curvature * x * x);
+                let agreement = delta * x * traces[j];
+                let bend = curvature * x * x;
                 let size = agreement.abs();
                 norms[j] =
                     size.max((self.pace * rates[j] * bend).mul_add(size - norms[j], norms[j]));

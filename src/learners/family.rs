@@ -13,7 +13,7 @@ use crate::tape::plan;
 /// A kind of learner. Help, validation, shaders, tests and benchmarks all read this.
 #[derive(Debug)]
 pub struct Family {
-    /// Its name after `--learner`.
+    /// Its name as a value of the option `learner`.
     pub name: &'static str,
     /// What it is, in a line.
     pub about: &'static str,
@@ -46,8 +46,8 @@ pub(crate) enum Reading {
     Rows,
     /// Rows, with a `Rule::plain_step` unless there is momentum.
     PlainRows,
-    /// Rows, each with a ceiling on every weight's variance.
-    RowsWithCeilings,
+    /// Rows, each with a cap on every weight's variance.
+    RowsWithVarianceCaps,
     /// Whole batches, which it may go over up to this many times.
     Batches(u32),
     /// Whole batches, which a driver turns into one gradient for a network.
@@ -82,8 +82,8 @@ impl Family {
     /// Every setting that it has under `loss`.
     pub fn settings(&self, loss: Loss) -> Vec<Setting> {
         let reuse = if self.is_exact() { &[][..] } else { &plan::REUSE };
-        let own = self.own_settings.iter().copied().flatten().copied();
-        own.chain(loss_setting(loss)).chain(plan::TIMING).chain(reuse.iter().copied()).collect()
+        let shared = loss_setting(loss).into_iter().chain(plan::TIMING);
+        self.own_settings.concat().into_iter().chain(shared).chain(reuse.to_vec()).collect()
     }
 
     /// Whether it is a network, and so has no linear weights.
@@ -147,11 +147,8 @@ impl<V: Real> RowWeight<V> {
     /// The row's own weight, in every lane.
     #[inline(always)]
     pub fn shared(like: V, step: &Step<V::Scalar>, live: u64) -> Self {
-        Self {
-            weight: like.splat(step.weight),
-            inverse_weight: like.splat(step.inverse_weight),
-            live,
-        }
+        let inverse_weight = like.splat(step.inverse_weight);
+        Self { weight: like.splat(step.weight), inverse_weight, live }
     }
 }
 

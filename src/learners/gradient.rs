@@ -97,7 +97,7 @@ pub trait Optimizer<'a, V: Real> {
 
     fn bind(kernel: &Kernel, state: &mut State<'a, V>) -> Self;
 
-    /// The chance to rescale one row's slope.
+    /// Rescales one row's slope, as `nlms` does by the row's squared length.
     #[inline(always)]
     fn weigh(&self, slope: V, _: &Step<V::Scalar>) -> V {
         slope
@@ -156,6 +156,7 @@ impl<'a, V: Real, O: Optimizer<'a, V>> Stepper<V, O> {
     }
 }
 
+/// The rule of every gradient learner: an optimiser under a schedule, a row or a batch at a time.
 pub struct Descent<'a, V, O> {
     stepper: Stepper<V, O>,
     schedule: Schedule,
@@ -223,8 +224,9 @@ impl<'a, V: Real, O: Optimizer<'a, V>> Rule<'a, V> for Descent<'a, V, O> {
         weights: &mut [V],
         slopes: &[V],
     ) -> Next {
-        let (x, like) = (Shared::slice(step.x), self.pace);
-        let (features, batched) = (x.len(), !self.gradient_sum.is_empty());
+        let x = Shared::slice(step.x);
+        let features = x.len();
+        let batched = !self.gradient_sum.is_empty();
         if batched && step.learns() {
             for (o, &slope) in slopes.iter().enumerate() {
                 let scale = self.stepper.optimizer.weigh(slope * row_weight.weight, step);
@@ -236,23 +238,20 @@ impl<'a, V: Real, O: Optimizer<'a, V>> Rule<'a, V> for Descent<'a, V, O> {
             self.stepper.optimizer.tick();
             for (o, &slope) in slopes.iter().enumerate() {
                 let scale = self.stepper.optimizer.weigh(slope * row_weight.weight, step);
-                self.stepper.step(
-                    o * features,
-                    &mut weights[o * features..][..features],
-                    factor,
-                    scale,
-                    x,
-                );
+                let weights = &mut weights[o * features..][..features];
+                self.stepper.step(o * features, weights, factor, scale, x);
             }
         } else if step.applies() {
-            self.apply_sum(step, weights, features, like.constant(1.0 / f64::from(step.batch)));
+            let share = self.pace.constant(1.0 / f64::from(step.batch));
+            self.apply_sum(step, weights, features, share);
         }
         Next::Onward
     }
 
     #[inline(always)]
     fn plain_step(&self, step: &Step<V::Scalar>) -> PlainStep<V> {
-        let (Stepper { optimizer, lr, intercept_lr, l2 }, zero) = (&self.stepper, self.pace.zero());
+        let Stepper { optimizer, lr, intercept_lr, l2 } = &self.stepper;
+        let zero = lr.zero();
         let factor = -self.factor(step);
         let push = factor * optimizer.weigh(zero.splat(step.weight), step);
         PlainStep {

@@ -52,11 +52,8 @@ impl<'a, V: Real> Head<'a, V> {
             identity.store(&mut lanes);
             identities = Some(lanes.into_iter().map(|lane| lane.into() as u32).collect());
         }
-        Self {
-            identities,
-            noise_mean: state.take("noise_mean"),
-            noise_rows: state.take("noise_rows"),
-        }
+        let noise_mean = state.take("noise_mean");
+        Self { identities, noise_mean, noise_rows: state.take("noise_rows") }
     }
 
     /// How often the rows at these places in the stream are in the first lane's sample.
@@ -73,14 +70,12 @@ impl<'a, V: Real> Head<'a, V> {
     #[inline(always)]
     pub fn row_weight(&self, row: u32, shared: RowWeight<V>) -> RowWeight<V> {
         let Some(identities) = &self.identities else { return shared };
-        let (like, mut counts) = (shared.weight, [V::Scalar::default(); MAX_LANES]);
+        let like = shared.weight;
+        let mut counts = [V::Scalar::default(); MAX_LANES];
         V::Scalar::over_lanes(Counts { draws: of_row(identities, row), counts: &mut counts });
         let weight = shared.weight * like.load(&counts);
-        RowWeight {
-            weight,
-            inverse_weight: like.one() / weight.max(like.constant(1e-20)),
-            ..shared
-        }
+        let inverse_weight = like.one() / weight.max(like.constant(1e-20));
+        RowWeight { weight, inverse_weight, ..shared }
     }
 
     #[inline(always)]

@@ -30,11 +30,11 @@ impl Learner for Kalman {
             posterior::PRIOR_VARIANCE,
         ]],
         fields: |_| {
-            let own = [
+            let fields = [
                 Field::constant("process_noise", |s| s.of("process_noise")),
                 Field::constant("noise_variance", |s| s.of("noise_variance")),
             ];
-            own.into_iter().chain(posterior::FIELDS).collect()
+            fields.into_iter().chain(posterior::FIELDS).collect()
         },
         shader: include_str!("../../shaders/learners/kalman.wgsl"),
         reading: Reading::Rows,

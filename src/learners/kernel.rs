@@ -32,8 +32,9 @@ pub struct Kernel {
     pub outputs: usize,
     pub options: BTreeMap<&'static str, Choice>,
     pub network: Option<Shape>,
-    /// As in `HeadConfig`.
+    /// Whether each learner counts each row a Poisson(1) number of times.
     pub bootstrap: bool,
+    /// Whether learners report each scored row's predictions, in place of sums of scores.
     pub emits: bool,
 }
 
@@ -59,7 +60,8 @@ impl Kernel {
                 _ => None,
             };
         }
-        let (features, outputs) = (task.weights(), task.outputs());
+        let features = task.weights();
+        let outputs = task.outputs();
         let network = match settings.get("hidden") {
             Some(Value::Layers(hidden)) => {
                 let activation = Activation::ALL[settings.of("activation") as usize];
@@ -68,8 +70,8 @@ impl Kernel {
             }
             _ => None,
         };
-        let (loss, intercept, HeadConfig { bootstrap, emits, .. }) =
-            (task.loss, task.intercept, head_config);
+        let Task { loss, intercept, .. } = *task;
+        let HeadConfig { bootstrap, emits, .. } = head_config;
         Self { family, loss, features, intercept, outputs, options, network, bootstrap, emits }
     }
 
@@ -113,7 +115,7 @@ impl Kernel {
         ];
         fields.extend(head::fields(self).into_iter().chain((self.family.fields)(self)));
         if self.network.is_some() {
-            // Its arrays are whole vectors long, so side by side they all stay aligned.
+            // A network's arrays are whole vectors long, so side by side they all stay aligned.
             fields.sort_by_key(|field| field.extent != Extent::Weights);
         }
         let weights =
@@ -122,7 +124,7 @@ impl Kernel {
     }
 
     pub fn step_layout(&self) -> StepLayout {
-        let variance_caps = self.family.reading == Reading::RowsWithCeilings;
+        let variance_caps = self.family.reading == Reading::RowsWithVarianceCaps;
         StepLayout { features: self.features, outputs: self.outputs, variance_caps }
     }
 }

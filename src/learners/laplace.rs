@@ -139,7 +139,8 @@ impl<V: Real> ModeSearch<'_, V> {
     fn take_row(&mut self, step: &Step<V::Scalar>, weight: V) {
         let zero = self.reach.zero();
         let y = zero.splat(step.targets[0]);
-        let (from, shift) = (dot(zero, self.base, step.x), dot(zero, self.direction, step.x));
+        let from = dot(zero, self.base, step.x);
+        let shift = dot(zero, self.direction, step.x);
         let z = self.reach.mul_add(shift, from);
         let (at_base, fit) = (Logistic::at(from, y), Logistic::at(z, y));
 
@@ -159,7 +160,8 @@ impl<V: Real> ModeSearch<'_, V> {
     /// Steps on from the trial point if it lowered the objective, and backs off if not.
     #[inline(always)]
     fn move_trial(&mut self, settled: V::Mask) {
-        let (reach, zero, one) = (*self.reach, self.reach.zero(), self.reach.one());
+        let reach = *self.reach;
+        let (zero, one) = (reach.zero(), reach.one());
         let mut slope = *self.descent;
         for j in 0..self.base.len() {
             self.full_pull[j] = reach.mul_add(self.full_pull[j], (one - reach) * self.base_pull[j]);

@@ -67,22 +67,22 @@ impl Learner for Mlp {
         memory: |_, _| None,
         robbins_monro: gradient::robbins_monro,
     };
-    type Rule<'a, V: Real + 'a> = Trainer<'a, V>;
+    type Rule<'a, V: Real + 'a> = NetworkUpdate<'a, V>;
 }
 
-pub struct Trainer<'a, V> {
-    descent: Descent<'a, V, SelectedColumns<'a, V>>,
+pub struct NetworkUpdate<'a, V> {
+    descent: Descent<'a, V, AnyOptimizer<'a, V>>,
     weight_decay: Option<V>,
     clip: Option<V>,
 }
 
-impl<V> Trainer<'_, V> {
+impl<V> NetworkUpdate<'_, V> {
     pub fn gradient_sum(&mut self) -> &mut [V] {
         self.descent.gradient_sum
     }
 }
 
-impl<'a, V: Real> Rule<'a, V> for Trainer<'a, V> {
+impl<'a, V: Real> Rule<'a, V> for NetworkUpdate<'a, V> {
     fn bind(kernel: &Kernel, state: &mut State<'a, V>) -> Self {
         Self {
             descent: Descent::bind(kernel, state),
@@ -99,7 +99,8 @@ impl<'a, V: Real> Rule<'a, V> for Trainer<'a, V> {
         weights: &mut [V],
         _: &[V],
     ) -> Next {
-        let (rate, zero) = (self.descent.rate(step), weights[0].zero());
+        let rate = self.descent.rate(step);
+        let zero = rate.zero();
         let mut scale = zero.constant(1.0 / f64::from(step.batch));
         if let Some(clip) = self.clip {
             let mut squares = [zero; 16];
@@ -121,13 +122,13 @@ impl<'a, V: Real> Rule<'a, V> for Trainer<'a, V> {
     }
 }
 
-enum SelectedColumns<'a, V> {
+enum AnyOptimizer<'a, V> {
     Adam(Moments<'a, V>),
     Sgd(Momentum<'a, V>),
     Adagrad(Squares<'a, V>),
 }
 
-impl<'a, V: Real> Optimizer<'a, V> for SelectedColumns<'a, V> {
+impl<'a, V: Real> Optimizer<'a, V> for AnyOptimizer<'a, V> {
     fn bind(kernel: &Kernel, state: &mut State<'a, V>) -> Self {
         if kernel.is("optimizer", "adam") {
             Self::Adam(Moments::bind(kernel, state))
@@ -148,9 +149,9 @@ impl<'a, V: Real> Optimizer<'a, V> for SelectedColumns<'a, V> {
     #[inline(always)]
     fn descend(&mut self, first: usize, w: &mut [V], rate: V, g: Gradient<V, impl Factor<V>>) {
         match self {
-            Self::Adam(own) => own.descend(first, w, rate, g),
-            Self::Sgd(own) => own.descend(first, w, rate, g),
-            Self::Adagrad(own) => own.descend(first, w, rate, g),
+            Self::Adam(adam) => adam.descend(first, w, rate, g),
+            Self::Sgd(sgd) => sgd.descend(first, w, rate, g),
+            Self::Adagrad(adagrad) => adagrad.descend(first, w, rate, g),
         }
     }
 }

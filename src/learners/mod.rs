@@ -9,7 +9,7 @@ pub(crate) mod state;
 
 pub use family::Family;
 use family::Learner;
-pub(crate) use mlp::Trainer;
+pub(crate) use mlp::NetworkUpdate;
 
 use crate::error::{Result, unknown};
 
@@ -28,7 +28,7 @@ macro_rules! registry {
         pub(crate) fn visit(family: &Family, visitor: impl Visitor) {
             match family.name {
                 $(stringify!($module) => visitor.visit::<$module::$learner>(),)*
-                name => unreachable!("{name} is not the name of its own file"),
+                name => unreachable!("{name} is not the name of its file"),
             }
         }
     };

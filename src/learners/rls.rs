@@ -1,7 +1,7 @@
 //! Recursive least squares: P ← (P − P x xᵀP / (λ + xᵀP x)) / λ; w −= P x e.
 //!
 //! Forgetting inflates P without end along directions that the data never excites. So each Dⱼ
-//! is held to a bound, times the row's ceiling for that feature.
+//! is held to a bound, times the row's variance cap for that feature.
 
 use super::family::{Family, Learner, Next, Reading, RowWeight, Rule};
 use super::kernel::Kernel;
@@ -41,7 +41,7 @@ impl Learner for Rls {
             posterior::PRIOR_VARIANCE,
         ]],
         fields: |_| {
-            let own = [
+            let fields = [
                 Field::constant("forgetting", |s| s.of("forgetting")),
                 Field::constant("growth", |s| 1.0 / s.of("forgetting") - 1.0),
                 // Without forgetting nothing winds up, and the fit is exactly ridge's.
@@ -52,10 +52,10 @@ impl Learner for Rls {
                 Field::zeros("mass", Extent::Number),
                 Field::zeros("residual", Extent::Outputs),
             ];
-            own.into_iter().chain(posterior::FIELDS).collect()
+            fields.into_iter().chain(posterior::FIELDS).collect()
         },
         shader: include_str!("../../shaders/learners/rls.wgsl"),
-        reading: Reading::RowsWithCeilings,
+        reading: Reading::RowsWithVarianceCaps,
         // P is in units of the noise variance, which the residuals estimate.
         posterior: Some(|state, output| {
             let noise = state.take("residual")[output];

@@ -28,7 +28,8 @@ impl<V: Real> Innovation<V> {
     /// Takes in a column with f = (Uᵀx)ⱼ, shrinks its Dⱼ, and returns (vⱼ, pⱼ).
     #[inline(always)]
     fn column(&mut self, f: V, d: &mut V) -> (V, V) {
-        let (v, p, before) = (*d * f, -f * self.inverse, self.alpha);
+        let (v, p) = (*d * f, -f * self.inverse);
+        let before = self.alpha;
         self.alpha = f.mul_add(v, before);
         self.inverse = f.one() / self.alpha;
         *d = *d * (before * self.inverse);
@@ -84,16 +85,17 @@ impl<V: Real> Factored<'_, V> {
     /// P += variance · I, as one Agee–Turner update along each axis.
     #[inline(always)]
     pub fn diffuse(&mut self, variance: V) {
-        let (zero, a) = (variance.zero(), &mut *self.gain);
+        let a = &mut *self.gain;
         for axis in 0..self.diagonal.len() {
-            a[..axis].fill(zero);
-            a[axis] = zero.one();
+            a[..axis].fill(variance.zero());
+            a[axis] = variance.one();
             let mut c = variance;
             for j in (0..=axis).rev() {
-                let (s, before) = (a[j], self.diagonal[j]);
+                let s = a[j];
+                let before = self.diagonal[j];
                 let weighted = c * s;
                 self.diagonal[j] = weighted.mul_add(s, before);
-                let inverse = zero.one() / self.diagonal[j];
+                let inverse = s.one() / self.diagonal[j];
                 let beta = weighted * inverse;
                 c = c * (before * inverse);
                 for (u, a) in self.upper[triangle(j + 1) - j..][..j].iter_mut().zip(&mut *a) {

@@ -110,7 +110,7 @@ impl<S: Simd, const N: usize> Real for Lanes<S, N> {
     }
 
     #[inline(always)]
-    fn apart(self, work: impl FnOnce()) {
+    fn out_of_line(self, work: impl FnOnce()) {
         #[inline(never)]
         fn call<S: Simd>(simd: S, work: impl FnOnce()) {
             simd.vectorize(work);

@@ -83,8 +83,9 @@ impl Loss {
     /// Turns a classifier's logits into the positive class's probability, or every class's.
     pub(crate) fn to_probabilities(self, logits: &mut [f64]) {
         // Against no label, the slope is the probability.
-        let (labels, before) = (vec![0.0; logits.len()], logits.to_vec());
-        self.assess(&before, &labels, &labels, 0.0, logits);
+        let labels = vec![0.0; logits.len()];
+        let inputs = logits.to_vec();
+        self.assess(&inputs, &labels, &labels, 0.0, logits);
     }
 
     /// Writes the loss's derivative in each prediction, and returns the row's scores.
@@ -103,10 +104,10 @@ impl Loss {
         let (zero, one) = (shape.zero(), shape.one());
         match self {
             Self::Logistic => {
-                let (z, y) = (predictions[0], one.splat(targets[0]));
-                let fit = Logistic::at(z, y);
+                let y = one.splat(targets[0]);
+                let fit = Logistic::at(predictions[0], y);
                 slopes[0] = fit.slope;
-                [fit.loss(), V::select(zero.less(z), y, one - y), zero]
+                [fit.loss(), V::select(zero.less(predictions[0]), y, one - y), zero]
             }
             Self::Softmax => softmax(predictions, targets, slopes),
             Self::Squared | Self::Huber | Self::Quantile => {
@@ -167,11 +168,13 @@ impl<V: Real> Logistic<V> {
 #[inline(always)]
 fn softmax<V: Real>(predictions: &[V], targets: &[V::Scalar], slopes: &mut [V]) -> [V; MAX_SCORES] {
     let zero = predictions[0].zero();
-    let (mut top, mut hit, mut own) = (predictions[0], zero.splat(targets[0]), zero);
+    let mut top = predictions[0];
+    let mut hit = zero.splat(targets[0]);
+    let mut true_logit = zero;
     for (&z, &y) in predictions.iter().zip(targets) {
         hit = V::select(top.less(z), z.splat(y), hit);
         top = top.max(z);
-        own = z.mul_add(z.splat(y), own);
+        true_logit = z.mul_add(z.splat(y), true_logit);
     }
     let mut total = zero;
     for (&z, slope) in predictions.iter().zip(&mut *slopes) {
@@ -182,5 +185,5 @@ fn softmax<V: Real>(predictions: &[V], targets: &[V::Scalar], slopes: &mut [V]) 
     for (slope, &y) in slopes.iter_mut().zip(targets) {
         *slope = slope.mul_add(share, -share.splat(y));
     }
-    [total.ln() + (top - own), hit, zero]
+    [total.ln() + (top - true_logit), hit, zero]
 }

@@ -7,14 +7,21 @@ use super::real::{OverLanes, Real};
 /// Rows of the right-hand matrix are padded to a multiple of every vector's width.
 pub const PAD: usize = 16;
 
-/// What happens to the value that the product lands on.
+/// How a product is written to `out`.
 #[derive(Clone, Copy)]
-pub enum Landing<'a, S> {
+pub enum Output<'a, S> {
     Replace,
-    /// It is replaced by the product plus this row.
-    Beside(&'a [S]),
+    /// `out` becomes the product plus this row.
+    PlusBias(&'a [S]),
     Add,
     Multiply,
+}
+
+/// How far apart a matrix's rows are, and its columns.
+#[derive(Clone, Copy)]
+pub struct Strides {
+    pub down: usize,
+    pub across: usize,
 }
 
 /// out[m][n] ← Σₖ left[m][k] · right[k][n].
@@ -24,11 +31,10 @@ pub struct Product<'a, S> {
     /// Of `right` and `out`; a multiple of `PAD`.
     pub columns: usize,
     pub left: &'a [S],
-    /// From one row of `left` to the next, and from one column to the next.
-    pub left_steps: (usize, usize),
+    pub left_strides: Strides,
     pub right: &'a [S],
     pub out: &'a mut [S],
-    pub landing: Landing<'a, S>,
+    pub output: Output<'a, S>,
 }
 
 impl<S: Copy> OverLanes<S> for Product<'_, S> {
@@ -37,8 +43,8 @@ impl<S: Copy> OverLanes<S> for Product<'_, S> {
         if self.rows == 0 || self.depth == 0 {
             return;
         }
-        let last = (self.rows - 1) * self.left_steps.0 + (self.depth - 1) * self.left_steps.1;
-        assert!(last < self.left.len());
+        let Strides { down, across } = self.left_strides;
+        assert!((self.rows - 1) * down + (self.depth - 1) * across < self.left.len());
         let mut column = 0;
         while column + 2 * V::LANES <= self.columns {
             self.panel::<V, 2>(like, column);
@@ -75,10 +81,12 @@ impl<S: Copy> Product<'_, S> {
         row: usize,
         column: usize,
     ) -> usize {
-        let (mut sums, (down, across)) = ([[like.zero(); WIDE]; TALL], self.left_steps);
+        let Strides { down, across } = self.left_strides;
+        let mut sums = [[like.zero(); WIDE]; TALL];
         let mut first = row * down;
         for right in self.right[..self.depth * self.columns].chunks_exact(self.columns) {
-            let (right, mut vectors) = (&right[column..][..WIDE * V::LANES], [like; WIDE]);
+            let right = &right[column..][..WIDE * V::LANES];
+            let mut vectors = [like; WIDE];
             for (n, vector) in vectors.iter_mut().enumerate() {
                 *vector = like.load(&right[n * V::LANES..]);
             }
@@ -95,13 +103,13 @@ impl<S: Copy> Product<'_, S> {
             let out = &mut self.out[(row + m) * self.columns + column..][..WIDE * V::LANES];
             for (n, (sum, out)) in sums.into_iter().zip(out.chunks_exact_mut(V::LANES)).enumerate()
             {
-                match self.landing {
-                    Landing::Replace => sum.store(out),
-                    Landing::Beside(bias) => {
+                match self.output {
+                    Output::Replace => sum.store(out),
+                    Output::PlusBias(bias) => {
                         (sum + like.load(&bias[column + n * V::LANES..])).store(out)
                     }
-                    Landing::Add => (sum + like.load(out)).store(out),
-                    Landing::Multiply => (sum * like.load(out)).store(out),
+                    Output::Add => (sum + like.load(out)).store(out),
+                    Output::Multiply => (sum * like.load(out)).store(out),
                 }
             }
         }
@@ -139,7 +147,8 @@ pub struct Transpose<'a, S> {
 impl<S> OverLanes<S> for Transpose<'_, S> {
     #[inline(always)]
     fn run<V: Real<Scalar = S>>(self, like: V) {
-        let (rows, padded) = (self.matrix.len() / self.columns, self.out.len() / self.columns);
+        let rows = self.matrix.len() / self.columns;
+        let padded = self.out.len() / self.columns;
         for column in (0..self.columns).step_by(V::LANES) {
             for row in (0..padded).step_by(V::LANES) {
                 let mut square = [like.zero(); PAD];

@@ -3,7 +3,7 @@
 use aligned_vec::{AVec, avec};
 use serde::Serialize;
 
-use super::matrix::{AddRows, Landing, PAD, Product, Transpose};
+use super::matrix::{AddRows, Output, PAD, Product, Strides, Transpose};
 use super::random::draw;
 use super::real::{MAX_LANES, Real, Scalar};
 use super::unit::{Activate, Activation, Gaussian, Halves};
@@ -38,11 +38,14 @@ impl Shape {
         activation: Activation,
         gaussian: bool,
     ) -> Self {
-        let (mut layers, mut inputs, mut first) = (Vec::new(), features, 0);
+        let mut layers = Vec::new();
+        let mut inputs = features;
+        let mut first = 0;
         for &units in hidden.iter().chain(&[outputs * (1 + usize::from(gaussian))]) {
             let stride = units.next_multiple_of(PAD);
             layers.push(Layer { inputs, units, stride, first });
-            (inputs, first) = (units + 1, first + inputs * stride);
+            first += inputs * stride;
+            inputs = units + 1;
         }
         Self { layers, activation, gaussian, outputs, parameters: first }
     }
@@ -67,7 +70,7 @@ impl Shape {
     }
 }
 
-/// Room for some rows on their way through a network.
+/// The buffers for a forward and a backward pass over some rows.
 pub struct Pass<'a, S> {
     shape: &'a Shape,
     /// The inputs of each layer past the first, without the constant.
@@ -75,7 +78,8 @@ pub struct Pass<'a, S> {
     /// For each layer: its sums, then its activations' derivatives, then the loss's.
     deltas: Vec<AVec<S>>,
     /// Each layer's matrix transposed, past the first.
-    turned: Vec<AVec<S>>,
+    transposed: Vec<AVec<S>>,
+    /// A Gaussian output's two halves, without the rows' padding.
     errors: AVec<S>,
     raws: AVec<S>,
     rows: usize,
@@ -87,8 +91,8 @@ impl<'a, S: Scalar> Pass<'a, S> {
 
     pub fn new(shape: &'a Shape) -> Self {
         let empty = || vec![avec![]; shape.layers.len()];
-        let (errors, raws) = (avec![], avec![]);
-        Self { shape, values: empty(), deltas: empty(), turned: empty(), errors, raws, rows: 0 }
+        let [values, deltas, transposed] = [empty(), empty(), empty()];
+        Self { shape, values, deltas, transposed, errors: avec![], raws: avec![], rows: 0 }
     }
 
     /// `x` holds whole rows of features.
@@ -98,26 +102,23 @@ impl<'a, S: Scalar> Pass<'a, S> {
         self.rows = rows;
         for (l, layer) in layers.iter().enumerate() {
             let (left, down) = inputs(l, layers, x, &self.values);
-            let (depth, length) = (
-                layer.inputs - usize::from(l > 0),
-                (rows * layer.stride).next_multiple_of(MAX_LANES),
-            );
-            let sums = room(&mut self.deltas[l], length + PAD);
+            let depth = layer.inputs - usize::from(l > 0);
+            let length = (rows * layer.stride).next_multiple_of(MAX_LANES);
+            let sums = at_least(&mut self.deltas[l], length + PAD);
             let (right, bias) = weights[layer.first..].split_at(depth * layer.stride);
             S::over_lanes(Product {
                 rows,
                 depth,
                 columns: layer.stride,
                 left,
-                left_steps: (down, 1),
+                left_strides: Strides { down, across: 1 },
                 right,
                 out: sums,
-                landing: if l > 0 { Landing::Beside(bias) } else { Landing::Replace },
+                output: if l > 0 { Output::PlusBias(bias) } else { Output::Replace },
             });
             if l + 1 < layers.len() {
-                let (activation, values) =
-                    (self.shape.activation, room(&mut self.values[l + 1], length));
-                S::over_many_lanes(Activate { activation, sums, values });
+                let values = at_least(&mut self.values[l + 1], length);
+                S::over_many_lanes(Activate { activation: self.shape.activation, sums, values });
             }
         }
     }
@@ -160,44 +161,31 @@ impl<'a, S: Scalar> Pass<'a, S> {
     /// For a Gaussian output: turns the raw log-variances into variances. Or, if `learning`, with
     /// errors in place of the means, turns both into the likelihood's derivatives.
     pub fn finish_gaussian(&mut self, learning: bool) {
-        let (outputs, stride) = (self.shape.outputs, self.shape.last().stride);
-        let rows = &mut self.deltas[self.shape.layers.len() - 1];
         // Side by side, the rows fill whole vectors however few outputs each has.
-        let length = (self.rows * outputs).next_multiple_of(MAX_LANES);
-        let (errors, raws) =
-            (room(&mut self.errors, length + PAD), room(&mut self.raws, length + PAD));
-        S::over_lanes(Halves {
-            rows,
+        let length = (self.rows * self.shape.outputs).next_multiple_of(MAX_LANES);
+        let mut halves = Halves {
+            rows: &mut self.deltas[self.shape.layers.len() - 1],
             count: self.rows,
-            stride,
-            outputs,
-            errors,
-            raws,
+            stride: self.shape.last().stride,
+            outputs: self.shape.outputs,
+            errors: at_least(&mut self.errors, length + PAD),
+            raws: at_least(&mut self.raws, length + PAD),
             joining: false,
-        });
-        S::over_many_lanes(Gaussian {
-            errors: learning.then_some(errors),
-            raws: &mut raws[..length],
-        });
-        S::over_lanes(Halves {
-            rows,
-            count: self.rows,
-            stride,
-            outputs,
-            errors,
-            raws,
-            joining: true,
-        });
+        };
+        S::over_lanes(&mut halves);
+        let errors = learning.then_some(&mut *halves.errors);
+        S::over_many_lanes(Gaussian { errors, raws: &mut halves.raws[..length] });
+        S::over_lanes(&mut Halves { joining: true, ..halves });
     }
 
     /// Call before `backward` whenever the weights have changed.
-    pub fn turn(&mut self, weights: &[S]) {
+    pub fn transpose(&mut self, weights: &[S]) {
         for (l, pair) in self.shape.layers.windows(2).enumerate() {
             let (below, layer) = (pair[0], pair[1]);
             S::over_lanes(Transpose {
                 matrix: &weights[layer.first..][..below.units * layer.stride],
                 columns: layer.stride,
-                out: room(&mut self.turned[l + 1], layer.stride * below.stride),
+                out: at_least(&mut self.transposed[l + 1], layer.stride * below.stride),
             });
         }
     }
@@ -216,10 +204,10 @@ impl<'a, S: Scalar> Pass<'a, S> {
                 depth: self.rows,
                 columns: layer.stride,
                 left,
-                left_steps: (1, across),
+                left_strides: Strides { down: 1, across },
                 right: &deltas[0],
                 out,
-                landing: Landing::Add,
+                output: Output::Add,
             });
             if let Some(out) = earlier.last_mut() {
                 S::over_lanes(Product {
@@ -227,10 +215,10 @@ impl<'a, S: Scalar> Pass<'a, S> {
                     depth: layer.units,
                     columns: self.shape.layers[l - 1].stride,
                     left: &deltas[0],
-                    left_steps: (layer.stride, 1),
-                    right: &self.turned[l],
+                    left_strides: Strides { down: layer.stride, across: 1 },
+                    right: &self.transposed[l],
                     out,
-                    landing: Landing::Multiply,
+                    output: Output::Multiply,
                 });
             }
         }
@@ -247,7 +235,8 @@ fn inputs<'a, S>(
     if l == 0 { (x, layers[0].inputs) } else { (&values[l], layers[l - 1].stride) }
 }
 
-fn room<S: Scalar>(buffer: &mut AVec<S>, length: usize) -> &mut [S] {
+/// The first `length` values of `buffer`, which grows if it is shorter.
+fn at_least<S: Scalar>(buffer: &mut AVec<S>, length: usize) -> &mut [S] {
     buffer.resize(length.max(buffer.len()), S::default());
     &mut buffer[..length]
 }
@@ -292,7 +281,7 @@ mod tests {
             if gaussian {
                 pass.finish_gaussian(true);
             }
-            pass.turn(&weights);
+            pass.transpose(&weights);
             pass.backward(&x, &mut sum);
 
             assert!(sum.iter().filter(|slope| slope.abs() > 1e-3).count() > 40);

@@ -22,7 +22,8 @@ pub fn draw(key: u32, place: u32) -> u32 {
 /// How often a row is in a head's bootstrap sample (Oza and Russell's online bagging).
 #[inline(always)]
 pub fn bootstrap_count(identity: u32, row: u32) -> u32 {
-    let (drawn, mut count) = (draw(identity, row), 0);
+    let drawn = draw(identity, row);
+    let mut count = 0;
     for bound in POISSON {
         count += u32::from(drawn >= bound);
     }

@@ -82,7 +82,7 @@ pub trait Real:
     fn interleave(self, other: Self) -> (Self, Self);
 
     /// Runs `work`, which is inlined, as a function of its own, so that it has all the registers.
-    fn apart(self, work: impl FnOnce());
+    fn out_of_line(self, work: impl FnOnce());
 
     /// `self * factor + term`.
     fn mul_add(self, factor: Self, term: Self) -> Self;
@@ -149,7 +149,7 @@ macro_rules! one_lane {
             }
 
             #[inline(always)]
-            fn apart(self, work: impl FnOnce()) {
+            fn out_of_line(self, work: impl FnOnce()) {
                 work();
             }
 

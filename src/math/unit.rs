@@ -103,11 +103,12 @@ pub struct Halves<'a, S> {
     pub joining: bool,
 }
 
-impl<S: Copy + Default> OverLanes<S> for Halves<'_, S> {
+impl<S: Copy + Default> OverLanes<S> for &mut Halves<'_, S> {
     #[inline(always)]
     fn run<V: Real<Scalar = S>>(self, like: V) {
         for r in 0..self.count {
-            let (row, dense) = (&mut self.rows[r * self.stride..], r * self.outputs);
+            let row = &mut self.rows[r * self.stride..];
+            let dense = r * self.outputs;
             if self.joining {
                 copy_over(like, row, &self.errors[dense..], self.outputs);
                 copy_over(like, &mut row[self.outputs..], &self.raws[dense..], self.outputs);

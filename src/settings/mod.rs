@@ -12,7 +12,7 @@ pub use value::{Layers, Value};
 /// One thing that can be swept.
 #[derive(Clone, Copy, Debug)]
 pub struct Setting {
-    /// Its name after `-p`, and in `summary.csv`.
+    /// Its name in an axis, and in `summary.csv`.
     pub name: &'static str,
     /// What it does, in a line.
     pub help: &'static str,
@@ -38,7 +38,7 @@ pub(crate) enum Role {
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Domain {
-    /// From the first to the second, both included.
+    /// A number in a range, both ends included.
     Number(f64, f64),
     /// A whole number in a range, or a word that stands for no end.
     Count(u32, u32, Option<&'static str>),
@@ -163,8 +163,12 @@ impl fmt::Display for Domain {
             }
             Self::Choice(words) => write!(out, "one of {}", words.join(", ")),
             Self::Layers => {
-                let (most, widest) = (Layers::MOST, Layers::WIDEST);
-                write!(out, "up to {most} sizes from 1 to {widest}, as in 64x64")
+                write!(
+                    out,
+                    "up to {} sizes from 1 to {}, as in 64x64",
+                    Layers::MOST,
+                    Layers::WIDEST
+                )
             }
         }
     }

@@ -32,7 +32,7 @@ impl Value {
     pub fn brief(self) -> String {
         let Self::Number(number) = self else { return self.to_string() };
         if number.fract() == 0.0 && number.abs() < 1e9 || !number.is_finite() {
-            let (plain, exponential) = (self.to_string(), format!("{number:e}"));
+            let [plain, exponential] = [self.to_string(), format!("{number:e}")];
             return if exponential.len() + 2 < plain.len() { exponential } else { plain };
         }
         let nines = if (0.9..1.0).contains(&number) { -(1.0 - number).log10() as usize } else { 0 };
@@ -81,7 +81,7 @@ impl Layers {
         (sizes.len() <= Self::MOST).then(|| Self::new(&sizes))
     }
 
-    /// From the input's side.
+    /// The layers' sizes, the one nearest the input first.
     pub fn sizes(self) -> Vec<usize> {
         let codes = std::iter::successors(Some(self.0), |code| Some(code / Self::BASE));
         codes.take_while(|&code| code > 0).map(|code| (code % Self::BASE) as usize).collect()

@@ -9,13 +9,14 @@ use std::marker::PhantomData;
 use super::row_blocks::{RowBlock, RowBlocks};
 use super::row_loop::{Divergence, Driver, TileJob, report};
 use crate::learners::family::{Learner, PlainStep, Rule};
+use crate::learners::kernel::Kernel;
 use crate::limits;
 use crate::math::loss::{Loss, MAX_SCORES};
 use crate::math::real::Real;
 use crate::tape::{BLOCK, CLOSE, LEARN, SCORE, Step};
 
 /// What the rule would do with each row of a block, per unit of slope.
-struct Steps<V> {
+struct BlockPlan<V> {
     push: [V; BLOCK],
     intercept_push: [V; BLOCK],
     /// The share of the weights that each row keeps.
@@ -24,9 +25,9 @@ struct Steps<V> {
     decay: [V; BLOCK],
 }
 
-impl<V: Real> Steps<V> {
+impl<V: Real> BlockPlan<V> {
     #[inline(always)]
-    fn plan<'a>(&mut self, rule: &impl Rule<'a, V>, block: &RowBlock<V::Scalar>) {
+    fn fill<'a>(&mut self, rule: &impl Rule<'a, V>, block: &RowBlock<V::Scalar>) {
         let zero = self.push[0].zero();
         let mut so_far = zero;
         for (t, header) in block.headers.iter().enumerate() {
@@ -41,7 +42,8 @@ impl<V: Real> Steps<V> {
             };
             self.keep[t] = zero.one() + decay;
             so_far = so_far.mul_add(self.keep[t], decay);
-            (self.push[t], self.intercept_push[t], self.decay[t]) = (push, intercept_push, so_far);
+            self.decay[t] = so_far;
+            (self.push[t], self.intercept_push[t]) = (push, intercept_push);
         }
     }
 }
@@ -58,11 +60,11 @@ struct Case {
 /// A tile's state, and the blocks to play to it.
 struct Tile<'a, V: Real> {
     tape: &'a RowBlocks<V::Scalar>,
-    steps: Steps<V>,
+    plan: BlockPlan<V>,
     /// Whether one plan serves all blocks that weigh the same.
     steady: bool,
     weights: &'a mut [V],
-    /// Empty without one.
+    /// Empty if the task has no intercept.
     intercept: &'a mut [V],
     sums: &'a mut [V],
     shape: V,
@@ -78,7 +80,7 @@ impl<V: Real> Tile<'_, V> {
         // The usual cases are constants in their own copies of the code, which have no branches.
         macro_rules! as_case {
             ($($field:ident: $value:expr),*) => {
-                self.shape.apart(
+                self.shape.out_of_line(
                     #[inline(always)]
                     || end = self.take_blocks(at, Case { $($field: $value,)* ..case }),
                 )
@@ -107,23 +109,24 @@ impl<V: Real> Tile<'_, V> {
 
     #[inline(always)]
     fn take_blocks(&mut self, mut at: usize, case: Case) -> Result<usize, Divergence> {
-        let (zero, features) = (self.shape.zero(), self.weights.len());
+        let zero = self.shape.zero();
+        let features = self.weights.len();
         let sums = &mut self.sums[..case.loss.scores().len()];
         loop {
-            let (block, steps) = (&self.tape.blocks[at], &self.steps);
+            let block = &self.tape.blocks[at];
             let columns = &self.tape.columns[at * features..][..features];
             let mut predictions = products(zero, self.weights, columns);
-            let mut rows = Rows {
+            let mut rows = Progress {
                 shares: [zero; BLOCK],
                 size: zero,
                 intercept: if case.intercept { self.intercept[0] } else { zero },
                 scores: [zero; MAX_SCORES],
             };
             const { assert!(BLOCK == 4) };
-            rows.take::<0>(&mut predictions[0], block, steps, case, self.shape);
-            rows.take::<1>(&mut predictions[1], block, steps, case, self.shape);
-            rows.take::<2>(&mut predictions[2], block, steps, case, self.shape);
-            rows.take::<3>(&mut predictions[3], block, steps, case, self.shape);
+            rows.take::<0>(&mut predictions[0], block, &self.plan, case, self.shape);
+            rows.take::<1>(&mut predictions[1], block, &self.plan, case, self.shape);
+            rows.take::<2>(&mut predictions[2], block, &self.plan, case, self.shape);
+            rows.take::<3>(&mut predictions[3], block, &self.plan, case, self.shape);
 
             // Added first and undone if need be, or the compiler would put off scoring and spill.
             for (sum, score) in sums.iter_mut().zip(&mut rows.scores) {
@@ -143,8 +146,9 @@ impl<V: Real> Tile<'_, V> {
             if case.intercept {
                 self.intercept[0] = rows.intercept;
             }
+            let decay = self.plan.decay[BLOCK - 1];
             match case.penalised {
-                true => add_rows(self.weights, columns, rows.shares, Some(steps.decay[BLOCK - 1])),
+                true => add_rows(self.weights, columns, rows.shares, Some(decay)),
                 false => add_rows(self.weights, columns, rows.shares, None),
             }
 
@@ -159,8 +163,8 @@ impl<V: Real> Tile<'_, V> {
     }
 }
 
-/// What the rows so far have done.
-struct Rows<V> {
+/// What the rows of a block have done so far.
+struct Progress<V> {
     /// How much of each row is in the weights.
     shares: [V; BLOCK],
     /// The sum of the predictions' sizes, so that one comparison clears them all.
@@ -169,20 +173,20 @@ struct Rows<V> {
     scores: [V; MAX_SCORES],
 }
 
-impl<V: Real> Rows<V> {
+impl<V: Real> Progress<V> {
     /// `prediction` comes as the row's product with the weights from before the block.
     #[inline(always)]
     fn take<const T: usize>(
         &mut self,
         prediction: &mut V,
         block: &RowBlock<V::Scalar>,
-        steps: &Steps<V>,
+        plan: &BlockPlan<V>,
         case: Case,
         shape: V,
     ) {
         let mut z = *prediction;
         if case.penalised && T > 0 {
-            z = steps.decay[T - 1].mul_add(z, z);
+            z = plan.decay[T - 1].mul_add(z, z);
         }
         if case.intercept {
             z = z + self.intercept;
@@ -190,15 +194,16 @@ impl<V: Real> Rows<V> {
         for earlier in 0..T {
             z = self.shares[earlier].mul_add(z.splat(block.gram[T][earlier]), z);
             if case.penalised {
-                self.shares[earlier] = self.shares[earlier] * steps.keep[T];
+                self.shares[earlier] = self.shares[earlier] * plan.keep[T];
             }
         }
         let mut slope = [z];
         let scores = case.loss.assess(&[z], &[block.targets[T]], &[], shape, &mut slope);
-        self.shares[T] = slope[0] * steps.push[T];
-        (*prediction, self.size) = (z, if T == 0 { z.abs() } else { self.size + z.abs() });
+        self.shares[T] = slope[0] * plan.push[T];
+        self.size = if T == 0 { z.abs() } else { self.size + z.abs() };
+        *prediction = z;
         if case.intercept {
-            self.intercept = slope[0].mul_add(steps.intercept_push[T], self.intercept);
+            self.intercept = slope[0].mul_add(plan.intercept_push[T], self.intercept);
         }
         if case.all_scored || block.headers[T].actions & SCORE != 0 {
             for (sum, score) in self.scores.iter_mut().zip(scores) {
@@ -218,24 +223,26 @@ impl<L: Learner> Driver for Blocked<L> {
         from: usize,
         live: u64,
     ) -> Option<Divergence> {
-        let (zero, kernel, tape) = (state[0].zero(), &job.group.kernel, job.blocks);
+        let zeros = [state[0].zero(); BLOCK];
+        let kernel @ &Kernel { loss, intercept, .. } = &job.group.kernel;
+        let tape = job.blocks;
         let mut fields = job.group.layout.split(state);
-        let (weights, sums) = (fields.take("weights"), fields.take("sums"));
-        let (weights, intercept) =
-            weights.split_at_mut(kernel.features - usize::from(kernel.intercept));
+        let [weights, sums] = ["weights", "sums"].map(|name| fields.take(name));
+        let (weights, last) = weights.split_at_mut(kernel.features - usize::from(intercept));
         let shape = fields.constant("loss_shape");
         let rule = L::Rule::<'_, V>::bind(kernel, &mut fields);
-        let (penalised, steady, zeros) = (kernel.is_on("l2"), rule.is_steady(), [zero; BLOCK]);
-        let steps = Steps { push: zeros, intercept_push: zeros, keep: zeros, decay: zeros };
-        let mut tile = Tile { tape, steps, steady, weights, intercept, sums, shape, live };
+        let penalised = kernel.is_on("l2");
+        let steady = rule.is_steady();
+        let plan = BlockPlan { push: zeros, intercept_push: zeros, keep: zeros, decay: zeros };
+        let mut tile = Tile { tape, plan, steady, weights, intercept: last, sums, shape, live };
 
         let mut at = from;
         while let Some(block) = tape.blocks.get(at) {
             if !steady || at == from || !block.weighs_the_same {
-                tile.steps.plan(&rule, block);
+                tile.plan.fill(&rule, block);
             }
-            let (loss, intercept, all_scored) = (kernel.loss, kernel.intercept, block.all_scored);
-            at = match tile.take_stretch(at, Case { loss, penalised, intercept, all_scored }) {
+            let case = Case { loss, penalised, intercept, all_scored: block.all_scored };
+            at = match tile.take_stretch(at, case) {
                 Ok(last) => last,
                 Err(divergence) => return Some(divergence),
             };

@@ -37,13 +37,18 @@ struct Tiles<S> {
     report: Vec<S>,
 }
 
+/// A feed's tape at the back end's precision, in the form that the feed's groups read.
+#[derive(Clone, Default)]
+struct NarrowTape<S> {
+    values: Vec<S>,
+    blocks: RowBlocks<S>,
+}
+
 pub struct Host<S> {
     groups: Arc<[Group]>,
     tiles: Vec<Tiles<S>>,
-    /// Each feed's first group.
-    readers: Vec<usize>,
-    /// Each feed's tape at this precision.
-    tapes: Vec<(Vec<S>, RowBlocks<S>)>,
+    /// One for each feed.
+    tapes: Vec<NarrowTape<S>>,
     spent: Spent,
 }
 
@@ -57,15 +62,9 @@ impl<S: Precision> Host<S> {
             let state = avec![S::default(); lanes * tiling.slots];
             Tiles { tiling, state, marks: vec![PADDING; lanes], report: Vec::new() }
         });
-        let reader = |feed| groups.iter().position(|group| group.feed == feed);
-        let readers: Vec<usize> = (0..).map_while(reader).collect();
-        Self {
-            tiles: tiles.collect(),
-            tapes: vec![Default::default(); readers.len()],
-            spent: Spent::default(),
-            readers,
-            groups,
-        }
+        let feeds = groups.iter().map(|group| group.feed + 1).max().unwrap_or(0);
+        let tapes = vec![NarrowTape::default(); feeds];
+        Self { tiles: tiles.collect(), tapes, spent: Spent::default(), groups }
     }
 }
 
@@ -85,21 +84,25 @@ impl<S: Precision, K: Sink> Engine<K> for Host<S> {
     }
 
     fn play(&mut self, tapes: &[Tape], sink: &mut K) -> Result<()> {
-        let mark = &mut Instant::now();
-        for Group { kernel, feed, .. } in self.readers.iter().map(|&group| &self.groups[group]) {
-            let ((narrow, blocks), tape) = (&mut self.tapes[*feed], &tapes[*feed]);
+        let clock = &mut Instant::now();
+        // Feeds are numbered in the order of their first groups.
+        let mut groups = self.groups.iter();
+        for (feed, (narrow, tape)) in self.tapes.iter_mut().zip(tapes).enumerate() {
+            let Some(Group { kernel, .. }) = groups.find(|group| group.feed == feed) else { break };
             if S::BLOCKS && kernel.is_blocked() {
-                blocks.arrange(tape, kernel.step_layout(), kernel.intercept);
+                narrow.blocks.arrange(tape, kernel.step_layout(), kernel.intercept);
             } else {
-                narrow.clear();
-                narrow.extend(tape.values.iter().map(|&value| S::narrow(value)));
+                narrow.values.clear();
+                narrow.values.extend(tape.values.iter().map(|&value| S::narrow(value)));
             }
         }
 
-        lap(mark, &mut self.spent.upload);
-        let (mut jobs, mut work) = (Vec::new(), 0);
+        lap(clock, &mut self.spent.upload);
+        let mut jobs = Vec::new();
+        let mut work = 0;
         for (group, tiles) in self.groups.iter().zip(&mut self.tiles) {
-            let (tape, width) = (&tapes[group.feed], tiles.tiling.width);
+            let tape = &tapes[group.feed];
+            let width = tiles.tiling.width;
             if tape.headers.is_empty() {
                 continue;
             }
@@ -112,8 +115,8 @@ impl<S: Precision, K: Sink> Engine<K> for Host<S> {
             jobs.extend(states.zip(outputs).map(|(state, (marks, report))| TileJob {
                 group,
                 headers: &tape.headers,
-                values: &self.tapes[group.feed].0,
-                blocks: &self.tapes[group.feed].1,
+                values: &self.tapes[group.feed].values,
+                blocks: &self.tapes[group.feed].blocks,
                 state,
                 marks,
                 report,
@@ -128,9 +131,10 @@ impl<S: Precision, K: Sink> Engine<K> for Host<S> {
             jobs.par_iter_mut().with_max_len(lot.max(1)).for_each(run);
         }
 
-        lap(mark, &mut self.spent.compute);
+        lap(clock, &mut self.spent.compute);
         for (index, (group, tiles)) in self.groups.iter().zip(&self.tiles).enumerate() {
-            let (segments, scores) = (tapes[group.feed].segments, group.kernel.reported());
+            let segments = tapes[group.feed].segments;
+            let scores = group.kernel.reported();
             let width = tiles.tiling.width;
             for segment in 0..segments {
                 for (tile, report) in tiles.report.chunks(segments * scores * width).enumerate() {
@@ -142,7 +146,7 @@ impl<S: Precision, K: Sink> Engine<K> for Host<S> {
                 sink.close_segment(index);
             }
         }
-        lap(mark, &mut self.spent.readback);
+        lap(clock, &mut self.spent.readback);
         Ok(())
     }
 

@@ -2,7 +2,7 @@
 
 use super::row_loop::TileJob;
 use crate::engine::states::RUNNING;
-use crate::learners::Trainer;
+use crate::learners::NetworkUpdate;
 use crate::learners::family::{RowWeight, Rule};
 use crate::learners::head::Head;
 use crate::limits;
@@ -14,70 +14,67 @@ use crate::tape::{self, CLOSE, SCORE, Step, StepLayout};
 
 pub fn play<S: Scalar + Real<Scalar = S>>(job: &mut TileJob<S>) {
     let TileJob { group, headers, values, state, marks, report, .. } = job;
-    let (kernel, layout) = (&group.kernel, group.kernel.step_layout());
+    let kernel = &group.kernel;
     let Some(shape) = kernel.network.as_ref().filter(|_| marks[0] == RUNNING) else { return };
-    let steps = Steps { layout, headers, values };
+    let steps = Steps { layout: kernel.step_layout(), headers, values };
     let mut fields = group.layout.split(state);
-    let (weights, sums) = (fields.take("weights"), fields.take("sums"));
-    let (loss_shape, mut head) = (fields.constant("loss_shape"), Head::bind(&mut fields));
-    let mut trainer = Trainer::bind(kernel, &mut fields);
-    let (mut pass, mut x, mut picked) = (Pass::new(shape), Vec::new(), Vec::new());
-    let (zero, limit) = (S::default(), S::narrow(limits::MAGNITUDE));
+    let [weights, sums] = ["weights", "sums"].map(|name| fields.take(name));
+    let loss_shape = fields.constant("loss_shape");
+    let mut head = Head::bind(&mut fields);
+    let mut update = NetworkUpdate::bind(kernel, &mut fields);
+    let mut pass = Pass::new(shape);
+    let zero = S::default();
     let mut slopes = vec![zero; kernel.outputs];
+    let mut x = Vec::new();
+    let mut picked = Vec::new();
 
     let mut row_weights = head.counts(&headers.iter().map(|header| header.row).collect::<Vec<_>>());
-    for ((row_weight, values), header) in
-        row_weights.iter_mut().zip(values.chunks_exact(layout.stride())).zip(*headers)
-    {
-        let step = layout.step(*header, values);
+    for (at, row_weight) in row_weights.iter_mut().enumerate() {
+        let step = steps.at(at);
         *row_weight = if step.learns() { *row_weight * step.weight } else { zero };
     }
 
     for run in network_passes(headers, usize::MAX) {
         let mut count = 0;
-        picked.resize(run.steps.len(), (0, zero));
-        for (at, &row_weight) in run.steps.clone().zip(&row_weights[run.steps.clone()]) {
+        picked.resize(run.steps.len(), 0);
+        for at in run.steps.clone() {
             // A row that a bootstrap leaves out adds nothing, so it is not even predicted.
-            picked[count] = (at, row_weight);
-            count += usize::from(!run.learns | (row_weight != zero));
+            picked[count] = at;
+            count += usize::from(!run.learns | (row_weights[at] != zero));
         }
         if run.learns {
-            pass.turn(weights);
+            pass.transpose(weights);
         }
         for rows in picked[..count].chunks(Pass::<S>::ROWS) {
             x.clear();
-            rows.iter().for_each(|&(at, _)| x.extend_from_slice(steps.at(at).x));
+            rows.iter().for_each(|&at| x.extend_from_slice(steps.at(at).x));
             pass.forward(weights, &x);
             if shape.gaussian && !run.learns && kernel.emits {
                 pass.finish_gaussian(false);
             }
-            let within = pass.rows_within(limit);
-            for (row, &(at, _)) in rows.iter().enumerate() {
-                let (step, outputs) = (steps.at(at), pass.outputs(row));
+            let within = pass.rows_within(S::narrow(limits::MAGNITUDE));
+            for (row, &at) in rows.iter().enumerate() {
+                let Step { targets, units, actions, .. } = steps.at(at);
+                let outputs = pass.outputs(row);
                 if row == within {
                     marks[0] = headers[at].arrived;
                     return;
                 }
                 let predictions = &mut outputs[..kernel.outputs];
                 if run.learns && kernel.loss == Loss::Squared {
-                    predictions.iter_mut().zip(step.targets).for_each(|(z, &y)| *z = *z - y);
+                    predictions.iter_mut().zip(targets).for_each(|(z, &y)| *z = *z - y);
                     head.track_noise(predictions);
                     continue;
                 }
-                let scores = kernel.loss.assess(
-                    predictions,
-                    step.targets,
-                    step.units,
-                    loss_shape,
-                    &mut slopes,
-                );
+                let scores =
+                    kernel.loss.assess(predictions, targets, units, loss_shape, &mut slopes);
                 if run.learns {
                     head.track_noise(&slopes);
                     predictions.copy_from_slice(&slopes);
-                } else if step.actions & SCORE != 0 {
+                } else if actions & SCORE != 0 {
                     sums.iter_mut().zip(scores).for_each(|(sum, score)| *sum = *sum + score);
                 }
-                if step.actions & CLOSE != 0 {
+                if actions & CLOSE != 0 {
                     let report =
                         &mut report[usize::from(headers[at].segment) * kernel.reported()..];
                     let reported = if kernel.emits { &*outputs } else { &*sums };
@@ -90,21 +87,18 @@ pub fn play<S: Scalar + Real<Scalar = S>>(job: &mut TileJob<S>) {
                 if shape.gaussian {
                     pass.finish_gaussian(true);
                 }
-                pass.weigh(rows.iter().map(|&(_, weight)| weight));
-                pass.backward(&x, trainer.gradient_sum());
+                pass.weigh(rows.iter().map(|&at| row_weights[at]));
+                pass.backward(&x, update.gradient_sum());
             }
         }
         if run.applies {
-            S::over_lanes(Update {
-                trainer: &mut trainer,
-                step: steps.at(run.steps.end - 1),
-                weights,
-            });
+            let step = steps.at(run.steps.end - 1);
+            S::over_lanes(Apply { update: &mut update, step, weights });
         }
     }
 }
 
-/// Not a closure, which would not be inlined.
+/// A tape's steps by number. A closure for this would not be inlined.
 struct Steps<'a, S> {
     layout: StepLayout,
     headers: &'a [tape::StepHeader],
@@ -119,16 +113,16 @@ impl<'a, S: Copy> Steps<'a, S> {
 }
 
 /// The optimiser's plain loops over parameters, which the compiler vectorises by itself.
-struct Update<'a, 'b, S> {
-    trainer: &'a mut Trainer<'b, S>,
+struct Apply<'a, 'b, S> {
+    update: &'a mut NetworkUpdate<'b, S>,
     step: Step<'a, S>,
     weights: &'a mut [S],
 }
 
-impl<S: Scalar + Real<Scalar = S>> OverLanes<S> for Update<'_, '_, S> {
+impl<S: Scalar + Real<Scalar = S>> OverLanes<S> for Apply<'_, '_, S> {
     #[inline(always)]
     fn run<V: Real<Scalar = S>>(self, _: V) {
         let row_weight = RowWeight::shared(S::default(), &self.step, 1);
-        self.trainer.learn(&self.step, row_weight, self.weights, &[]);
+        self.update.learn(&self.step, row_weight, self.weights, &[]);
     }
 }

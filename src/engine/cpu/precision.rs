@@ -59,13 +59,12 @@ impl Precision for f64 {
 
 /// Plays a few steps, which close no segment, to copies of learners that have yet to take them.
 pub fn catch_up(group: &Group, tape: &Tape, states: &mut States) {
-    let (headers, values, blocks) = (&tape.headers[..], &tape.values[..], &RowBlocks::default());
+    let Tape { headers, values, .. } = tape;
+    let blocks = &RowBlocks::default();
     for (state, mark) in states.members_mut().filter(|_| !headers.is_empty()) {
         let marks = std::slice::from_mut(mark);
-        visit(
-            group.kernel.family,
-            &mut TileJob { group, headers, values, blocks, state, marks, report: &mut [] },
-        );
+        let mut job = TileJob { group, headers, values, blocks, state, marks, report: &mut [] };
+        visit(group.kernel.family, &mut job);
     }
 }
 
@@ -93,15 +92,14 @@ impl Precision for f32 {
     const BLOCKS: bool = true;
 
     fn device() -> Device {
-        let (bits, threads) = (native_lanes() * 32, rayon::current_num_threads());
-        let name = format!("{bits}-bit SIMD, {threads} threads");
+        let threads = rayon::current_num_threads();
+        let name = format!("{}-bit SIMD, {threads} threads", native_lanes() * 32);
         Device { backend: Backend::Cpu, name, software: false }
     }
 
     fn weights(head_weights: &HeadWeights) -> &[f32] {
-        head_weights
-            .narrowed
-            .get_or_init(|| head_weights.weights.iter().map(|&weight| weight as f32).collect())
+        let HeadWeights { weights, narrowed, .. } = head_weights;
+        narrowed.get_or_init(|| weights.iter().map(|&weight| weight as f32).collect())
     }
 
     // A lane's arithmetic is the same at either width, so this choice changes no bit.

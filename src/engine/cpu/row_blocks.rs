@@ -8,7 +8,7 @@ use crate::tape::{BLOCK, SCORE, StepHeader, StepLayout, Tape, ends_block};
 #[derive(Clone, Default)]
 pub struct RowBlock<S> {
     pub headers: [StepHeader; BLOCK],
-    /// The last real row's.
+    /// The header of the last row that is not filling.
     pub last: StepHeader,
     pub all_scored: bool,
     /// Whether its rows have the weights of the block before.
@@ -22,7 +22,7 @@ pub struct RowBlock<S> {
     pub gram: [[S; BLOCK]; BLOCK],
 }
 
-/// A tape, rearranged.
+/// A whole tape as blocks.
 #[derive(Clone, Default)]
 pub struct RowBlocks<S> {
     pub blocks: Vec<RowBlock<S>>,
@@ -34,14 +34,16 @@ impl<S: Scalar> RowBlocks<S> {
     pub fn arrange(&mut self, tape: &Tape, layout: StepLayout, intercept: bool) {
         self.blocks.clear();
         self.columns.clear();
-        let (features, mut values) = (layout.features - usize::from(intercept), &tape.values[..]);
-        let (zeros, mut first) = (vec![0.0; features], 0);
-        while first < tape.headers.len() {
-            let (mut block, mut rows) = (RowBlock::default(), [&zeros[..]; BLOCK]);
-            for (t, &header) in tape.headers[first..].iter().enumerate() {
+        let features = layout.features - usize::from(intercept);
+        let zeros = vec![0.0; features];
+        let mut steps = tape.headers.iter().zip(tape.values.chunks_exact(layout.stride()));
+        while steps.len() > 0 {
+            let mut block = RowBlock::default();
+            let mut rows = [&zeros[..]; BLOCK];
+            for (t, (&header, values)) in steps.by_ref().enumerate() {
                 let step = layout.step(header, values);
-                (first, values) = (first + 1, &values[layout.stride()..]);
-                (block.headers[t], block.last, rows[t]) = (header, header, &step.x[..features]);
+                (block.headers[t], block.last) = (header, header);
+                rows[t] = &step.x[..features];
                 block.targets[t] = S::narrow(step.targets[0]);
                 block.weights[t] = S::narrow(if step.learns() { step.weight } else { 0.0 });
                 block.updates[t] = S::narrow(step.update);

@@ -11,7 +11,7 @@ use crate::limits;
 use crate::math::linear::dot;
 use crate::math::loss::{Loss, MAX_SCORES};
 use crate::math::real::{MAX_LANES, Real, Scalar};
-use crate::tape::{APPLY, CLOSE, LEARN, SCORE, StepHeader};
+use crate::tape::{APPLY, CLOSE, LEARN, SCORE, StepHeader, StepLayout};
 
 /// One tile, and the tape to play to it.
 pub struct TileJob<'a, S> {
@@ -30,11 +30,12 @@ pub struct TileJob<'a, S> {
 pub struct Divergence {
     /// Where the others go on from.
     pub at: usize,
+    /// The rows that had arrived, with which the lanes are marked.
     pub arrived: u32,
     pub lanes: u64,
 }
 
-/// A way through a tape.
+/// A time loop: one way of playing a tape to a tile.
 pub trait Driver {
     /// Goes on from `from`, until the tape ends or a live lane diverges.
     fn advance<V: Real>(
@@ -56,15 +57,15 @@ impl<L: Learner> Driver for Stepwise<L> {
         from: usize,
         live: u64,
     ) -> Option<Divergence> {
-        let (like, kernel) = (state[0], &job.group.kernel);
+        let like = state[0];
+        let kernel = &job.group.kernel;
         // A learner with one loss gets it as a constant, and the others' code is dropped.
         let loss = if let [only] = L::FAMILY.losses { *only } else { kernel.loss };
         if kernel.outputs == 1 {
             advance::<V, L>(job, state, from, live, loss, &mut [like], &mut [like])
         } else {
-            let (mut predictions, mut slopes) =
-                (vec![like; kernel.outputs], vec![like; kernel.outputs]);
-            advance::<V, L>(job, state, from, live, loss, &mut predictions, &mut slopes)
+            let each_output = || vec![like; kernel.outputs];
+            advance::<V, L>(job, state, from, live, loss, &mut each_output(), &mut each_output())
         }
     }
 }
@@ -127,14 +128,16 @@ fn advance<V: Real, L: Learner>(
     predictions: &mut [V],
     slopes: &mut [V],
 ) -> Option<Divergence> {
-    let (zero, kernel) = (state[0].zero(), &job.group.kernel);
+    let zero = state[0].zero();
+    let kernel = &job.group.kernel;
     let mut fields = job.group.layout.split(state);
-    let (weights, sums) = (fields.take("weights"), fields.take("sums"));
+    let [weights, sums] = ["weights", "sums"].map(|name| fields.take(name));
     let shape = fields.constant("loss_shape");
     let mut head = head::Head::bind(&mut fields);
     let mut rule = L::Rule::<'_, V>::bind(kernel, &mut fields);
-    let (layout, limit) = (kernel.step_layout(), zero.constant(limits::MAGNITUDE));
-    let (features, stride) = (layout.features, layout.stride());
+    let limit = zero.constant(limits::MAGNITUDE);
+    let layout @ StepLayout { features, .. } = kernel.step_layout();
+    let stride = layout.stride();
 
     let mut at = from;
     while let Some(&header) = job.headers.get(at) {
