@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::cpu::Host;
-use super::cpu::precision::{Precision, native_lanes};
+use super::cpu::dispatch::{Precision, native_lanes};
 use super::gpu::{self, Adapter, Gpu, GpuOptions, MultiGpu};
 use super::{Backend, Device, Engine, Group, Sink};
 use crate::error::{Result, fail};

@@ -9,7 +9,7 @@ pub mod states;
 use std::ops::Range;
 use std::time::Instant;
 
-pub use cpu::precision::catch_up;
+pub use cpu::dispatch::catch_up;
 use rollout::RolloutBatch;
 use serde::{Deserialize, Serialize};
 use states::States;

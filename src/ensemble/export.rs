@@ -8,8 +8,8 @@ use serde_json::json;
 use super::Ensemble;
 use crate::error::{Error, Result};
 use crate::features::state_encoding::Standard;
+use crate::math::gaussian_output::LOG_VARIANCE;
 use crate::math::matrix::PAD;
-use crate::math::unit::LOG_VARIANCE;
 
 #[derive(Default)]
 struct Tensors(Vec<(String, Dtype, Vec<usize>, Vec<u8>)>);

@@ -6,8 +6,8 @@ use crate::engine::rollout::{HeadWeights, Propagation, RolloutBatch};
 use crate::engine::states::{RUNNING, piece_size};
 use crate::error::{Result, fail};
 use crate::limits;
+use crate::math::activation::Activation;
 use crate::math::network::Shape;
-use crate::math::unit::Activation;
 
 /// Transitions that are scored at a time, so that their paths stay small.
 const TESTED_TOGETHER: usize = 1 << 13;

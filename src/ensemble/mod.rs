@@ -27,7 +27,7 @@ use crate::features::rows::Rows;
 use crate::features::scale::Moments;
 use crate::features::state_encoding::{Standard, StateEncoding};
 use crate::grid::Grid;
-use crate::learners::head::HeadConfig;
+use crate::learners::ensemble_head::HeadConfig;
 use crate::pool::checkpoint::Snapshot;
 use crate::pool::{Placement, Pool};
 use crate::results::Results;

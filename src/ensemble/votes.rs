@@ -8,7 +8,7 @@ use super::accuracy::Accuracy;
 use crate::engine::{Group, Sink};
 use crate::features::state_encoding::StateEncoding;
 use crate::grid::Grid;
-use crate::learners::head::HeadConfig;
+use crate::learners::ensemble_head::HeadConfig;
 use crate::pool::Scoring;
 use crate::results::windows::Windows;
 use crate::tape::{CLOSE, SCORE};

@@ -2,12 +2,12 @@
 
 use std::collections::BTreeMap;
 
+use super::ensemble_head::{self, HeadConfig};
 use super::family::{Family, Reading, loss_setting};
-use super::head::{self, HeadConfig};
 use super::state::{Extent, Field, Layout};
+use crate::math::activation::Activation;
 use crate::math::loss::Loss;
 use crate::math::network::Shape;
-use crate::math::unit::Activation;
 use crate::settings::Value;
 use crate::settings::{Role, Settings};
 use crate::tape::StepLayout;
@@ -113,7 +113,7 @@ impl Kernel {
                 shape.filter_map(|setting| settings.number(setting.name)).sum()
             }),
         ];
-        fields.extend(head::fields(self).into_iter().chain((self.family.fields)(self)));
+        fields.extend(ensemble_head::fields(self).into_iter().chain((self.family.fields)(self)));
         if self.network.is_some() {
             // A network's arrays are whole vectors long, so side by side they all stay aligned.
             fields.sort_by_key(|field| field.extent != Extent::Weights);

@@ -7,10 +7,10 @@ use super::gradient::{self, Descent, Gradient, Optimizer};
 use super::kernel::Kernel;
 use super::sgd::{self, Momentum, Sgd};
 use super::state::{Field, State};
+use crate::math::activation::Activation;
 use crate::math::linear::Factor;
 use crate::math::loss::Loss;
 use crate::math::real::Real;
-use crate::math::unit::Activation;
 use crate::settings::{Setting, Settings};
 use crate::tape::Step;
 

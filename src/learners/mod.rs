@@ -1,8 +1,8 @@
 //! The learners, a file each, and their registry. Each has a twin in `shaders/learners`.
 
+pub(crate) mod ensemble_head;
 pub(crate) mod family;
 mod gradient;
-pub(crate) mod head;
 pub(crate) mod kernel;
 pub(crate) mod posterior;
 pub(crate) mod state;

@@ -1,7 +1,9 @@
 //! Arithmetic that learners share. Each file with a rule in it has a twin in `shaders/math`.
 
+pub mod activation;
 pub mod angle;
 pub mod factored;
+pub mod gaussian_output;
 pub mod lanes;
 pub mod linear;
 pub mod loss;
@@ -10,4 +12,3 @@ pub mod network;
 pub mod random;
 pub mod real;
 pub mod schedule;
-pub mod unit;

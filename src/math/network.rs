@@ -3,10 +3,11 @@
 use aligned_vec::{AVec, avec};
 use serde::Serialize;
 
+use super::activation::{Activate, Activation};
+use super::gaussian_output::{Gaussian, Halves};
 use super::matrix::{AddRows, Output, PAD, Product, Strides, Transpose};
 use super::random::draw;
 use super::real::{MAX_LANES, Real, Scalar};
-use super::unit::{Activate, Activation, Gaussian, Halves};
 
 /// A matrix with a row for each input. Past the first layer, the last input is a constant 1.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]

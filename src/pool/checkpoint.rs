@@ -13,7 +13,7 @@ use crate::engine::states::{States, pieces};
 use crate::engine::{Backend, Device, Group};
 use crate::error::{Error, Result, fail};
 use crate::grid::Grid;
-use crate::learners::head::HeadConfig;
+use crate::learners::ensemble_head::HeadConfig;
 use crate::packed::Packed;
 
 const MAGIC: &[u8; 8] = b"MANYFIT\0";

@@ -13,7 +13,7 @@ use crate::features::impute::Imputer;
 use crate::features::rows::{OwnedRows, Rows};
 use crate::features::scale::Calibration;
 use crate::grid::Grid;
-use crate::learners::head::HeadConfig;
+use crate::learners::ensemble_head::HeadConfig;
 use crate::tape::Tape;
 use crate::tape::{Arrivals, Feed, FeedKey};
 use crate::task::Task;

@@ -20,7 +20,7 @@ use crate::engine::{Backend, Engine, Group, backend_choice, catch_up};
 use crate::error::{Result, fail};
 use crate::features::rows::Rows;
 use crate::grid::Grid;
-use crate::learners::head::HeadConfig;
+use crate::learners::ensemble_head::HeadConfig;
 use crate::tape::Tape;
 use crate::tape::plan::Plan;
 use crate::task::Task;

@@ -6,7 +6,7 @@ use crate::engine::Group;
 use crate::engine::backend_choice::Work;
 use crate::error::{Result, fail};
 use crate::grid::Grid;
-use crate::learners::head::HeadConfig;
+use crate::learners::ensemble_head::HeadConfig;
 use crate::learners::kernel::Kernel;
 use crate::limits;
 use crate::results::windows::Windows;

@@ -11,7 +11,7 @@ use super::warden::Warden;
 use crate::engine::{Group, Sink};
 use crate::error::Result;
 use crate::grid::Grid;
-use crate::learners::head::HeadConfig;
+use crate::learners::ensemble_head::HeadConfig;
 use crate::math::loss::Loss;
 use crate::pool::{Pool, Scoring};
 use crate::results::Results;

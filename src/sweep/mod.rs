@@ -12,7 +12,7 @@ use crate::engine::Device;
 use crate::error::Result;
 use crate::features::rows::Rows;
 use crate::grid::Grid;
-use crate::learners::head::HeadConfig;
+use crate::learners::ensemble_head::HeadConfig;
 use crate::pool::checkpoint::Snapshot;
 use crate::pool::{Placement, Pool};
 use crate::results::Results;

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::engine::{Group, Sink};
 use crate::grid::Grid;
-use crate::learners::head::HeadConfig;
+use crate::learners::ensemble_head::HeadConfig;
 use crate::pool::Scoring;
 use crate::results::baselines::Baselines;
 use crate::results::tally::Tally;

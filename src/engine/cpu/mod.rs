@@ -1,8 +1,8 @@
 //! The `cpu` and `reference` back ends: tiles of learners, spread over a pool of threads.
 
 mod blocked_loop;
+pub mod dispatch;
 mod network_loop;
-pub mod precision;
 mod row_blocks;
 mod row_loop;
 
@@ -20,7 +20,7 @@ use crate::error::Result;
 use crate::learners::visit;
 use crate::math::matrix::PAD;
 use crate::tape::{Room, Tape};
-use precision::Precision;
+use dispatch::Precision;
 use row_blocks::RowBlocks;
 use row_loop::TileJob;
 

@@ -3,8 +3,8 @@
 use super::row_loop::TileJob;
 use crate::engine::states::RUNNING;
 use crate::learners::NetworkUpdate;
+use crate::learners::ensemble_head::Head;
 use crate::learners::family::{RowWeight, Rule};
-use crate::learners::head::Head;
 use crate::limits;
 use crate::math::loss::Loss;
 use crate::math::network::Pass;

@@ -5,8 +5,8 @@ use std::marker::PhantomData;
 use super::row_blocks::RowBlocks;
 use crate::engine::Group;
 use crate::engine::states::RUNNING;
+use crate::learners::ensemble_head::Head;
 use crate::learners::family::{Learner, Next, RowWeight, Rule};
-use crate::learners::head;
 use crate::limits;
 use crate::math::linear::dot;
 use crate::math::loss::{Loss, MAX_SCORES};
@@ -133,7 +133,7 @@ fn advance<V: Real, L: Learner>(
     let mut fields = job.group.layout.split(state);
     let [weights, sums] = ["weights", "sums"].map(|name| fields.take(name));
     let shape = fields.constant("loss_shape");
-    let mut head = head::Head::bind(&mut fields);
+    let mut head = Head::bind(&mut fields);
     let mut rule = L::Rule::<'_, V>::bind(kernel, &mut fields);
     let limit = zero.constant(limits::MAGNITUDE);
     let layout @ StepLayout { features, .. } = kernel.step_layout();

@@ -14,11 +14,11 @@ use crate::engine::Group;
 use crate::engine::states::Tiling;
 use crate::error::{Error, Result};
 use crate::learners::FAMILIES;
-use crate::learners::head::NOISE_ROWS;
+use crate::learners::ensemble_head::NOISE_ROWS;
 use crate::learners::state::Extent;
 use crate::limits;
+use crate::math::gaussian_output::LOG_VARIANCE;
 use crate::math::random::POISSON;
-use crate::math::unit::LOG_VARIANCE;
 use crate::tape::{APPLY, CLOSE, LEARN, SCORE, StepLayout};
 
 /// Workgroup memory for staged steps. More would limit how many workgroups run at once.
