@@ -1,5 +1,5 @@
-// A workgroup takes one small network through many runs, with its rows in workgroup memory.
-#from "math/matrix.wgsl" import accumulate, land
+// A workgroup takes one small network through many passes, with its rows in workgroup memory.
+#from "math/matrix.wgsl" import accumulate, store_sums
 
 var<workgroup> scratch: array<f32, {{scratch.words}}>;
 
@@ -21,7 +21,7 @@ fn {{name}}(thread: u32) {
             let right = vec4f({% for j in range(4) %}{{name}}_right(k, n[{{j}}]), {% endfor %});
             {{accumulate()}}
         }
-{{land(name)}}
+{{store_sums(name)}}
     }
 }
 
@@ -39,8 +39,8 @@ fn train(
 ) {
     enter(workgroup, workgroups);
     let done = state[first + DONE];
-    for (var run = done; run < min(done + {{runs_per_dispatch}}u, run_count()); run++) {
-        open_run(run);
+    for (var pass_index = done; pass_index < min(done + {{passes_per_dispatch}}u, pass_count()); pass_index++) {
+        open_pass(pass_index);
         rows *= u32(is_running());
 #for name in products if name is startingwith "forward"
         {{name}}(thread);
@@ -54,20 +54,20 @@ fn train(
             tally_rows();
         }
         sync();
-        if (run_actions & LEARN) != 0u && is_running() {
+        if (pass_actions & LEARN) != 0u && is_running() {
 #for name in products if name is not startingwith "forward"
             {{name}}(thread);
             sync();
 #endfor
         }
-        if (run_actions & APPLY) != 0u && is_running() {
+        if (pass_actions & APPLY) != 0u && is_running() {
             measure_gradient(thread);
             sync();
             update_parameters(thread, THREADS);
         }
         sync();
         if thread == 0u {
-            close_run(run);
+            close_pass(pass_index);
         }
         sync();
     }

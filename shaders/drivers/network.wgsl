@@ -1,9 +1,9 @@
-// The phases in which a network takes one run of steps. The host lists the runs after the tape's
+// The phases in which a network takes one pass of steps. The host lists the passes after the tape's
 // steps, and `fused.wgsl` or `tiled.wgsl` puts the phases in order.
 
 const THREADS = {{threads}}u;
 const SLOTS = {{tiling.slots}}u;
-// After the fields: 0 or the row of its divergence, and the runs of this tape that it has finished.
+// After the fields: 0 or the row of its divergence, and the passes of this tape that it has finished.
 const MARK = SLOTS - 2u;
 const DONE = SLOTS - 1u;
 const PARAMETERS = {{network.parameters}}u;
@@ -24,11 +24,11 @@ var<private> learner: u32;
 var<private> learners: u32;
 // Where this learner's state and scratch memory begin.
 var<private> first: u32;
-var<private> room: u32;
-// The run at hand.
+var<private> scratch_first: u32;
+// The pass at hand.
 var<private> start: u32;
 var<private> rows: u32;
-var<private> run_actions: u32;
+var<private> pass_actions: u32;
 #if options.clip
 var<workgroup> part_squares: array<f32, THREADS>;
 #endif
@@ -72,17 +72,17 @@ fn enter(workgroup: vec3u, workgroups: vec3u) {
     learner = workgroup.y;
     learners = workgroups.y;
     first = learner * SLOTS;
-    room = learner * {{0 if fused else scratch.words}}u;
+    scratch_first = learner * {{0 if fused else scratch.words}}u;
 }
 
-fn run_count() -> u32 { return tape.runs[{{run_list}}].y; }
+fn pass_count() -> u32 { return tape.passes[{{pass_list}}].y; }
 fn is_running() -> bool { return state[first + MARK] == 0u; }
 
-fn open_run(run: u32) {
-    let at = tape.runs[{{run_list}}].x + 3u * run;
+fn open_pass(pass_index: u32) {
+    let at = tape.passes[{{pass_list}}].x + 3u * pass_index;
     start = tape.words[at];
     rows = tape.words[at + 1u];
-    run_actions = tape.words[at + 2u];
+    pass_actions = tape.words[at + 2u];
 }
 
 #set last = network.layers|length - 1
@@ -91,7 +91,7 @@ fn assess_row(row: u32) {
     load_numbers();
     cursor = (start + row) * STRIDE;
     let row_weight = select(0.0, row_weight(), has(LEARN));
-    let unseen = (run_actions & LEARN) != 0u && row_weight == 0.0;
+    let unseen = (pass_actions & LEARN) != 0u && row_weight == 0.0;
     var size = 0u;
 #for unit in range(network.layers[last].units)
     let z{{unit}} = select(scratch[delta{{last}}(row, {{unit}}u)], 0.0, unseen);
@@ -102,9 +102,9 @@ fn assess_row(row: u32) {
 #endfor
     let scores = assess();
 #for s in scores
-    scratch[room + SCORES + 4u * row + {{s}}u] = scores[{{s}}];
+    scratch[scratch_first + SCORES + 4u * row + {{s}}u] = scores[{{s}}];
 #endfor
-    scratch[room + SCORES + 4u * row + 3u] = f32(size >= {{limit_bits}}u);
+    scratch[scratch_first + SCORES + 4u * row + 3u] = f32(size >= {{limit_bits}}u);
 #for o in outputs
   #set raw = o + outputs|length
   #if emits
@@ -123,12 +123,12 @@ fn assess_row(row: u32) {
 #endfor
 }
 
-// One thread takes the rows in order, so that no sum depends on where runs were cut.
+// One thread takes the rows in order, so that no sum depends on where passes were cut.
 fn tally_rows() {
     load_numbers();
     for (var row = 0u; row < rows; row++) {
         cursor = (start + row) * STRIDE;
-        if scratch[room + SCORES + 4u * row + 3u] != 0.0 {
+        if scratch[scratch_first + SCORES + 4u * row + 3u] != 0.0 {
             state[first + MARK] = rows_arrived();
             break;
         }
@@ -142,7 +142,7 @@ fn tally_rows() {
 #endif
 #if not emits
   #for s in scores
-        if has(SCORE) { sums[{{s}}] += scratch[room + SCORES + 4u * row + {{s}}u]; }
+        if has(SCORE) { sums[{{s}}] += scratch[scratch_first + SCORES + 4u * row + {{s}}u]; }
         if has(CLOSE) {
             emit({{s}}u, sums[{{s}}]);
             sums[{{s}}] = 0.0;
@@ -166,7 +166,7 @@ fn measure_gradient(thread: u32) {
         for (var other = 1u; other < THREADS; other++) {
             sum += part_squares[other];
         }
-        scratch[room + SQUARES] = sum;
+        scratch[scratch_first + SQUARES] = sum;
     }
 #endif
 }
@@ -176,7 +176,7 @@ fn update_parameters(worker: u32, workers: u32) {
     cursor = (start + rows - 1u) * STRIDE;
     tick();
     let rate = lr * schedule_factor(update_number());
-    let scale = gradient_scale(scratch[room + SQUARES]);
+    let scale = gradient_scale(scratch[scratch_first + SQUARES]);
     for (var place = worker; place < PARAMETERS; place += workers) {
 #for field in fields if field.spread
         {{field.name}}[0] = weight({{field.slot}}u + place);
@@ -188,15 +188,15 @@ fn update_parameters(worker: u32, workers: u32) {
     }
 }
 
-// One thread ends the run.
-fn close_run(run: u32) {
-    if (run_actions & APPLY) != 0u && is_running() {
+// One thread ends the pass.
+fn close_pass(pass_index: u32) {
+    if (pass_actions & APPLY) != 0u && is_running() {
         load_numbers();
         tick();
         store_numbers();
     }
-    state[first + DONE] = (run + 1u) % run_count();
-    if run + 1u == run_count() {
+    state[first + DONE] = (pass_index + 1u) % pass_count();
+    if pass_index + 1u == pass_count() {
         atomicAdd(&report.finished, 1u);
     }
 }

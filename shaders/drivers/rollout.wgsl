@@ -8,18 +8,18 @@ const STATES = {{states}}u;
 const OUTPUTS = {{network.outputs}}u;
 const INPUTS = {{inputs}}u;
 const FEATURES = {{network.layers[0].inputs}}u;
-// A trip's record: its step, its slots, its features, then each head's outputs and variances.
+// A trajectory's record: its step, its slots, its features, then each head's outputs and variances.
 const SLOTS = 1u;
 const X = SLOTS + HELD + ACTIONS;
-const VOTES = X + FEATURES;
+const HEAD_OUTPUTS = X + FEATURES;
 const TAU = radians(360.0);
 
 struct Job {
-    first_trip: u32,
+    first_trajectory: u32,
     horizon: u32,
     heads: u32,
     // Heads that take each step: all of them, or one.
-    voters: u32,
+    heads_per_step: u32,
     drawn: u32,
     seed: u32,
     record: u32,
@@ -47,26 +47,26 @@ fn wrap(angle: f32) -> f32 {
 
 @compute @workgroup_size(THREADS)
 fn encode(@builtin(workgroup_id) workgroup: vec3u, @builtin(local_invocation_index) thread: u32) {
-    let own = workgroup.x * job.record;
-    let action = (workgroup.x * job.horizon + u32(records[own])) * ACTIONS;
+    let record = workgroup.x * job.record;
+    let action = (workgroup.x * job.horizon + u32(records[record])) * ACTIONS;
     for (var a = thread; a < ACTIONS; a += THREADS) {
-        records[own + SLOTS + HELD + a] = job.actions[action + a];
+        records[record + SLOTS + HELD + a] = job.actions[action + a];
     }
     storageBarrier();
     for (var j = thread; j < INPUTS; j += THREADS) {
         // Its slot, its form, its shift and its factor.
         let entry = {{tables.inputs}}u + 4u * j;
-        let slot = records[own + SLOTS + u32(model[entry])];
+        let slot = records[record + SLOTS + u32(model[entry])];
         let turned = select(cos(wrap(slot)), sin(wrap(slot)), model[entry + 1u] == 1.0);
         let value = select(turned, slot, model[entry + 1u] == 0.0);
-        records[own + X + j] = (value - model[entry + 2u]) * model[entry + 3u];
+        records[record + X + j] = (value - model[entry + 2u]) * model[entry + 3u];
     }
     storageBarrier();
     for (var term = thread; term < FEATURES - INPUTS - 1u; term += THREADS) {
 #if cosines
         var turns = model[{{tables.terms}}u + term];
         for (var j = 0u; j < INPUTS; j++) {
-            turns += model[{{tables.terms}}u + (j + 1u) * {{cosines}}u + term] * records[own + X + j];
+            turns += model[{{tables.terms}}u + (j + 1u) * {{cosines}}u + term] * records[record + X + j];
         }
         let value = {{amplitude}} * cos(TAU * (turns - round(turns)));
 #else
@@ -74,24 +74,24 @@ fn encode(@builtin(workgroup_id) workgroup: vec3u, @builtin(local_invocation_ind
         var value = 1.0;
   #for factor in range(degree)
         let j{{factor}} = model[{{tables.terms + factor}}u + term * {{degree}}u];
-        value *= select(records[own + X + u32(max(j{{factor}}, 0.0))], 1.0, j{{factor}} < 0.0);
+        value *= select(records[record + X + u32(max(j{{factor}}, 0.0))], 1.0, j{{factor}} < 0.0);
   #endfor
 #endif
-        records[own + X + INPUTS + term] = value;
+        records[record + X + INPUTS + term] = value;
     }
     if thread == 0u {
-        records[own + VOTES - 1u] = 1.0;
+        records[record + HEAD_OUTPUTS - 1u] = 1.0;
     }
 }
 
 @compute @workgroup_size(THREADS)
 fn forward(@builtin(workgroup_id) workgroup: vec3u, @builtin(local_invocation_index) thread: u32) {
-    let own = workgroup.x * job.record;
-    let trip = job.first_trip + workgroup.x;
-    let single = select(trip, draw(draw(job.seed, trip), u32(records[own])), job.drawn != 0u);
-    let head = select(workgroup.y, single % job.heads, job.voters == 1u);
+    let record = workgroup.x * job.record;
+    let trajectory = job.first_trajectory + workgroup.x;
+    let single = select(trajectory, draw(draw(job.seed, trajectory), u32(records[record])), job.drawn != 0u);
+    let head = select(workgroup.y, single % job.heads, job.heads_per_step == 1u);
     let weights = {{tables.heads}}u + head * ({{network.parameters}}u + OUTPUTS);
-    let vote = own + VOTES + workgroup.y * 2u * OUTPUTS;
+    let output = record + HEAD_OUTPUTS + workgroup.y * 2u * OUTPUTS;
 #for layer in network.layers
   #set here = loop.index0 % 2 * widest
     for (var unit = thread; unit < {{layer.units}}u; unit += THREADS) {
@@ -99,7 +99,7 @@ fn forward(@builtin(workgroup_id) workgroup: vec3u, @builtin(local_invocation_in
   #if loop.first
         var sum = 0.0;
         for (var k = 0u; k < FEATURES; k++) {
-            sum = fma(records[own + X + k], model[column + k * {{layer.stride}}u], sum);
+            sum = fma(records[record + X + k], model[column + k * {{layer.stride}}u], sum);
         }
   #else
         var sum = model[column + {{(layer.inputs - 1) * layer.stride}}u];
@@ -110,10 +110,10 @@ fn forward(@builtin(workgroup_id) workgroup: vec3u, @builtin(local_invocation_in
   #if not loop.last
         values[{{here}}u + unit] = activate(sum).x;
   #elif network.gaussian
-        records[vote + unit] = select(exp(log_variance(sum).x), sum, unit < OUTPUTS);
+        records[output + unit] = select(exp(log_variance(sum).x), sum, unit < OUTPUTS);
   #else
-        records[vote + unit] = sum;
-        records[vote + OUTPUTS + unit] = model[weights + {{network.parameters}}u + unit];
+        records[output + unit] = sum;
+        records[output + OUTPUTS + unit] = model[weights + {{network.parameters}}u + unit];
   #endif
     }
     workgroupBarrier();
@@ -122,32 +122,32 @@ fn forward(@builtin(workgroup_id) workgroup: vec3u, @builtin(local_invocation_in
 
 @compute @workgroup_size(THREADS)
 fn advance(@builtin(workgroup_id) workgroup: vec3u, @builtin(local_invocation_index) thread: u32) {
-    let own = workgroup.x * job.record;
-    let step = u32(records[own]);
+    let record = workgroup.x * job.record;
+    let step = u32(records[record]);
     storageBarrier();
     if thread == 0u {
-        records[own] += 1.0;
+        records[record] += 1.0;
         for (var slot = HELD - 1u; slot >= STATES; slot--) {
-            records[own + SLOTS + slot] = records[own + SLOTS + u32(model[{{tables.carried}}u + slot - STATES])];
+            records[record + SLOTS + slot] = records[record + SLOTS + u32(model[{{tables.carried}}u + slot - STATES])];
         }
     }
     storageBarrier();
     for (var o = thread; o < OUTPUTS; o += THREADS) {
         var mean = 0.0;
         var variances = vec2f();
-        for (var voter = 0u; voter < job.voters; voter++) {
-            let vote = own + VOTES + voter * 2u * OUTPUTS + o;
-            let offset = records[vote] - mean;
-            let share = 1.0 / f32(voter + 1u);
+        for (var seen = 0u; seen < job.heads_per_step; seen++) {
+            let output = record + HEAD_OUTPUTS + seen * 2u * OUTPUTS + o;
+            let offset = records[output] - mean;
+            let share = 1.0 / f32(seen + 1u);
             mean += offset * share;
-            variances += vec2f(offset * offset * (1.0 - share), records[vote + OUTPUTS]);
+            variances += vec2f(offset * offset * (1.0 - share), records[output + OUTPUTS]);
         }
         // The host scales the variances, whose units might not fit f32.
-        variances /= f32(job.voters);
+        variances /= f32(job.heads_per_step);
         var value = fma(mean, model[{{tables.outputs}}u + 2u * o + 1u], model[{{tables.outputs}}u + 2u * o]);
         if o < STATES {
-            value += records[own + SLOTS + o];
-            records[own + SLOTS + o] = value;
+            value += records[record + SLOTS + o];
+            records[record + SLOTS + o] = value;
         }
         let path = (workgroup.x * job.horizon + step) * 3u * OUTPUTS + o;
         paths[path] = value;

@@ -22,11 +22,11 @@ fn place(learner: u32) -> u32 {
 
 // A cell's `owners` are the first threads of the team, a slot each. Without any, all share one.
 fn load_state(first: u32) {
-    let own = first + lane * TILE;
+    let lane_first = first + lane * TILE;
 #for field in fields
   #for cell in field.cells
     #set name = "%s[%d]"|format(field.name, loop.index0) if field.array else field.name
-    #set load = "bitcast<f32>(state[%s + %du * TILE])"|format("own" if cell.owners else "first", cell.slot)
+    #set load = "bitcast<f32>(state[%s + %du * TILE])"|format("lane_first" if cell.owners else "first", cell.slot)
     #if 0 < cell.owners < team.size
     if lane < {{cell.owners}}u { {{name}} = {{load}}; }
     #else
@@ -37,11 +37,11 @@ fn load_state(first: u32) {
 }
 
 fn store_state(first: u32) {
-    let own = first + lane * TILE;
+    let lane_first = first + lane * TILE;
 #for field in fields if not field.constant
   #for cell in field.cells
     #set name = "%s[%d]"|format(field.name, loop.index0) if field.array else field.name
-    #set store = "state[own + %du * TILE] = bitcast<u32>(%s);"|format(cell.slot, name)
+    #set store = "state[lane_first + %du * TILE] = bitcast<u32>(%s);"|format(cell.slot, name)
     #if (cell.owners or 1) < team.size
     if lane < {{cell.owners or 1}}u { {{store}} }
     #else

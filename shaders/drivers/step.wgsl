@@ -7,8 +7,8 @@ struct Tape {
     // The most steps that one dispatch may take.
     budget: u32,
     unused: u32,
-    // For networks: where the list of runs of up to 2^index rows is among the words, and its length.
-    runs: array<vec2u, {{step.run_lists}}>,
+    // For networks: where the list of passes of up to 2^index rows is among the words, and its length.
+    passes: array<vec2u, {{step.pass_lists}}>,
     words: array<u32>,
 }
 

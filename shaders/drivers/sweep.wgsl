@@ -6,7 +6,7 @@ const WORKGROUP = {{team.workgroup}}u;
 const ONWARD = false;
 const AGAIN = true;
 
-var<private> x: array<f32, {{own|length}}>;
+var<private> x: array<f32, {{owned|length}}>;
 var<private> predictions: array<f32, {{outputs|length}}>;
 var<private> slopes: array<f32, {{outputs|length}}>;
 var<private> learner: u32;
@@ -19,14 +19,14 @@ var<private> learners: u32;
 #include "drivers/step.wgsl"
 
 // The thread's kth entry of an array over the features; 0 past the last feature.
-fn own_entry(first: u32, k: u32) -> f32 {
+fn owned_entry(first: u32, k: u32) -> f32 {
     if (k + 1u) * TEAM <= FEATURES {
         return number(first + feature(k));
     }
     return select(0.0, number(first + min(feature(k), FEATURES - 1u)), feature(k) < FEATURES);
 }
 
-fn variance_cap(k: u32) -> f32 { return own_entry({{step.variance_caps}}u, k); }
+fn variance_cap(k: u32) -> f32 { return owned_entry({{step.variance_caps}}u, k); }
 
 #include "drivers/state.wgsl"
 
@@ -41,12 +41,12 @@ fn variance_cap(k: u32) -> f32 { return own_entry({{step.variance_caps}}u, k); }
 // Returns whether every prediction is within the limit. The test is on the bits, since a
 // compiler may assume that a float is never NaN or infinite.
 fn predict() -> bool {
-#for k in own
-    x[{{k}}] = own_entry({{step.x}}u, {{k}}u);
+#for k in owned
+    x[{{k}}] = owned_entry({{step.x}}u, {{k}}u);
 #endfor
     var size = 0u;
 #for o in outputs
-    predictions[{{o}}] = {{dot("weights", "x", o * own|length)}};
+    predictions[{{o}}] = {{dot("weights", "x", o * owned|length)}};
     size = max(size, bitcast<u32>(predictions[{{o}}]) & 0x7fffffffu);
 #endfor
     return size < {{limit_bits}}u;

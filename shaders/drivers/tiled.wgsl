@@ -1,5 +1,5 @@
-// Large networks: each phase of a run is a dispatch, and many workgroups share each product.
-#from "math/matrix.wgsl" import accumulate, land
+// Large networks: each phase of a pass is a dispatch, and many workgroups share each product.
+#from "math/matrix.wgsl" import accumulate, store_sums
 
 @group(0) @binding(3) var<storage, read_write> scratch: array<f32>;
 
@@ -21,7 +21,7 @@ fn {{name}}(
     @builtin(local_invocation_index) thread: u32,
 ) {
     enter(workgroup, workgroups);
-    open_run(state[first + DONE]);
+    open_pass(state[first + DONE]);
 #endmacro
 
 #for name in products
@@ -55,7 +55,7 @@ fn {{name}}(
     }
     let ms = corner.x + down;
     let ns = corner.y + across;
-{{land(name)}}
+{{store_sums(name)}}
 }
 
 #endfor
@@ -81,9 +81,9 @@ fn {{name}}(
 }
 
 {{phase("close")}}
-    let run = state[first + DONE];
+    let pass_index = state[first + DONE];
     storageBarrier();
     if thread == 0u {
-        close_run(run);
+        close_pass(pass_index);
     }
 }

@@ -8,8 +8,8 @@ fn learn() -> bool {
     {
         let delta = -slopes[{{o}}] * row_weight();
         var reach = 0.0;
-  #for k in own
-    #set i = o * own|length + k
+  #for k in owned
+    #set i = o * owned|length + k
         {
             let agreement = delta * x[{{k}}] * traces[{{i}}];
             let bend = curvature * x[{{k}}] * x[{{k}}];
@@ -22,8 +22,8 @@ fn learn() -> bool {
         }
   #endfor
         let cut = 1.0 / max(team_sum(reach), 1.0);
-  #for k in own
-    #set i = o * own|length + k
+  #for k in owned
+    #set i = o * owned|length + k
         {
             rates[{{i}}] *= cut;
             let change = rates[{{i}}] * delta * x[{{k}}];

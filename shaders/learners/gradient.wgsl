@@ -35,8 +35,8 @@ fn learn() -> bool {
     if has(LEARN) {
     #for o in outputs
         let scale{{o}} = weigh(slopes[{{o}}] * row_weight());
-      #for k in own
-        gradient_sum[{{o * own|length + k}}] += scale{{o}} * x[{{k}}];
+      #for k in owned
+        gradient_sum[{{o * owned|length + k}}] += scale{{o}} * x[{{k}}];
       #endfor
     #endfor
     }
@@ -53,8 +53,8 @@ fn learn() -> bool {
         scale = select(scale, LEAST_SCALE, abs(scale) < LEAST_SCALE);
         let decay = l2 / scale;
     #endif
-    #for k in own
-      #set i = o * own|length + k
+    #for k in owned
+      #set i = o * owned|length + k
       #set along = "gradient_sum[%d]"|format(i) if options.batched else "x[%d]"|format(k)
       #set last = intercept and loop.last
       #set rate = "select(lr, intercept_lr, owns(FEATURES - 1u))" if last else "lr"

@@ -16,7 +16,7 @@ fn take_row() {
     let fit = logistic(z, y);
 
     let pull = -row_weight() * fma(at_base.curvature, shift, at_base.slope);
-#for k in own
+#for k in owned
     full_pull[{{k}}] = fma(pull, x[{{k}}], full_pull[{{k}}]);
 #endfor
     descent = fma(row_weight() * fit.slope, shift, descent);
@@ -27,20 +27,20 @@ fn take_row() {
     let slope = fma(curvature, {{dot("newton")}} - z, row_weight() * fit.slope);
     let noise = 1.0 / max(curvature, 1e-30);
     let change = -slope * (noise * measure(noise));
-#for k in own
+#for k in owned
     newton[{{k}}] = fma(change, gain[{{k}}], newton[{{k}}]);
 #endfor
 }
 
 // Steps on from the trial point if it lowered the objective, and backs off if not.
 fn move_trial() {
-#for k in own
+#for k in owned
     full_pull[{{k}}] = fma(reach, full_pull[{{k}}], (1.0 - reach) * base_pull[{{k}}]);
 #endfor
     let slope = descent + {{dot("full_pull", "direction")}};
     // A Newton step that moves no logit by more than 1 always descends.
     let stay = min(slope, fma(reach, swing, -1.0)) > 0.0;
-#for k in own
+#for k in owned
     let trial{{k}} = fma(reach, direction[{{k}}], base[{{k}}]);
     base[{{k}}] = select(trial{{k}}, base[{{k}}], stay);
     direction[{{k}}] = select(newton[{{k}}] - trial{{k}}, direction[{{k}}], stay);
@@ -51,7 +51,7 @@ fn move_trial() {
 
 // Makes the posterior the next prior.
 fn adopt(settled: bool) {
-#for k in own
+#for k in owned
     // Out of passes, the best point so far is safer than an untried step.
     weights[{{k}}] = select(base[{{k}}], newton[{{k}}], settled);
     base[{{k}}] = weights[{{k}}];
@@ -86,7 +86,7 @@ fn learn() -> bool {
     upper = prior_upper;
     diagonal = prior_diagonal;
     newton = weights;
-#for k in own
+#for k in owned
     full_pull[{{k}}] = 0.0;
 #endfor
     descent = 0.0;

@@ -6,7 +6,7 @@
 fn learn() -> bool {
     let inverse = measure(forgetting * row_inverse_weight());
     correct(inverse);
-#for k in own
+#for k in owned
     diagonal[{{k}}] = min(fma(diagonal[{{k}}], growth, diagonal[{{k}}]), bound * variance_cap({{k}}u));
 #endfor
 

@@ -2,22 +2,22 @@
 // A thread holds the rows of U, and the entries of D, of its own features.
 
 // P x, as it was before the last measure.
-var<private> gain: array<f32, {{own|length}}>;
+var<private> gain: array<f32, {{owned|length}}>;
 
 // Bierman's update for a measurement of x · w with variance `noise`. Returns 1 / (noise + xᵀPx).
 fn measure(noise: f32) -> f32 {
     // f = Uᵀx and v = D f, each entry on the thread that owns its feature.
-    var f: array<f32, {{own|length}}>;
-#for run in columns|batch(team.shuffled)
-    f[{{run[0].k}}] += team_scatter({{run[0].j}}u, array<f32, {{team.shuffled}}>(
-  #for column in run
+    var f: array<f32, {{owned|length}}>;
+#for adjacent in columns|batch(team.shuffled)
+    f[{{adjacent[0].k}}] += team_scatter({{adjacent[0].j}}u, array<f32, {{team.shuffled}}>(
+  #for column in adjacent
         0.0{% for cell in column.cells %} + upper[{{cell}}] * x[{{loop.index0}}]{% endfor %},
   #endfor
-        {{"0.0, " * (team.shuffled - run|length)}}
+        {{"0.0, " * (team.shuffled - adjacent|length)}}
     ));
 #endfor
     team_sync();
-#for k in own
+#for k in owned
     let f{{k}} = x[{{k}}] + team_gather({{k}}u, f[{{k}}]);
     let fv{{k}} = team_offer({{k}}u, vec2f(f{{k}}, diagonal[{{k}}] * f{{k}}));
     gain[{{k}}] = 0.0;
@@ -43,7 +43,7 @@ fn measure(noise: f32) -> f32 {
         shrink{{column.k}} = select(shrink{{column.k}}, before * inverse, owns({{column.j}}u));
     }
 #endfor
-#for k in own
+#for k in owned
     diagonal[{{k}}] *= shrink{{k}};
 #endfor
     return inverse;
@@ -53,8 +53,8 @@ fn measure(noise: f32) -> f32 {
 fn correct(inverse: f32) {
 #for o in outputs
     let change{{o}} = -slopes[{{o}}] * inverse;
-  #for k in own
-    weights[{{o * own|length + k}}] = fma(change{{o}}, gain[{{k}}], weights[{{o * own|length + k}}]);
+  #for k in owned
+    weights[{{o * owned|length + k}}] = fma(change{{o}}, gain[{{k}}], weights[{{o * owned|length + k}}]);
   #endfor
 #endfor
 }
@@ -64,7 +64,7 @@ fn correct(inverse: f32) {
 fn diffuse(variance: f32) {
     for (var axis = 0u; axis < FEATURES; axis++) {
         var c = variance;
-  #for k in own
+  #for k in owned
         var a{{k}} = select(0.0, 1.0, feature({{k}}u) == axis);
   #endfor
         team_sync();
@@ -93,7 +93,7 @@ fn diffuse(variance: f32) {
 // The diagonal of P, written to `gain`.
 fn marginals() {
     team_sync();
-  #for k in own
+  #for k in owned
     gain[{{k}}] = diagonal[{{k}}];
     let d{{k}} = team_offer({{k}}u, vec2f(diagonal[{{k}}]));
   #endfor

@@ -9,11 +9,11 @@ fn assess() -> vec3f {
 #elif loss == "softmax"
     var top = predictions[0];
     var hit = wanted(0u);
-    var own = 0.0;
+    var true_logit = 0.0;
   #for o in outputs
     hit = select(hit, wanted({{o}}u), top < predictions[{{o}}]);
     top = max(top, predictions[{{o}}]);
-    own = fma(predictions[{{o}}], wanted({{o}}u), own);
+    true_logit = fma(predictions[{{o}}], wanted({{o}}u), true_logit);
   #endfor
     var total = 0.0;
   #for o in outputs
@@ -24,7 +24,7 @@ fn assess() -> vec3f {
   #for o in outputs
     slopes[{{o}}] = fma(slopes[{{o}}], share, -wanted({{o}}u));
   #endfor
-    return vec3f(log(total) + (top - own), hit, 0.0);
+    return vec3f(log(total) + (top - true_logit), hit, 0.0);
 #else
     var scores = vec3f();
   #for o in outputs

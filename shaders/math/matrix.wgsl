@@ -5,10 +5,10 @@ sums += mat4x4f(right * left.x, right * left.y, right * left.z, right * left.w);
 #endmacro
 
 {# `ms` and `ns` are its rows and columns, and `shape` the product's. #}
-#macro land(name)
+#macro store_sums(name)
   #for i in range(4)
     #for j in range(4)
-        if ms[{{i}}] < shape.x && ns[{{j}}] < shape.y { {{name}}_land(ms[{{i}}], ns[{{j}}], sums[{{i}}][{{j}}]); }
+        if ms[{{i}}] < shape.x && ns[{{j}}] < shape.y { {{name}}_store(ms[{{i}}], ns[{{j}}], sums[{{i}}][{{j}}]); }
     #endfor
   #endfor
 #endmacro

@@ -1,5 +1,5 @@
 // A network's passes as matrix products. Each has a name, a shape, and three functions: NAME_left
-// and NAME_right give its operands, and NAME_land takes a result.
+// and NAME_right give its operands, and NAME_store takes a result.
 
 fn weight(place: u32) -> f32 {
     return bitcast<f32>(state[first + place]);
@@ -7,28 +7,28 @@ fn weight(place: u32) -> f32 {
 
 #for layer in network.layers
   #set l = loop.index0
-  #set own = scratch.layers[l]
+  #set places = scratch.layers[l]
 // Layer {{l}}. Its deltas hold its activations' derivatives, and later the loss's.
 fn input{{l}}(row: u32, k: u32) -> f32 {
   #if loop.first
     return bitcast<f32>(tape.words[(start + row) * STRIDE + {{step.x}}u + k]);
   #else
     let bias = {{layer.inputs - 1}}u;
-    return select(scratch[room + {{own.values}}u + row * bias + min(k, bias - 1u)], 1.0, k == bias);
+    return select(scratch[scratch_first + {{places.values}}u + row * bias + min(k, bias - 1u)], 1.0, k == bias);
   #endif
 }
-fn delta{{l}}(row: u32, unit: u32) -> u32 { return room + {{own.deltas}}u + row * {{layer.units}}u + unit; }
+fn delta{{l}}(row: u32, unit: u32) -> u32 { return scratch_first + {{places.deltas}}u + row * {{layer.units}}u + unit; }
 fn parameter{{l}}(k: u32, unit: u32) -> u32 { return {{layer.first}}u + k * {{layer.stride}}u + unit; }
 
 fn forward{{l}}_shape() -> vec3u { return vec3u(rows, {{layer.units}}u, {{layer.inputs}}u); }
 fn forward{{l}}_left(row: u32, k: u32) -> f32 { return input{{l}}(row, k); }
 fn forward{{l}}_right(k: u32, unit: u32) -> f32 { return weight(parameter{{l}}(k, unit)); }
-fn forward{{l}}_land(row: u32, unit: u32, sum: f32) {
+fn forward{{l}}_store(row: u32, unit: u32, sum: f32) {
   #if loop.last
     scratch[delta{{l}}(row, unit)] = sum;
   #else
     let activated = activate(sum);
-    scratch[room + {{scratch.layers[l + 1].values}}u + row * {{layer.units}}u + unit] = activated.x;
+    scratch[scratch_first + {{scratch.layers[l + 1].values}}u + row * {{layer.units}}u + unit] = activated.x;
     scratch[delta{{l}}(row, unit)] = activated.y;
   #endif
 }
@@ -36,7 +36,7 @@ fn forward{{l}}_land(row: u32, unit: u32, sum: f32) {
 fn gradient{{l}}_shape() -> vec3u { return vec3u({{layer.inputs}}u, {{layer.units}}u, rows); }
 fn gradient{{l}}_left(k: u32, row: u32) -> f32 { return input{{l}}(row, k); }
 fn gradient{{l}}_right(row: u32, unit: u32) -> f32 { return scratch[delta{{l}}(row, unit)]; }
-fn gradient{{l}}_land(k: u32, unit: u32, sum: f32) {
+fn gradient{{l}}_store(k: u32, unit: u32, sum: f32) {
     let place = first + GRADIENT + parameter{{l}}(k, unit);
     state[place] = bitcast<u32>(bitcast<f32>(state[place]) + sum);
 }
@@ -45,7 +45,7 @@ fn gradient{{l}}_land(k: u32, unit: u32, sum: f32) {
 fn backward{{l}}_shape() -> vec3u { return vec3u(rows, {{layer.inputs - 1}}u, {{layer.units}}u); }
 fn backward{{l}}_left(row: u32, unit: u32) -> f32 { return scratch[delta{{l}}(row, unit)]; }
 fn backward{{l}}_right(unit: u32, k: u32) -> f32 { return weight(parameter{{l}}(k, unit)); }
-fn backward{{l}}_land(row: u32, k: u32, sum: f32) { scratch[delta{{l - 1}}(row, k)] *= sum; }
+fn backward{{l}}_store(row: u32, k: u32, sum: f32) { scratch[delta{{l - 1}}(row, k)] *= sum; }
 
   #endif
 #endfor

@@ -20,8 +20,8 @@ var<private> leader: u32;
 #if parts > 1
 var<workgroup> part_sums: array<f32, {{parts}}>;
   #if columns
-var<workgroup> column_sums: array<f32, {{own|length * size * parts}}>;
-var<workgroup> offers: array<vec2f, {{own|length * size}}>;
+var<workgroup> column_sums: array<f32, {{owned|length * size * parts}}>;
+var<workgroup> offers: array<vec2f, {{owned|length * size}}>;
   #endif
 #endif
 
@@ -72,7 +72,7 @@ fn team_scatter(first: u32, terms: array<f32, SHUFFLED>) -> f32 {
     #endfor
   #endfor
   #if parts > 1
-    column_sums[(lane / SHUFFLED) * {{own|length * size}}u + first + lane % SHUFFLED] = t[0];
+    column_sums[(lane / SHUFFLED) * {{owned|length * size}}u + first + lane % SHUFFLED] = t[0];
   #endif
     return t[0];
 }
@@ -80,7 +80,7 @@ fn team_scatter(first: u32, terms: array<f32, SHUFFLED>) -> f32 {
 // The whole sum for the thread's kth feature, given what team_scatter returned for it.
 fn team_gather(k: u32, scattered: f32) -> f32 {
   #if parts > 1
-    let sum = 0.0{% for part in range(parts) %} + column_sums[{{part * own|length * size}}u + feature(k)]{% endfor %};
+    let sum = 0.0{% for part in range(parts) %} + column_sums[{{part * owned|length * size}}u + feature(k)]{% endfor %};
     return select(0.0, sum, feature(k) < FEATURES);
   #else
     return scattered;

@@ -129,7 +129,7 @@ impl Measurement {
         };
         let updates_per_second = (learners * count) as f64 / seconds;
         let gigaflops = updates_per_second * flops as f64 / 1e9;
-        let rung = Self {
+        let measurement = Self {
             device,
             family: family.name,
             features,
@@ -141,7 +141,7 @@ impl Measurement {
             spent,
             overhead,
         };
-        Ok((rung, sweep.device()))
+        Ok((measurement, sweep.device()))
     }
 
     /// The whole time of a job at this speed.
@@ -149,7 +149,7 @@ impl Measurement {
         self.startup_seconds + learners as f64 * rows as f64 / self.updates_per_second
     }
 
-    /// About the least that a higher rung would take to check and time.
+    /// About the least that a larger size would take to check and time.
     pub(super) fn least_seconds(&self, learners: usize) -> f64 {
         let learning = (2 * CHECKED_ROWS * learners) as f64 / self.updates_per_second;
         // Setting learners up costs as much as a few hundred rows on the CPU.

@@ -81,7 +81,7 @@ fn on_gpus<K: Sink>(
         [] => fail!(
             Device,
             "no Vulkan, Metal or DirectX 12 adapter was found. Install your GPU's driver, or a \
-             software one (Debian: mesa-vulkan-drivers and libvulkan1), or use --backend cpu"
+             software one (Debian: mesa-vulkan-drivers and libvulkan1), or use `backend=cpu`"
         ),
         [adapter] => Ok(Box::new(Gpu::new(adapter, options, groups.clone())?)),
         several => Ok(Box::new(MultiGpu::new(several, options, groups)?)),

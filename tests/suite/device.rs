@@ -14,12 +14,12 @@ fn there_is_an_adapter() {
 }
 
 #[test]
-fn tiny_limits_shard_the_state_and_change_no_bit() {
+fn tiny_limits_split_the_state_and_change_no_bit() {
     let (data, axes) =
         (Data::new(Loss::Squared, 5, 150), "lr=log:1e-3:0.1:1500 window=log:9:900:700");
     let whole = all_bits(&data.run("sgd,rls", axes, Backend::Gpu));
-    let by_bytes = GpuOptions { max_buffer_bytes: Some(32 << 10), ..GpuOptions::default() };
-    let by_workgroups = GpuOptions { max_workgroups: Some(3), ..GpuOptions::default() };
+    let by_bytes = GpuOptions::with_hooks(|hooks| hooks.max_buffer_bytes = Some(32 << 10));
+    let by_workgroups = GpuOptions::with_hooks(|hooks| hooks.max_workgroups = Some(3));
     for options in [by_bytes, by_workgroups] {
         assert!(all_bits(&data.run("sgd,rls", axes, gpu(options.clone()))) == whole, "{options:?}");
     }
@@ -40,7 +40,8 @@ fn teams_of_threads_follow_the_reference_with_and_without_subgroups() {
         let reference = data.run(family, axes, Backend::Reference);
         assert_follows(&data.run(family, axes, Backend::Cpu), &reference, "cpu");
         for without_subgroups in [false, true] {
-            let placement = gpu(GpuOptions { without_subgroups, ..GpuOptions::default() });
+            let placement =
+                gpu(GpuOptions::with_hooks(|hooks| hooks.without_subgroups = without_subgroups));
             assert_follows(&data.run(family, axes, placement), &reference, without_subgroups);
         }
     }

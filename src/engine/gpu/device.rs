@@ -6,8 +6,8 @@ use std::sync::{Arc, OnceLock};
 
 use wgpu::BufferUsages as Usage;
 
+use super::encoding::WORD;
 use super::team::Hardware;
-use super::words::WORD;
 use crate::error::{Error, Result, fail};
 
 /// Which GPUs to use, and how much of each.
@@ -15,6 +15,12 @@ use crate::error::{Error, Result, fail};
 pub struct GpuOptions {
     /// Indices into [`adapters`], to share the learners among; the first adapter if empty.
     pub adapters: Vec<usize>,
+    pub(crate) hooks: Hooks,
+}
+
+/// Departures from ordinary use of a device, for `bench` and the tests.
+#[derive(Clone, Debug, Default)]
+pub struct Hooks {
     /// Asks the device for buffers no larger than this.
     pub max_buffer_bytes: Option<u64>,
     /// Asks the device for dispatches of no more workgroups than this.
@@ -28,14 +34,22 @@ pub struct GpuOptions {
 }
 
 impl GpuOptions {
+    /// The default options, with the hooks that `set` sets.
+    #[cfg(feature = "test-hooks")]
+    pub fn with_hooks(set: impl FnOnce(&mut Hooks)) -> Self {
+        let mut options = Self::default();
+        set(&mut options.hooks);
+        options
+    }
+
     /// The options for a list such as `0,2`, or for `all`: every adapter of the best one's kind
     /// and interface, so that no card counts twice.
     pub fn parse(text: &str) -> Result<Self> {
         let adapters = if text == "all" {
             let kinds: Vec<_> = adapters()
                 .iter()
-                .map(|own| own.0.get_info())
-                .map(|own| (own.device_type, own.backend))
+                .map(|adapter| adapter.0.get_info())
+                .map(|info| (info.device_type, info.backend))
                 .collect();
             (0..kinds.len()).filter(|&index| kinds[index] == kinds[0]).collect()
         } else {
@@ -124,14 +138,14 @@ impl Context {
     pub fn open(adapter: &Adapter, options: &GpuOptions) -> Result<Self> {
         let (mut limits, info) = (adapter.0.limits(), adapter.0.get_info());
         // Under 2^31 bytes, so that no index in a shader overflows.
-        let bytes = options.max_buffer_bytes.unwrap_or(1 << 30);
+        let bytes = options.hooks.max_buffer_bytes.unwrap_or(1 << 30);
         let bytes = bytes.min(limits.max_storage_buffer_binding_size).min(limits.max_buffer_size);
         (limits.max_storage_buffer_binding_size, limits.max_buffer_size) = (bytes, bytes);
-        let workgroups = options.max_workgroups.unwrap_or(u32::MAX);
+        let workgroups = options.hooks.max_workgroups.unwrap_or(u32::MAX);
         let workgroups = workgroups.min(limits.max_compute_workgroups_per_dimension);
         limits.max_compute_workgroups_per_dimension = workgroups;
         let mut required_features = adapter.0.features() & wgpu::Features::SUBGROUP;
-        if options.without_subgroups {
+        if options.hooks.without_subgroups {
             required_features = wgpu::Features::empty();
         }
         let hardware = Hardware {
@@ -144,7 +158,7 @@ impl Context {
             software: adapter.is_software(),
         };
 
-        if options.timed {
+        if options.hooks.timed {
             required_features |= adapter.0.features() & wgpu::Features::TIMESTAMP_QUERY;
         }
 
@@ -187,7 +201,7 @@ impl Context {
         Ok(Self {
             pipeline_layout,
             bindings,
-            submissions_left: options.lose_after.unwrap_or(u64::MAX).into(),
+            submissions_left: options.hooks.lose_after.unwrap_or(u64::MAX).into(),
             device,
             queue,
             hardware,

@@ -1,34 +1,34 @@
 //! The `gpu` back end, and the only user of wgpu. State stays on the device; tapes go up and
 //! sums come back through a ring of buffers, and the host waits only on the oldest.
 
-mod channel;
-mod clock;
 mod compile;
 mod device;
+mod encoding;
+mod feed_buffers;
+mod learner_buffers;
 mod multi_gpu;
 mod network;
-mod pace;
 mod rollout;
 mod shader;
-mod shard;
+mod submission_budget;
 mod team;
-mod words;
+mod timestamps;
 
 use std::collections::VecDeque;
 use std::ops::Range;
 use std::sync::Arc;
 use std::time::Instant;
 
-use channel::Channel;
-use clock::Clock;
 use device::Context;
-pub use device::{Adapter, GpuOptions, adapters, pick};
+pub use device::{Adapter, GpuOptions, Hooks, adapters, pick};
+use feed_buffers::FeedBuffers;
+use learner_buffers::LearnerBuffers;
 pub use multi_gpu::MultiGpu;
-use pace::Pace;
 use rollout::RolloutKernels;
 use shader::Arrangement;
-use shard::Shard;
+use submission_budget::SubmissionBudget;
 use team::Hardware;
+use timestamps::Timestamps;
 
 use super::states::States;
 use super::{Backend, Device, Engine, Group, Sink, Spent, lap, segments_per_tape};
@@ -50,7 +50,7 @@ pub fn wgsl(group: &Group, subgroup: usize) -> Result<String> {
 }
 
 /// A submission that has not been collected.
-struct Flight {
+struct PendingSubmission {
     slot: usize,
     feeds: Vec<usize>,
     submission: wgpu::SubmissionIndex,
@@ -66,13 +66,13 @@ pub struct Gpu {
     device: Device,
     groups: Arc<[Group]>,
     /// One for each feed.
-    channels: Vec<Channel>,
-    flights: VecDeque<Flight>,
+    buffers: Vec<FeedBuffers>,
+    pending: VecDeque<PendingSubmission>,
     next_slot: usize,
-    pace: Pace,
+    budget: SubmissionBudget,
     most: Room,
     rollout_kernels: RolloutKernels,
-    clock: Option<Clock>,
+    timestamps: Option<Timestamps>,
     spent: Spent,
 }
 
@@ -80,20 +80,24 @@ impl Gpu {
     pub fn new(adapter: &Adapter, options: &GpuOptions, groups: Arc<[Group]>) -> Result<Self> {
         let context = Context::open(adapter, options)?;
         let (mut steps, segments) = (MAX_STEPS, segments_per_tape(&groups));
-        let mut channels = Vec::new();
+        let mut buffers = Vec::new();
         for (index, compiled) in compile::compile(&context, &groups)?.iter().enumerate() {
             let group = &groups[index];
-            if group.feed == channels.len() {
-                channels.push(Channel::new(&group.kernel));
+            if group.feed == buffers.len() {
+                buffers.push(FeedBuffers::new(&group.kernel));
             }
-            let channel = &mut channels[group.feed];
-            channel.shards.extend(Shard::cut(&context, index, group, compiled, segments)?);
+            let feed_buffers = &mut buffers[group.feed];
+            feed_buffers
+                .parts
+                .extend(LearnerBuffers::cut(&context, index, group, compiled, segments)?);
 
-            let tape_words = context.buffer_bytes / words::WORD - words::TAPE_HEADER;
-            steps = steps.min(tape_words / (words::stride(channel.layout) + 3 * words::RUN_LISTS));
+            let tape_words = context.buffer_bytes / encoding::WORD - encoding::TAPE_HEADER;
+            steps = steps.min(
+                tape_words / (encoding::stride(feed_buffers.layout) + 3 * encoding::PASS_LISTS),
+            );
             if adapter.is_software() {
                 // No step loops more often than once for each feature.
-                steps = steps.min(LAVAPIPE_LOOP_PASSES / (channel.layout.features + 4));
+                steps = steps.min(LAVAPIPE_LOOP_PASSES / (feed_buffers.layout.features + 4));
             }
         }
         context.check()?;
@@ -103,62 +107,62 @@ impl Gpu {
                 name: adapter.name(),
                 software: adapter.is_software(),
             },
-            pace: Pace::new(groups.iter().map(Group::slots).sum::<usize>().max(1)),
+            budget: SubmissionBudget::new(groups.iter().map(Group::slots).sum::<usize>().max(1)),
             most: Room { steps: steps.max(1), segments, blocks: false },
             rollout_kernels: RolloutKernels::default(),
-            clock: Clock::new(&context),
+            timestamps: Timestamps::new(&context),
             spent: Spent::default(),
-            flights: VecDeque::new(),
+            pending: VecDeque::new(),
             next_slot: 0,
             context,
             groups,
-            channels,
+            buffers,
         })
     }
 
     fn submit(&self, slot: usize, feeds: &[usize]) -> Result<wgpu::SubmissionIndex> {
-        let channels = || feeds.iter().map(|&feed| &self.channels[feed]);
+        let buffers = || feeds.iter().map(|&feed| &self.buffers[feed]);
         let mut encoder = self.context.device.create_command_encoder(&Default::default());
-        channels().for_each(|channel| channel.clear_counts(&mut encoder));
+        buffers().for_each(|feed_buffers| feed_buffers.clear_counts(&mut encoder));
         // One pass: wgpu then puts a barrier only between dispatches that write the same buffer.
-        let timestamp_writes = self.clock.as_ref().map(Clock::writes);
+        let timestamp_writes = self.timestamps.as_ref().map(Timestamps::writes);
         let mut pass = encoder
             .begin_compute_pass(&wgpu::ComputePassDescriptor { label: None, timestamp_writes });
-        channels().for_each(|channel| channel.dispatch(slot, &mut pass));
+        buffers().for_each(|feed_buffers| feed_buffers.dispatch(slot, &mut pass));
         drop(pass);
-        channels().for_each(|channel| channel.copy_back(slot, &mut encoder));
-        self.clock.iter().for_each(|clock| clock.copy_back(slot, &mut encoder));
+        buffers().for_each(|feed_buffers| feed_buffers.copy_back(slot, &mut encoder));
+        self.timestamps.iter().for_each(|timestamps| timestamps.copy_back(slot, &mut encoder));
         self.context.submit(encoder)
     }
 
     /// Waits for a submission, and returns how long the device or else the host spent on it.
-    fn attend(&self, slot: usize, submission: wgpu::SubmissionIndex) -> Result<f64> {
+    fn wait_for(&self, slot: usize, submission: wgpu::SubmissionIndex) -> Result<f64> {
         let waiting = Instant::now();
         self.context.wait(submission)?;
-        self.clock
-            .as_ref()
-            .map_or(Ok(waiting.elapsed().as_secs_f64()), |clock| clock.read(&self.context, slot))
+        self.timestamps.as_ref().map_or(Ok(waiting.elapsed().as_secs_f64()), |timestamps| {
+            timestamps.read(&self.context, slot)
+        })
     }
 
-    /// Collects submissions, oldest first, until no more than `left` are in flight.
-    fn land(&mut self, left: usize, sink: &mut impl Sink) -> Result<()> {
-        while let Some(flight) =
-            (self.flights.len() > left).then(|| self.flights.pop_front()).flatten()
+    /// Collects submissions, oldest first, until no more than `left` are in oldest.
+    fn collect_until(&mut self, left: usize, sink: &mut impl Sink) -> Result<()> {
+        while let Some(oldest) =
+            (self.pending.len() > left).then(|| self.pending.pop_front()).flatten()
         {
             let waiting = Instant::now();
-            self.spent.compute += self.attend(flight.slot, flight.submission)?;
-            self.pace.record(flight.work, flight.submitted, waiting.elapsed());
+            self.spent.compute += self.wait_for(oldest.slot, oldest.submission)?;
+            self.budget.record(oldest.work, oldest.submitted, waiting.elapsed());
             let mark = &mut Instant::now();
-            for feed in flight.feeds {
-                let channel = &self.channels[feed];
-                let mut repeats = if channel.max_passes > 1 { flight.repeats } else { 0 };
-                while !channel.collect(&self.context, flight.slot, sink)? {
+            for feed in oldest.feeds {
+                let feed_buffers = &self.buffers[feed];
+                let mut repeats = if feed_buffers.max_passes > 1 { oldest.repeats } else { 0 };
+                while !feed_buffers.collect(&self.context, oldest.slot, sink)? {
                     if repeats == 0 {
                         fail!(Device, "the driver stopped a kernel before it had taken every step");
                     }
                     repeats -= 1;
                     self.spent.compute +=
-                        self.attend(flight.slot, self.submit(flight.slot, &[feed])?)?;
+                        self.wait_for(oldest.slot, self.submit(oldest.slot, &[feed])?)?;
                     *mark = Instant::now();
                 }
             }
@@ -167,11 +171,8 @@ impl Gpu {
         Ok(())
     }
 
-    fn shards(&self, group: usize) -> impl Iterator<Item = &Shard> {
-        self.channels[self.groups[group].feed]
-            .shards
-            .iter()
-            .filter(move |shard| shard.group == group)
+    fn parts(&self, group: usize) -> impl Iterator<Item = &LearnerBuffers> {
+        self.buffers[self.groups[group].feed].parts.iter().filter(move |part| part.group == group)
     }
 }
 
@@ -185,38 +186,45 @@ impl<K: Sink> Engine<K> for Gpu {
     }
 
     fn room(&self) -> Room {
-        Room { steps: self.pace.steps().min(self.most.steps), ..self.most }
+        Room { steps: self.budget.steps().min(self.most.steps), ..self.most }
     }
 
     fn play(&mut self, tapes: &[Tape], sink: &mut K) -> Result<()> {
-        self.land(RING - 1, sink)?;
-        let (slot, budget) = (self.next_slot, (2 * self.pace.steps()).min(self.most.steps));
+        self.collect_until(RING - 1, sink)?;
+        let (slot, budget) = (self.next_slot, (2 * self.budget.steps()).min(self.most.steps));
         self.next_slot = (slot + 1) % RING;
         let feeds: Vec<usize> =
             (0..tapes.len()).filter(|&feed| !tapes[feed].headers.is_empty()).collect();
         let (mut repeats, mark) = (0, &mut Instant::now());
         for &feed in &feeds {
-            let (channel, tape) = (&mut self.channels[feed], &tapes[feed]);
-            channel.upload(&self.context, slot, tape, budget)?;
-            if channel.max_passes > 1 {
+            let (feed_buffers, tape) = (&mut self.buffers[feed], &tapes[feed]);
+            feed_buffers.upload(&self.context, slot, tape, budget)?;
+            if feed_buffers.max_passes > 1 {
                 repeats = repeats
-                    .max((tape.headers.len() * channel.max_passes as usize).div_ceil(budget));
+                    .max((tape.headers.len() * feed_buffers.max_passes as usize).div_ceil(budget));
             }
         }
         lap(mark, &mut self.spent.upload);
         let work = self.groups.iter().map(|group| {
-            let most = if self.channels[group.feed].max_passes > 1 { budget } else { usize::MAX };
+            let most = if self.buffers[group.feed].max_passes > 1 { budget } else { usize::MAX };
             group.slots() * tapes[group.feed].headers.len().min(most)
         });
         let (work, submitted) = (work.sum::<usize>() as f64, Instant::now());
         let submission = self.submit(slot, &feeds)?;
-        self.flights.push_back(Flight { slot, feeds, submission, submitted, work, repeats });
+        self.pending.push_back(PendingSubmission {
+            slot,
+            feeds,
+            submission,
+            submitted,
+            work,
+            repeats,
+        });
         // A tape that may need more dispatches must be finished before the next is begun.
-        self.land(if repeats > 0 { 0 } else { RING }, sink)
+        self.collect_until(if repeats > 0 { 0 } else { RING }, sink)
     }
 
     fn wait(&mut self, sink: &mut K) -> Result<()> {
-        self.land(0, sink)
+        self.collect_until(0, sink)
     }
 
     fn roll_out(&mut self, rollouts: &RolloutBatch) -> Result<Vec<f64>> {
@@ -225,13 +233,12 @@ impl<K: Sink> Engine<K> for Gpu {
 
     fn read(&mut self, group: usize, members: Range<usize>) -> Result<States> {
         let mut states = States::zeros(self.groups[group].layout.slots, 0);
-        self.shards(group)
-            .try_for_each(|shard| shard.read(&self.context, &members, &mut states))?;
+        self.parts(group).try_for_each(|part| part.read(&self.context, &members, &mut states))?;
         Ok(states)
     }
 
     fn write(&mut self, group: usize, first: usize, states: &States) -> Result<()> {
-        let done = self.channels[self.groups[group].feed].done;
-        self.shards(group).try_for_each(|shard| shard.write(&self.context, first, states, done))
+        let done = self.buffers[self.groups[group].feed].done;
+        self.parts(group).try_for_each(|part| part.write(&self.context, first, states, done))
     }
 }

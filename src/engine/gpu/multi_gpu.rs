@@ -51,15 +51,15 @@ impl MultiGpu {
                 edge(part)..edge(part + 1)
             });
             let parts: Vec<Range<usize>> = parts.collect();
-            let own = groups.iter().zip(&parts);
-            let own: Arc<[Group]> = own
+            let held = groups.iter().zip(&parts);
+            let held: Arc<[Group]> = held
                 .map(|(group, part)| Group {
                     members: group.members[part.clone()].to_vec(),
                     ..group.clone()
                 })
                 .collect();
             let backlog = Backlog(vec![VecDeque::from([Vec::new()]); groups.len()]);
-            Ok(Member { gpu: Box::new(Gpu::new(adapter, options, own)?), parts, backlog })
+            Ok(Member { gpu: Box::new(Gpu::new(adapter, options, held)?), parts, backlog })
         });
         Ok(Self(members.collect::<Result<_>>()?))
     }
@@ -68,13 +68,14 @@ impl MultiGpu {
     fn forward(&mut self, sink: &mut impl Sink) {
         for group in 0..self.0[0].parts.len() {
             let mut holders: Vec<_> =
-                self.0.iter_mut().filter(|own| !own.parts[group].is_empty()).collect();
-            while holders.iter().all(|own| own.backlog.0[group].len() > 1) {
-                holders.sort_by_key(|own| own.parts[group].start);
-                for own in &mut holders {
-                    for (score, first, sums) in own.backlog.0[group].pop_front().unwrap_or_default()
+                self.0.iter_mut().filter(|member| !member.parts[group].is_empty()).collect();
+            while holders.iter().all(|member| member.backlog.0[group].len() > 1) {
+                holders.sort_by_key(|member| member.parts[group].start);
+                for member in &mut holders {
+                    for (score, first, sums) in
+                        member.backlog.0[group].pop_front().unwrap_or_default()
                     {
-                        sink.add(group, score, own.parts[group].start + first, &sums);
+                        sink.add(group, score, member.parts[group].start + first, &sums);
                     }
                 }
                 sink.close_segment(group);
@@ -84,10 +85,10 @@ impl MultiGpu {
 
     /// Each device that holds some of `members`, and which of them, in order.
     fn holders(&mut self, group: usize, members: Range<usize>) -> Vec<(&mut Member, Range<usize>)> {
-        let shares = self.0.iter_mut().map(|own| {
-            let part = &own.parts[group];
+        let shares = self.0.iter_mut().map(|member| {
+            let part = &member.parts[group];
             let share = members.start.max(part.start)..members.end.min(part.end);
-            (own, share)
+            (member, share)
         });
         let mut shares: Vec<_> = shares.filter(|(_, share)| !share.is_empty()).collect();
         shares.sort_by_key(|(_, share)| share.start);
@@ -97,7 +98,7 @@ impl MultiGpu {
 
 impl<K: Sink> Engine<K> for MultiGpu {
     fn device(&self) -> Device {
-        let devices: Vec<Device> = self.0.iter().map(|own| own.gpu.device()).collect();
+        let devices: Vec<Device> = self.0.iter().map(|member| member.gpu.device()).collect();
         let name = devices.iter().map(|device| &*device.name).collect::<Vec<_>>().join(" + ");
         Device { name, software: devices.iter().any(|device| device.software), ..devices[0] }
     }
@@ -107,21 +108,23 @@ impl<K: Sink> Engine<K> for MultiGpu {
     }
 
     fn room(&self) -> Room {
-        self.0.iter().map(|own| own.gpu.room()).fold(self.0[0].gpu.room(), |least, room| Room {
-            steps: least.steps.min(room.steps),
-            segments: least.segments.min(room.segments),
-            ..least
+        self.0.iter().map(|member| member.gpu.room()).fold(self.0[0].gpu.room(), |least, room| {
+            Room {
+                steps: least.steps.min(room.steps),
+                segments: least.segments.min(room.segments),
+                ..least
+            }
         })
     }
 
     fn play(&mut self, tapes: &[Tape], sink: &mut K) -> Result<()> {
-        self.0.iter_mut().try_for_each(|own| own.gpu.play(tapes, &mut own.backlog))?;
+        self.0.iter_mut().try_for_each(|member| member.gpu.play(tapes, &mut member.backlog))?;
         self.forward(sink);
         Ok(())
     }
 
     fn wait(&mut self, sink: &mut K) -> Result<()> {
-        self.0.iter_mut().try_for_each(|own| own.gpu.wait(&mut own.backlog))?;
+        self.0.iter_mut().try_for_each(|member| member.gpu.wait(&mut member.backlog))?;
         self.forward(sink);
         Ok(())
     }
@@ -132,9 +135,9 @@ impl<K: Sink> Engine<K> for MultiGpu {
 
     fn read(&mut self, group: usize, members: Range<usize>) -> Result<States> {
         let mut all = States::zeros(0, 0);
-        for (own, share) in self.holders(group, members) {
-            let first = own.parts[group].start;
-            let states = own.gpu.read(group, share.start - first..share.end - first)?;
+        for (member, share) in self.holders(group, members) {
+            let first = member.parts[group].start;
+            let states = member.gpu.read(group, share.start - first..share.end - first)?;
             all.slots = states.slots;
             all.values.extend(states.values);
             all.marks.extend(states.marks);
@@ -143,11 +146,11 @@ impl<K: Sink> Engine<K> for MultiGpu {
     }
 
     fn write(&mut self, group: usize, first: usize, states: &States) -> Result<()> {
-        for (own, share) in self.holders(group, first..first + states.marks.len()) {
+        for (member, share) in self.holders(group, first..first + states.marks.len()) {
             let (slots, part) = (states.slots, share.start - first..share.end - first);
             let values = states.values[part.start * slots..part.end * slots].to_vec();
             let states = States { slots, values, marks: states.marks[part].to_vec() };
-            own.gpu.write(group, share.start - own.parts[group].start, &states)?;
+            member.gpu.write(group, share.start - member.parts[group].start, &states)?;
         }
         Ok(())
     }

@@ -4,14 +4,14 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::LAVAPIPE_LOOP_PASSES;
+use super::encoding::WORD;
 use super::team::Hardware;
-use super::words::WORD;
 use crate::math::network::Shape;
 use crate::tape::network_passes::NetworkPass;
 
 /// Past this, one workgroup would leave most of a GPU idle for too long.
 const FUSED_PARAMETERS: usize = 1 << 14;
-/// More workgroup memory would let too few workgroups run at once.
+/// More workgroup memory would let too few workgroups pass at once.
 const FUSED_BYTES: usize = 24 << 10;
 const FUSED_THREADS: usize = 64;
 const TILED_THREADS: usize = 256;
@@ -52,16 +52,16 @@ struct Phase {
 }
 
 #[derive(Clone, Debug)]
-pub struct Schedule {
+pub struct NetworkSchedule {
     fused: bool,
-    /// The most rows in a run; a power of two.
+    /// The most rows in a pass; a power of two.
     pub rows: usize,
     scratch: Scratch,
     phases: Vec<Phase>,
-    runs_per_dispatch: usize,
+    passes_per_dispatch: usize,
 }
 
-impl Schedule {
+impl NetworkSchedule {
     pub fn new(shape: &Shape, clipped: bool, hardware: Hardware) -> Self {
         let room = FUSED_BYTES.min(hardware.workgroup_bytes) / WORD - FUSED_THREADS;
         let fitting = [32, 16, 8].into_iter().find(|&rows| Scratch::new(shape, rows).words <= room);
@@ -76,7 +76,7 @@ impl Schedule {
             phases.push(Phase { name, workgroups, needed, is_product: depth > 0 });
         };
         let [any, learns, applies]: [fn(&NetworkPass) -> bool; 3] =
-            [|run| !run.steps.is_empty(), |run| run.learns, |run| run.applies];
+            [|pass| !pass.steps.is_empty(), |pass| pass.learns, |pass| pass.applies];
         for (l, layer) in shape.layers.iter().enumerate() {
             phase(format!("forward{l}"), [rows, layer.units, layer.inputs], any);
         }
@@ -92,10 +92,10 @@ impl Schedule {
         }
         phase("update".into(), [shape.parameters.div_ceil(16), 1, 0], applies);
         phase("close".into(), [1, 1, 0], |_| true);
-        let runs_per_dispatch =
+        let passes_per_dispatch =
             if hardware.software { LAVAPIPE_LOOP_PASSES / loop_passes } else { 1024 };
         let (fused, scratch) = (fitting.is_some(), Scratch::new(shape, rows));
-        Self { fused, rows, scratch, phases, runs_per_dispatch: runs_per_dispatch.max(1) }
+        Self { fused, rows, scratch, phases, passes_per_dispatch: passes_per_dispatch.max(1) }
     }
 
     pub fn template(&self) -> &'static str {
@@ -116,13 +116,13 @@ impl Schedule {
     }
 
     /// The entry points to dispatch in turn, each with its workgroups for one learner.
-    pub fn dispatches(&self, runs: &[NetworkPass]) -> Vec<(usize, usize)> {
+    pub fn dispatches(&self, passes: &[NetworkPass]) -> Vec<(usize, usize)> {
         if self.fused {
-            return vec![(0, 1); runs.len().div_ceil(self.runs_per_dispatch)];
+            return vec![(0, 1); passes.len().div_ceil(self.passes_per_dispatch)];
         }
         let phases =
-            |run| self.phases.iter().enumerate().filter(move |(_, phase)| (phase.needed)(run));
-        runs.iter().flat_map(phases).map(|(entry, phase)| (entry, phase.workgroups)).collect()
+            |pass| self.phases.iter().enumerate().filter(move |(_, phase)| (phase.needed)(pass));
+        passes.iter().flat_map(phases).map(|(entry, phase)| (entry, phase.workgroups)).collect()
     }
 
     /// What the templates may name, beyond what every kernel has.
@@ -134,8 +134,8 @@ impl Schedule {
             "tile": TILE,
             "scratch": self.scratch,
             "products": products.map(|phase| &phase.name).collect::<Vec<_>>(),
-            "run_list": self.rows.ilog2(),
-            "runs_per_dispatch": self.runs_per_dispatch,
+            "pass_list": self.rows.ilog2(),
+            "passes_per_dispatch": self.passes_per_dispatch,
             "stage": null,
         })
     }

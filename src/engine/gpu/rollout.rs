@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use wgpu::BufferUsages as Usage;
 
 use super::device::Context;
-use super::words::WORD;
+use super::encoding::WORD;
 use super::{compile, shader};
 use crate::engine::rollout::{Propagation, RolloutBatch};
 use crate::error::{Result, fail};
@@ -17,7 +17,7 @@ use crate::math::matrix::PAD;
 /// Multiplications in one submission, which even an integrated GPU does well within a watchdog.
 const SUBMISSION_WORK: usize = 1 << 29;
 /// Words of records, or of paths, on the device at a time.
-const LOT_WORDS: usize = 1 << 24;
+const CHUNK_WORDS: usize = 1 << 24;
 const ENTRY_POINTS: [&str; 3] = ["encode", "forward", "advance"];
 
 /// The pipelines of each shader so far, since an agent's loop asks again and again.
@@ -29,16 +29,17 @@ impl RolloutKernels {
         let RolloutBatch { head_weights, encoding, horizon, .. } = *rollouts;
         let (centres, (held, outputs)) = (centres(encoding), (encoding.held(), encoding.outputs()));
         let (model, names) = model(rollouts, &centres);
-        let (voters, features) = (rollouts.heads_per_step(), head_weights.shape.layers[0].inputs);
-        let record = 1 + centres.len() + features + voters * 2 * outputs;
-        let (per_trip, most) = (
+        let (heads_per_step, features) =
+            (rollouts.heads_per_step(), head_weights.shape.layers[0].inputs);
+        let record = 1 + centres.len() + features + heads_per_step * 2 * outputs;
+        let (per_trajectory, most) = (
             record.max(rollouts.path_len()).max(horizon * encoding.actions + 8),
             context.buffer_bytes / WORD,
         );
-        if model.len().max(per_trip) > most {
+        if model.len().max(per_trajectory) > most {
             fail!(
                 Device,
-                "one ensemble's heads do not fit one buffer; use fewer, or --backend cpu"
+                "one ensemble's heads do not fit one buffer; use fewer, or `backend=cpu`"
             );
         }
         let pipelines = &*match self.0.entry(names.to_string()) {
@@ -49,19 +50,19 @@ impl RolloutKernels {
             }
         };
         let model = context.filled(bytemuck::cast_slice(&model));
-        let step_work = voters * head_weights.shape.parameters;
-        let together = (LOT_WORDS.min(most) / per_trip).min(SUBMISSION_WORK / step_work);
+        let step_work = heads_per_step * head_weights.shape.parameters;
+        let together = (CHUNK_WORDS.min(most) / per_trajectory).min(SUBMISSION_WORK / step_work);
         let together = together.clamp(1, context.workgroups);
 
         let mut paths = Vec::with_capacity(rollouts.len() * rollouts.path_len());
-        for (lot, starts) in rollouts.starts.chunks(together * held).enumerate() {
-            let (first, count) = (lot * together, starts.len() / held);
+        for (chunk, starts) in rollouts.starts.chunks(together * held).enumerate() {
+            let (first, count) = (chunk * together, starts.len() / held);
             let drawn = usize::from(rollouts.propagation == Propagation::Step);
             let header = [
                 first,
                 horizon,
                 head_weights.heads,
-                voters,
+                heads_per_step,
                 drawn,
                 rollouts.seed as usize,
                 record,
@@ -92,7 +93,7 @@ impl RolloutKernels {
                 let mut pass = encoder.begin_compute_pass(&Default::default());
                 pass.set_bind_group(0, &binding, &[]);
                 for _ in done..horizon.min(done + steps_together) {
-                    for (pipeline, deep) in pipelines.iter().zip([1, voters, 1]) {
+                    for (pipeline, deep) in pipelines.iter().zip([1, heads_per_step, 1]) {
                         pass.set_pipeline(pipeline);
                         pass.dispatch_workgroups(count as u32, deep as u32, 1);
                     }
@@ -162,10 +163,10 @@ fn model(rollouts: &RolloutBatch, centres: &[f64]) -> (Vec<f32>, Value) {
         .chunks(head_weights.shape.parameters)
         .zip(head_weights.noise.chunks(encoding.outputs()));
     let tables = json!({
-        "inputs": table(&mut inputs.flat_map(|(&(slot, form), own)| {
-            [slot as f64, f64::from(form as u8), own.shift - centres[slot], own.factor()]
+        "inputs": table(&mut inputs.flat_map(|(&(slot, form), standard)| {
+            [slot as f64, f64::from(form as u8), standard.shift - centres[slot], standard.factor()]
         })),
-        "outputs": table(&mut encoding.output_standards.iter().flat_map(|own| [own.shift, own.spread])),
+        "outputs": table(&mut encoding.output_standards.iter().flat_map(|standard| [standard.shift, standard.spread])),
         "carried": table(&mut encoding.carried.iter().map(|&slot| slot as f64)),
         "terms": table(&mut factors.chain(expander.waves.iter().map(|&wave| wave.into()))),
         "heads": table(&mut heads.flat_map(|(weights, noise)| weights.iter().chain(noise).copied())),

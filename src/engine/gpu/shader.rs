@@ -7,9 +7,9 @@ use minijinja::value::Serde;
 use minijinja::{Environment, UndefinedBehavior};
 use serde_json::{Value, json};
 
-use super::network::Schedule;
+use super::encoding;
+use super::network::NetworkSchedule;
 use super::team::{Hardware, Team};
-use super::words;
 use crate::engine::Group;
 use crate::engine::states::Tiling;
 use crate::error::{Error, Result};
@@ -63,7 +63,7 @@ static TEMPLATES: LazyLock<Environment> = LazyLock::new(|| {
             "math/team.wgsl",
             "math/unit.wgsl",
         ];
-        let shared = shared.into_iter().find(|(own, _)| *own == name).map(|(_, text)| text);
+        let shared = shared.into_iter().find(|(path, _)| *path == name).map(|(_, text)| text);
         let family =
             FAMILIES.iter().find(|family| name == format!("learners/{}.wgsl", family.name));
         Ok(shared.or(family.map(|family| family.shader)).map(String::from))
@@ -72,7 +72,7 @@ static TEMPLATES: LazyLock<Environment> = LazyLock::new(|| {
 });
 
 pub fn render(template: &str, context: Value) -> Result<String> {
-    let text = TEMPLATES.get_template(template).and_then(|own| own.render(Serde(context)));
+    let text = TEMPLATES.get_template(template).and_then(|found| found.render(Serde(context)));
     text.map_err(|error| Error::Device(format!("a shader's template is broken: {error:#}")))
 }
 
@@ -80,14 +80,14 @@ pub fn render(template: &str, context: Value) -> Result<String> {
 #[derive(Clone, Debug)]
 pub enum Arrangement {
     Linear(Team),
-    Network(Schedule),
+    Network(NetworkSchedule),
 }
 
 impl Arrangement {
     pub fn choose(group: &Group, hardware: Hardware) -> Result<Self> {
         Ok(match &group.kernel.network {
             Some(shape) => {
-                Self::Network(Schedule::new(shape, group.kernel.is_on("clip"), hardware))
+                Self::Network(NetworkSchedule::new(shape, group.kernel.is_on("clip"), hardware))
             }
             None => Self::Linear(Team::choose(group, hardware)?),
         })
@@ -128,7 +128,7 @@ fn indices(count: usize) -> Vec<usize> {
 fn shared_context(group: &Group, arrangement: &Arrangement) -> Value {
     let (kernel, tiling) = (&group.kernel, arrangement.tiling(group));
     let (features, outputs, x) =
-        (kernel.features, kernel.outputs, words::HEAD + StepLayout::LEADING);
+        (kernel.features, kernel.outputs, encoding::STEP_HEADER + StepLayout::LEADING);
     let fields = group.layout.fields.iter().map(|(field, slots)| {
         json!({
             "name": field.name,
@@ -163,8 +163,8 @@ fn shared_context(group: &Group, arrangement: &Arrangement) -> Value {
         "tiling": { "width": tiling.width, "slots": tiling.slots },
         "step": {
             "actions": [("SCORE", SCORE), ("CLOSE", CLOSE), ("LEARN", LEARN), ("APPLY", APPLY)],
-            "run_lists": words::RUN_LISTS,
-            "stride": words::stride(kernel.step_layout()),
+            "pass_lists": encoding::PASS_LISTS,
+            "stride": encoding::stride(kernel.step_layout()),
             "x": x,
             "targets": x + features,
             "units": x + features + outputs,
@@ -184,14 +184,14 @@ fn linear_context(group: &Group, team: Team, hardware: Hardware) -> Value {
     let halvings: Vec<usize> = (0..team.shuffled.ilog2()).rev().map(|bit| 1 << bit).collect();
 
     let (passes, stride) =
-        (kernel.family.reading.max_passes(), words::stride(kernel.step_layout()));
+        (kernel.family.reading.max_passes(), encoding::stride(kernel.step_layout()));
     let spare_bytes = hardware.workgroup_bytes.saturating_sub(team.bytes(group)).min(STAGE_BYTES);
-    let staged = spare_bytes / words::WORD / team.workgroup * team.workgroup / stride;
+    let staged = spare_bytes / encoding::WORD / team.workgroup * team.workgroup / stride;
     let stage = (passes == 1 && staged >= 2).then(
         || json!({ "steps": staged, "words": (staged * stride).next_multiple_of(team.workgroup) }),
     );
     json!({
-        "own": indices(team.share(kernel.features)),
+        "owned": indices(team.share(kernel.features)),
         "columns": columns.collect::<Value>(),
         "max_passes": passes,
         "stage": stage,

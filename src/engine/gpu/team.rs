@@ -69,7 +69,7 @@ impl Team {
             let (name, slots) = (group.kernel.family.name, group.layout.slots);
             fail!(
                 Device,
-                "one {name} learner's {slots} numbers do not fit a workgroup; use --backend cpu"
+                "one {name} learner's {slots} numbers do not fit a workgroup; use `backend=cpu`"
             );
         }
         Ok(team)

@@ -8,14 +8,14 @@ use wgpu::BufferUsages as Usage;
 use super::RING;
 use super::compile::Compiled;
 use super::device::Context;
+use super::encoding::{WORD, decode_states, encode_states};
 use super::shader::Arrangement;
-use super::words::{WORD, decode_states, encode_states};
 use crate::engine::Group;
 use crate::engine::states::{States, Tiling};
 use crate::error::{Result, fail};
 use crate::tape::network_passes::NetworkPass;
 
-pub struct Shard {
+pub struct LearnerBuffers {
     pub group: usize,
     pub members: Range<usize>,
     /// The members, and padding up to whole workgroups.
@@ -29,8 +29,8 @@ pub struct Shard {
     pub readbacks: [wgpu::Buffer; RING],
 }
 
-impl Shard {
-    /// Cuts a group into shards, with room to report `segments` segments.
+impl LearnerBuffers {
+    /// Cuts a group into parts, with room to report `segments` segments.
     pub fn cut(
         context: &Context,
         index: usize,
@@ -51,7 +51,7 @@ impl Shard {
             let (name, bytes) = (group.kernel.family.name, context.buffer_bytes);
             fail!(Device, "one workgroup of {name} learners does not fit in {bytes} bytes");
         }
-        let shards = (0..group.members.len()).step_by(most).map(|first| {
+        let parts = (0..group.members.len()).step_by(most).map(|first| {
             let members = first..group.members.len().min(first + most);
             let lanes = members.len().next_multiple_of(unit);
             let (stored, report) =
@@ -70,29 +70,33 @@ impl Shard {
                 }),
             }
         });
-        Ok(shards.collect())
+        Ok(parts.collect())
     }
 
     pub fn bind(&self, context: &Context, tape: &wgpu::Buffer) -> wgpu::BindGroup {
         context.bind([tape, &self.state, &self.report, &self.scratch])
     }
 
-    /// For a network, the most rows in a run.
-    pub fn run_rows(&self) -> Option<usize> {
+    /// For a network, the most rows in a pass.
+    pub fn pass_rows(&self) -> Option<usize> {
         match &self.kernel.arrangement {
             Arrangement::Linear(_) => None,
             Arrangement::Network(schedule) => Some(schedule.rows),
         }
     }
 
-    pub fn dispatch(&self, pass: &mut wgpu::ComputePass, runs: &BTreeMap<usize, Vec<NetworkPass>>) {
+    pub fn dispatch(
+        &self,
+        pass: &mut wgpu::ComputePass,
+        passes: &BTreeMap<usize, Vec<NetworkPass>>,
+    ) {
         match &self.kernel.arrangement {
             Arrangement::Linear(team) => {
                 pass.set_pipeline(&self.kernel.pipelines[0]);
                 pass.dispatch_workgroups((self.lanes / team.learners_per_workgroup()) as u32, 1, 1);
             }
             Arrangement::Network(schedule) => {
-                for (entry, workgroups) in schedule.dispatches(&runs[&schedule.rows]) {
+                for (entry, workgroups) in schedule.dispatches(&passes[&schedule.rows]) {
                     pass.set_pipeline(&self.kernel.pipelines[entry]);
                     pass.dispatch_workgroups(workgroups as u32, self.lanes as u32, 1);
                 }
@@ -100,7 +104,7 @@ impl Shard {
         }
     }
 
-    /// The part of `members` that is here, counted from this shard's first.
+    /// The part of `members` that is here, counted from this part's first.
     fn overlap(&self, members: &Range<usize>) -> Option<Range<usize>> {
         let (start, end) =
             (members.start.max(self.members.start), members.end.min(self.members.end));
@@ -129,8 +133,8 @@ impl Shard {
         let end = if lanes.end == self.members.len() { self.lanes } else { lanes.end };
         let members =
             states.members().skip(self.members.start + lanes.start - first).take(lanes.len());
-        // A network counts its runs from the start of each tape.
-        let done = if self.run_rows().is_some() { 0 } else { done };
+        // A network counts its passes from the start of each tape.
+        let done = if self.pass_rows().is_some() { 0 } else { done };
         let words = encode_states(members, end - lanes.start, self.tiling, done);
         context.queue.write_buffer(
             &self.state,

@@ -8,7 +8,7 @@ const FIRST_WORK: f64 = 4e6;
 /// Loading and storing the state would outweigh fewer steps than this.
 const MIN_STEPS: usize = 8;
 
-pub struct Pace {
+pub struct SubmissionBudget {
     /// Slots of state over all learners.
     slots: f64,
     /// Slots times steps for one submission.
@@ -17,7 +17,7 @@ pub struct Pace {
     idle_since: Instant,
 }
 
-impl Pace {
+impl SubmissionBudget {
     pub fn new(slots: usize) -> Self {
         Self { slots: slots as f64, work: FIRST_WORK, idle_since: Instant::now() }
     }
@@ -46,16 +46,16 @@ impl Pace {
 mod tests {
     use super::*;
 
-    fn after(pace: &mut Pace, took: Duration, waited: Duration) -> usize {
-        pace.idle_since = Instant::now() - took;
-        pace.record(pace.work, pace.idle_since, waited);
-        pace.steps()
+    fn after(budget: &mut SubmissionBudget, took: Duration, waited: Duration) -> usize {
+        budget.idle_since = Instant::now() - took;
+        budget.record(budget.work, budget.idle_since, waited);
+        budget.steps()
     }
 
     #[test]
     fn shrinks_for_a_slow_device_but_not_for_a_slow_host() {
-        let (mut pace, second) = (Pace::new(1000), Duration::from_secs(1));
-        assert_eq!(after(&mut pace, second, Duration::ZERO), 4000);
-        assert!(after(&mut pace, second, second) <= 200);
+        let (mut budget, second) = (SubmissionBudget::new(1000), Duration::from_secs(1));
+        assert_eq!(after(&mut budget, second, Duration::ZERO), 4000);
+        assert!(after(&mut budget, second, second) <= 200);
     }
 }

@@ -8,22 +8,22 @@ use crate::tape::{APPLY, LEARN, StepHeader, StepLayout, Tape};
 
 pub const WORD: usize = size_of::<u32>();
 /// Words in a step's header.
-pub const HEAD: usize = size_of::<StepHeader>() / WORD;
-/// Lists of runs that a tape may have; an even number, so that its steps stay aligned.
-pub const RUN_LISTS: usize = 10;
+pub const STEP_HEADER: usize = size_of::<StepHeader>() / WORD;
+/// Lists of passes that a tape may have; an even number, so that its steps stay aligned.
+pub const PASS_LISTS: usize = 10;
 /// Words before a tape's first step.
-pub const TAPE_HEADER: usize = 4 + 2 * RUN_LISTS;
+pub const TAPE_HEADER: usize = 4 + 2 * PASS_LISTS;
 
 /// Words in a step: a multiple of four, so that loads can be merged into 128-bit ones.
 pub fn stride(layout: StepLayout) -> usize {
-    (HEAD + layout.stride()).next_multiple_of(4)
+    (STEP_HEADER + layout.stride()).next_multiple_of(4)
 }
 
-/// The shaders' `Tape`. `runs` has a list for each greatest length that some network takes.
+/// The shaders' `Tape`. `passes` has a list for each greatest length that some network takes.
 pub fn encode_tape(
     tape: &Tape,
     layout: StepLayout,
-    runs: &BTreeMap<usize, Vec<NetworkPass>>,
+    passes: &BTreeMap<usize, Vec<NetworkPass>>,
     earlier: u32,
     budget: u32,
 ) -> Vec<u32> {
@@ -32,16 +32,16 @@ pub fn encode_tape(
     words.resize(TAPE_HEADER, 0);
     for (header, values) in tape.headers.iter().zip(tape.values.chunks(layout.stride())) {
         let end = words.len() + stride(layout);
-        words.extend(bytemuck::cast::<StepHeader, [u32; HEAD]>(*header));
+        words.extend(bytemuck::cast::<StepHeader, [u32; STEP_HEADER]>(*header));
         words.extend(values.iter().map(|&value| (value as f32).to_bits()));
         words.resize(end, 0);
     }
-    for (most, runs) in runs {
-        let list = [words.len() - TAPE_HEADER, runs.len()].map(|number| number as u32);
+    for (most, passes) in passes {
+        let list = [words.len() - TAPE_HEADER, passes.len()].map(|number| number as u32);
         words[4 + 2 * most.ilog2() as usize..][..2].copy_from_slice(&list);
-        words.extend(runs.iter().flat_map(|run| {
-            let actions = u16::from(run.learns) * LEARN + u16::from(run.applies) * APPLY;
-            [run.steps.start as u32, run.steps.len() as u32, actions.into()]
+        words.extend(passes.iter().flat_map(|pass| {
+            let actions = u16::from(pass.learns) * LEARN + u16::from(pass.applies) * APPLY;
+            [pass.steps.start as u32, pass.steps.len() as u32, actions.into()]
         }));
     }
     words

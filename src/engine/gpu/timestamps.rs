@@ -9,14 +9,14 @@ use crate::error::Result;
 /// Two timestamps of two words each.
 const WORDS: usize = 4;
 
-pub struct Clock {
+pub struct Timestamps {
     queries: wgpu::QuerySet,
     resolved: wgpu::Buffer,
     /// For each slot of the ring.
     readbacks: [wgpu::Buffer; RING],
 }
 
-impl Clock {
+impl Timestamps {
     /// `None` unless the device was opened with timestamps.
     pub fn new(context: &Context) -> Option<Self> {
         context.device.features().contains(wgpu::Features::TIMESTAMP_QUERY).then(|| Self {
