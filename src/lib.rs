@@ -52,7 +52,7 @@ mod sweep;
 mod tape;
 mod task;
 
-pub use bench::{Bench, Crossing, Ladder, Measurement};
+pub use bench::{Bench, BenchPlan, BreakEven, Measurement};
 pub use columns::selection::{Lags, Selection};
 pub use engine::backend_choice::cpu_device;
 pub use engine::gpu::{Adapter, GpuOptions, adapters};

@@ -2,7 +2,7 @@
 
 use std::io::Write;
 
-use crate::{FAMILIES, Grid, Input, Ladder, Loss, Pendulum, Result, Setting, Survey, Task};
+use crate::{BenchPlan, FAMILIES, Grid, Input, Loss, Pendulum, Result, Setting, Survey, Task};
 
 use super::arguments::{BenchFlags, KernelFlags};
 use crate::error::{AtPath, counted, fail};
@@ -100,28 +100,28 @@ pub fn settings_help(examples: &str) -> String {
 }
 
 pub fn bench(flags: &BenchFlags, out: &mut dyn Write) -> Result<()> {
-    let mut ladder = Ladder::default();
+    let mut plan = BenchPlan::default();
     let mut families = flags.learner.clone();
     if families.is_empty() {
-        families.extend(ladder.kernels.iter().map(|kernel| kernel.0.clone()));
+        families.extend(plan.kernels.iter().map(|kernel| kernel.0.clone()));
         families.dedup();
     }
-    let usual = std::mem::take(&mut ladder.kernels);
+    let usual = std::mem::take(&mut plan.kernels);
     for name in families {
         let mut features: Vec<usize> =
             usual.iter().filter(|own| own.0 == name).map(|own| own.1).collect();
         features.resize(features.len().max(1), 16);
         let features = if flags.features.is_empty() { &features } else { &flags.features };
-        ladder.kernels.extend(features.iter().map(|&features| (name.clone(), features)));
+        plan.kernels.extend(features.iter().map(|&features| (name.clone(), features)));
     }
     if !flags.learners.is_empty() {
-        ladder.learners.clone_from(&flags.learners);
-        ladder.learners.sort_unstable();
+        plan.learners.clone_from(&flags.learners);
+        plan.learners.sort_unstable();
     }
-    ladder.seconds = flags.seconds.map_or(ladder.seconds, f64::from);
+    plan.seconds = flags.seconds.map_or(plan.seconds, f64::from);
     flags.out.iter().try_for_each(|folder| std::fs::create_dir_all(folder).at(folder))?;
 
-    let bench = ladder.climb()?;
+    let bench = plan.run()?;
     let json = format!("{:#}\n", serde_json::json!(bench));
     if let Some(folder) = &flags.out {
         let mut chart = Vec::new();

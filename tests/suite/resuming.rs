@@ -218,7 +218,7 @@ fn a_lost_device_ends_with_an_error_and_leaves_the_last_checkpoint() {
     let (desk, words) =
         (Desk::new(), "sweep stream:drift,rows=900000 --learner sgd -p lr=0.1,0.01 --backend gpu");
     desk.ok(&format!("{words} --out whole"));
-    let gpu = GpuOptions { lose_after: Some(100), ..GpuOptions::default() };
+    let gpu = GpuOptions::with_hooks(|hooks| hooks.lose_after = Some(100));
     let Err(Error::Saved { cause, rows, .. }) =
         in_folder(&desk, "run", words, Options { gpu, ..Options::default() })
     else {
