@@ -1,0 +1,216 @@
+//! What a checkpoint of the current format holds. Each type stands for the working struct of the
+//! same name, which explains the fields. A change here needs a new version and a migration.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+use rand::rngs::Xoshiro256PlusPlus;
+use serde::{Deserialize, Serialize};
+
+use super::Document;
+pub use super::packed::Packed;
+
+type Numbers = Packed<f64>;
+
+/// Declares structs whose fields are all public and stored by name.
+macro_rules! records {
+    ($($(#[$attribute:meta])? $name:ident { $($field:ident: $type:ty),* $(,)? })*) => {
+        $(#[derive(Clone, Serialize, Deserialize)] $(#[$attribute])?
+        pub struct $name { $(pub $field: $type),* })*
+    };
+}
+pub(super) use records;
+
+// The whole, and which learners it has.
+records! {
+    Checkpoint {
+        device: Document,
+        dynamics: Option<Document>,
+        grid: Grid,
+        layouts: Vec<GroupLayout>,
+        pipeline: Pipeline,
+        feeds: Feeds,
+        scores: Scores,
+        offline: Option<OfflineTraining>,
+        job: Option<Job>,
+    }
+    Grid { task: Document, families: Vec<FamilyGrid>, shard: Document, seed: u32 }
+    FamilyGrid { family: String, learners: usize, settings: BTreeMap<String, Numbers> }
+    #[derive(PartialEq)]
+    GroupLayout { members: usize, fields: Vec<(String, usize)> }
+}
+
+// From cells to features.
+records! {
+    Pipeline { fitted: bool, passed: u64, assembler: Assembler, stages: Stages, held: RowChunk }
+    #[derive(Default)]
+    Assembler {
+        wanted: Vec<WantedColumn>,
+        inputs: Vec<Origin>,
+        targets: usize,
+        weight: Option<usize>,
+        episodes: Option<EpisodeCells>,
+        history: Vec<Numbers>,
+        previous: Numbers,
+        depth: usize,
+        unset_levels: u64,
+        incomplete: u64,
+    }
+    WantedColumn { column: usize, meaning: Meaning }
+    EpisodeCells {
+        next_state: Range<usize>,
+        reward: Range<usize>,
+        ends: Range<usize>,
+        episode: Range<usize>,
+    }
+    Stages { imputer: Option<Imputer>, transition: Option<StateEncoding>, expander: Expander }
+    Imputer { rows: f64, sums: Numbers, missing: Numbers, origins: Numbers }
+    StateEncoding { input_scale: Standardizer, output_scale: Standardizer }
+    Expander { waves: Packed<f32>, scale: Standardizer }
+    Standardizer { shifts: Numbers, spreads: Numbers }
+    #[derive(Default)]
+    RowChunk { x: Numbers, y: Numbers, weights: Numbers }
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub enum Origin {
+    Cells(Range<usize>),
+    Lag { cell: usize, lag: usize },
+    OneHot { cell: usize, levels: usize },
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub enum Meaning {
+    Number,
+    Weight,
+    Identity,
+    Level(Levels, UnknownValue),
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub enum Levels {
+    Text(Vec<String>, BTreeMap<Vec<u8>, usize>),
+    Numbers(Vec<f64>),
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub enum UnknownValue {
+    Refuse,
+    Missing,
+}
+
+// From features to steps. Feeds refer to the kept rows by number.
+records! {
+    Feeds {
+        feeds: Vec<Feed>,
+        kept_numbers: Packed<u64>,
+        kept_values: Numbers,
+        last_row: RowChunk,
+        unlabelled: u64,
+        ended: bool,
+        mid_epoch: bool,
+    }
+    Feed { order: RowOrder, scaler: Scaler, variance_caps: VarianceCaps, open_block: Tape }
+    Scaler { seen: f64, moments: Moments, features: Standardizer, targets: Standardizer }
+    Moments { count: f64, means: Numbers, squares: Numbers }
+    VarianceCaps { rows: f64, square_sums: Numbers }
+    Tape { headers: Vec<StepHeader>, values: Numbers }
+    StepHeader { actions: u16, segment: u16, arrived: u32, batch: u32, row: u32 }
+    RowOrder {
+        progress: OrderProgress,
+        open_batch: Packed<u64>,
+        awaiting_label: Vec<Option<u64>>,
+        buffer: Packed<u64>,
+        training_set: Packed<u64>,
+        ending: Option<Ending>,
+    }
+    OrderProgress {
+        random: Xoshiro256PlusPlus,
+        arrived: u64,
+        updates: u64,
+        in_batch: u32,
+        labelled: u64,
+        replayed: u64,
+        epoch_limit: u32,
+        ages: Ages,
+    }
+    Ending { epoch: u32, next: usize }
+    Ages { uses: u64, sum: f64, most: u64 }
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub enum Scores {
+    Sweep(SweepScores),
+    Ensemble(EnsembleScores),
+}
+
+// The scores so far, and an ensemble's validation.
+records! {
+    SweepScores {
+        scored: u64,
+        arrived: u64,
+        totals: Vec<GroupTotals>,
+        baselines: Baselines,
+        arrivals: Curve,
+    }
+    GroupTotals { scored: u64, sums: Vec<Numbers>, closed_total: Numbers, curve: Vec<Packed<f32>> }
+    Baselines {
+        seen: f64,
+        previous: Numbers,
+        summary: Numbers,
+        majority: usize,
+        sums: [[f64; 2]; 2],
+        curves: Vec<Curve>,
+    }
+    Curve { rows: u64, open_until: u64, sums: Numbers }
+    EnsembleScores {
+        errors: Vec<StepErrors>,
+        no_change: StepErrors,
+        rollouts: Vec<RolloutScores>,
+    }
+    StepErrors {
+        squares: Numbers,
+        disagreement: f64,
+        noise: f64,
+        uncertain: f64,
+        surprise: f64,
+        covered: [f64; 5],
+        bins: BTreeMap<i16, [f64; 3]>,
+        curve: Curve,
+    }
+    RolloutScores { starts: usize, errors: Vec<Vec<f64>>, no_change: Numbers, example: Numbers, truth: Numbers }
+    OfflineTraining { held_out: u64, settled: bool, validation: RowChunk, progress: Vec<ValidationProgress> }
+    ValidationProgress {
+        best_errors: Numbers,
+        best_states: Numbers,
+        epochs: u32,
+        idle_epochs: u32,
+        stopped: bool,
+    }
+}
+
+// A run over an input.
+records! {
+    Job {
+        spec: Document,
+        names: Document,
+        notes: Vec<String>,
+        columns: Vec<String>,
+        spans: Vec<InputSpan>,
+        traces: Document,
+        unlearned: Numbers,
+        already_learned: u64,
+        rollouts_at: Option<u64>,
+        complete: bool,
+    }
+    InputSpan {
+        input: Document,
+        start: u64,
+        rows: u64,
+        end: u64,
+        learned_before: u64,
+        fingerprint: u64,
+        fingerprint_rows: u64,
+        checksum: Option<u32>,
+    }
+}
