@@ -1,0 +1,194 @@
+//! How ensembles score. Online, every head reports its prediction of every scored transition.
+
+use std::collections::VecDeque;
+
+use super::rollout_scores::RolloutScores;
+use super::step_errors::{OutputError, StepErrors};
+use super::windows::Windows;
+use crate::engine::{Group, Sink};
+use crate::features::state_encoding::StateEncoding;
+use crate::format::{Persist, stored};
+use crate::grid::Grid;
+use crate::math::angle::wrap;
+use crate::tape::{CLOSE, SCORE};
+
+/// Every score that an ensemble can have.
+pub const SCORE_NAMES: [&str; 8] = [
+    "test_mse",
+    "disagreement",
+    "noise",
+    "nll",
+    "coverage_90",
+    "reward_mse",
+    "rollout_mse",
+    "epochs_run",
+];
+
+/// One reported number over an ensemble's heads. The sums are of differences from the first head's,
+/// which keeps their digits.
+#[derive(Clone, Copy, Debug, Default)]
+struct HeadSums {
+    first: f64,
+    sum: f64,
+    squares: f64,
+}
+
+/// What one group has reported of the transition that is open for it.
+#[derive(Clone, Debug)]
+struct GroupReport {
+    learners: Vec<usize>,
+    /// For each learner and each reported number.
+    sums: Vec<HeadSums>,
+    /// The open transition's place in `EnsembleScores::waiting`.
+    open: usize,
+}
+
+/// One output of a scored transition.
+#[derive(Clone, Copy, Debug)]
+struct Outcome {
+    /// In the user's units, less the output's shift.
+    target: f64,
+    /// What a head's prediction is multiplied by to be compared with that.
+    unit: f64,
+}
+
+#[derive(Clone, Debug)]
+pub struct EnsembleScores {
+    heads: usize,
+    angles: Vec<bool>,
+    pub windows: Windows,
+    reports: Vec<GroupReport>,
+    /// The scored transitions that some group has yet to report.
+    waiting: VecDeque<Vec<Outcome>>,
+    /// For each learner.
+    pub errors: Vec<StepErrors>,
+    /// Of predicting no change, and the mean reward.
+    pub no_change: StepErrors,
+    /// For each learner, once rollouts have been tried.
+    pub rollouts: Vec<RolloutScores>,
+}
+
+impl EnsembleScores {
+    pub fn new(grid: &Grid, heads: usize, groups: &[Group], encoding: &StateEncoding) -> Self {
+        let reports = groups.iter().map(|group| {
+            let first_heads = group.members.iter().step_by(heads);
+            let learners: Vec<usize> = first_heads.map(|&member| member as usize / heads).collect();
+            let sums = vec![HeadSums::default(); learners.len() * group.kernel.reported()];
+            GroupReport { learners, sums, open: 0 }
+        });
+        let windows = Windows::for_learners(grid.whole_learners());
+        let no_change = StepErrors::new(encoding.states(), encoding.outputs(), windows);
+        let mut angles = encoding.angles.clone();
+        angles.resize(encoding.outputs(), false);
+        Self {
+            heads,
+            angles,
+            windows,
+            reports: reports.collect(),
+            waiting: VecDeque::new(),
+            errors: vec![no_change.clone(); grid.learners()],
+            no_change,
+            rollouts: Vec::new(),
+        }
+    }
+
+    /// Takes in the standardised targets of a transition that the heads are about to report.
+    pub fn mark(&mut self, y: &[f64], row: u64, encoding: &StateEncoding) -> u16 {
+        let outputs = y.iter().zip(&encoding.output_scale.spreads).zip(&encoding.constant_until);
+        let outcomes = outputs.map(|((y, &spread), &constant_until)| Outcome {
+            target: y * spread,
+            // A row that first moves an output sets its spread, and must not set its prediction.
+            unit: if row > constant_until { spread } else { 0.0 },
+        });
+        let outcomes: Vec<Outcome> = outcomes.collect();
+        let shifts = &encoding.output_scale.shifts;
+        let targets = outcomes.iter().zip(shifts).map(|(outcome, shift)| outcome.target + shift);
+        self.add_baseline(targets, encoding);
+        self.waiting.push_back(outcomes);
+        SCORE | CLOSE
+    }
+
+    /// Scores the baseline on a transition's change of state and its reward.
+    pub fn add_baseline(&mut self, targets: impl Iterator<Item = f64>, encoding: &StateEncoding) {
+        self.no_change.add(targets.enumerate().map(|(output, target)| {
+            let is_reward = output == encoding.states();
+            let guess = if is_reward { encoding.output_scale.shifts[output] } else { 0.0 };
+            OutputError { error: guess - target, disagreement: 0.0, noise: 0.0 }
+        }));
+    }
+}
+
+impl Sink for EnsembleScores {
+    fn add<S: Copy + Into<f64>>(
+        &mut self,
+        group: usize,
+        number: usize,
+        first: usize,
+        values: &[S],
+    ) {
+        let reported = 2 * self.angles.len();
+        let mut learner = first / self.heads;
+        let mut head = first % self.heads;
+        for &value in values {
+            let Some(sums) = self.reports[group].sums.get_mut(learner * reported + number) else {
+                break;
+            };
+            if head == 0 {
+                *sums = HeadSums { first: value.into(), ..HeadSums::default() };
+            }
+            let offset = value.into() - sums.first;
+            sums.sum += offset;
+            sums.squares += offset * offset;
+            head += 1;
+            if head == self.heads {
+                learner += 1;
+                head = 0;
+            }
+        }
+    }
+
+    fn close_segment(&mut self, group: usize) {
+        let report = &mut self.reports[group];
+        let outcomes = &self.waiting[report.open];
+        let share = 1.0 / self.heads as f64;
+        let mean = |sums: &HeadSums| sums.first + sums.sum * share;
+        for (&learner, sums) in report.learners.iter().zip(report.sums.chunks(2 * outcomes.len())) {
+            let (predictions, noises) = sums.split_at(outcomes.len());
+            self.errors[learner].add(outcomes.iter().enumerate().map(|(output, outcome)| {
+                let sums = &predictions[output];
+                let error = mean(sums) * outcome.unit - outcome.target;
+                let variance = (sums.squares * share - (sums.sum * share).powi(2)).max(0.0);
+                OutputError {
+                    error: if self.angles[output] { wrap(error) } else { error },
+                    disagreement: variance * outcome.unit.powi(2),
+                    noise: mean(&noises[output]) * outcome.unit.powi(2),
+                }
+            }));
+        }
+        report.open += 1;
+        // Groups close in turn, so the last is the likeliest to be behind.
+        if self.reports.iter().rev().all(|report| report.open > 0) {
+            self.waiting.pop_front();
+            self.reports.iter_mut().for_each(|report| report.open -= 1);
+        }
+    }
+}
+
+/// Nothing is waiting once the back end has done its work, so only the totals are stored.
+impl Persist for EnsembleScores {
+    type Stored = stored::EnsembleScores;
+
+    fn store(&self) -> Self::Stored {
+        let rollouts = self.rollouts.store();
+        Self::Stored { errors: self.errors.store(), no_change: self.no_change.store(), rollouts }
+    }
+
+    fn restore(&mut self, stored: Self::Stored) {
+        self.waiting.clear();
+        self.reports.iter_mut().for_each(|report| report.open = 0);
+        self.errors.restore(stored.errors);
+        self.no_change.restore(stored.no_change);
+        self.rollouts = vec![RolloutScores::default(); stored.rollouts.len()];
+        self.rollouts.restore(stored.rollouts);
+    }
+}

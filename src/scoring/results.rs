@@ -1,0 +1,146 @@
+//! Every learner's scores, curve and weights.
+
+use std::sync::Arc;
+
+use super::baselines::Baseline;
+use super::ensemble_scores::SCORE_NAMES;
+use crate::grid::Grid;
+use crate::math::loss::Loss;
+use crate::math::schedule::RobbinsMonro;
+use crate::tape::Ages;
+
+/// The columns of a summary that come before its scores, and after them.
+pub(crate) const STATUS_COLUMNS: [&str; 2] = ["status", "diverged_at"];
+pub(crate) const DERIVED_COLUMNS: [&str; 8] = [
+    "early_loss",
+    "late_loss",
+    "tied_with_best",
+    "memory",
+    "rates_sum_infinite",
+    "squares_sum_finite",
+    "mean_age",
+    "max_age",
+];
+
+/// Whether a column of a summary is a result, as opposed to a family or a setting.
+pub(crate) fn is_result_column(name: &str) -> bool {
+    let fixed = [&["learner"][..], &STATUS_COLUMNS, &DERIVED_COLUMNS, &SCORE_NAMES];
+    fixed.into_iter().chain(Loss::ALL.map(Loss::scores)).any(|names| names.contains(&name))
+}
+
+/// Every learner's results so far, by its number in the grid.
+///
+/// Methods that take a learner panic if there is no such learner.
+#[derive(Clone, Debug)]
+pub struct Results {
+    /// The learners.
+    pub grid: Arc<Grid>,
+    /// Rows seen, the burn-in included.
+    pub rows: u64,
+    /// The rows scored by the end of each of the curves' windows.
+    pub window_ends: Vec<u64>,
+    /// The trivial predictors, scored on the same rows.
+    pub baselines: Vec<Baseline>,
+    /// What [`scores`](Self::scores) holds.
+    pub score_names: Vec<&'static str>,
+    /// Which of those ranks the learners, lowest first.
+    pub ranked_by: usize,
+    pub(crate) scores: Vec<f64>,
+    /// In units of `curve_unit`, which keeps them within f32.
+    pub(crate) curves: Vec<f32>,
+    pub(crate) curve_unit: f64,
+    pub(crate) weights: Vec<f64>,
+    /// Empty unless some learner has a posterior.
+    pub(crate) weights_sd: Vec<f64>,
+    pub(crate) diverged: Vec<Option<u32>>,
+    pub(crate) feeds: Vec<u16>,
+    pub(crate) ages: Vec<Ages>,
+}
+
+impl Results {
+    /// Rows scored.
+    pub fn scored(&self) -> u64 {
+        self.window_ends.last().copied().unwrap_or(0)
+    }
+
+    /// Means over the scored rows, in the user's units.
+    /// A diverged learner has infinite losses and an accuracy of 0.
+    pub fn scores(&self, learner: usize) -> &[f64] {
+        &self.scores[learner * self.score_names.len()..][..self.score_names.len()]
+    }
+
+    /// The score that ranks the learners, lowest first.
+    pub fn loss(&self, learner: usize) -> f64 {
+        self.scores(learner)[self.ranked_by]
+    }
+
+    /// The mean squared error or log loss in each window; infinite from a divergence on.
+    pub fn curve(&self, learner: usize) -> Vec<f64> {
+        self.raw_curve(learner).iter().map(|&mean| f64::from(mean) * self.curve_unit).collect()
+    }
+
+    pub(crate) fn raw_curve(&self, learner: usize) -> &[f32] {
+        &self.curves[learner * self.window_ends.len()..][..self.window_ends.len()]
+    }
+
+    /// The weights as the learner holds them, so for scaled features: for each output in turn,
+    /// the features, the expansion's terms and then the intercept. Empty for a network or an ensemble.
+    pub fn weights(&self, learner: usize) -> &[f64] {
+        if self.grid.family(learner).is_network() { &[] } else { self.part(&self.weights, learner) }
+    }
+
+    /// The weights' posterior standard deviations, if the learner has a posterior.
+    pub fn weights_sd(&self, learner: usize) -> Option<&[f64]> {
+        self.grid.family(learner).is_exact().then(|| self.part(&self.weights_sd, learner))
+    }
+
+    /// The row, counted from 0 with the burn-in, at which the learner diverged and was frozen.
+    pub fn diverged_at(&self, learner: usize) -> Option<u64> {
+        self.diverged[learner].map(u64::from)
+    }
+
+    /// About how many rows the learner remembers, if its rate or forgetting factor is constant.
+    pub fn memory(&self, learner: usize) -> Option<f64> {
+        (self.grid.family(learner).memory)(&self.grid.settings(learner), self.grid.task().weights())
+    }
+
+    /// Which Robbins–Monro conditions the learner's schedule meets, if it has one.
+    pub fn robbins_monro(&self, learner: usize) -> Option<RobbinsMonro> {
+        (self.grid.family(learner).robbins_monro)(&self.grid.settings(learner))
+    }
+
+    /// The mean and the greatest number of rows between a row's arrival and its use in learning.
+    pub fn ages(&self, learner: usize) -> (f64, u64) {
+        let ages = self.ages[usize::from(self.feeds[learner])];
+        (ages.sum / ages.uses.max(1) as f64, ages.most)
+    }
+
+    /// The best `count` learners, best first. Those that diverged come last, the earliest last of all.
+    pub fn ranking(&self, count: usize) -> Vec<usize> {
+        let order = |&a: &usize, &b: &usize| self.order(a, b);
+        let mut learners: Vec<usize> = (0..self.grid.learners()).collect();
+        if count < learners.len() {
+            learners.select_nth_unstable_by(count, order);
+            learners.truncate(count);
+        }
+        learners.sort_unstable_by(order);
+        learners
+    }
+
+    /// Whether learner `a` ranks before `b`.
+    pub(crate) fn order(&self, a: usize, b: usize) -> std::cmp::Ordering {
+        let survived = || self.diverged[b].cmp(&self.diverged[a]);
+        // Without its sign, a NaN sorts last.
+        self.loss(a).abs().total_cmp(&self.loss(b).abs()).then_with(survived).then(a.cmp(&b))
+    }
+
+    /// The best learner.
+    pub fn best(&self) -> usize {
+        self.ranking(1)[0]
+    }
+
+    fn part<'a, T>(&self, all: &'a [T], learner: usize) -> &'a [T] {
+        let size = all.len() / self.grid.learners();
+        &all[learner * size..][..size]
+    }
+}
