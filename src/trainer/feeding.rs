@@ -1,0 +1,282 @@
+//! Moves rows from the pipeline through every feed to the back end, in pieces that take a fraction
+//! of a second each.
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use rayon::prelude::*;
+
+use super::Trainer;
+use crate::error::{Result, fail};
+use crate::features::rows::RowChunk;
+use crate::features::scaling::Scaler;
+use crate::format::{Persist, stored};
+use crate::tape::{Arrivals, Feed, FeedKey, KeptRow, Tape};
+use crate::{limits, memory};
+
+/// Values below which filling the feeds on other threads costs more than it saves.
+const SERIAL_VALUES: usize = 1 << 14;
+/// Values over all tapes, so that many feeds do not multiply the memory.
+const TAPE_VALUES: usize = 1 << 23;
+/// The most values, and rows, that are expanded and copied at a time.
+const PIECE_VALUES: usize = 1 << 20;
+const PIECE_ROWS: usize = 1 << 16;
+/// The fewest rows in a piece. Each piece takes every learner's state through the cache once.
+const FEWEST_ROWS: usize = 64;
+/// About how long a piece should take.
+const PIECE_TIME: Duration = Duration::from_millis(200);
+
+/// The feeds, and what they share.
+pub struct Feeds {
+    pub feeds: Vec<Feed>,
+    tapes: Vec<Tape>,
+    /// The latest row that reached them.
+    last_row: RowChunk<'static>,
+    /// Rows that had no target.
+    pub unlabelled: u64,
+    pub ended: bool,
+    /// Whether an epoch has begun and has not been played to its end.
+    pub mid_epoch: bool,
+    /// The rows that the back end can be expected to take in `PIECE_TIME`.
+    piece_rows: usize,
+    /// Kept rows are known to fit in memory up to this many bytes.
+    checked_bytes: usize,
+}
+
+impl Feeds {
+    pub fn new(keys: Vec<FeedKey>, scaler: &Scaler) -> Self {
+        Self {
+            tapes: vec![Tape::default(); keys.len()],
+            feeds: keys.into_iter().map(|key| Feed::new(key, scaler)).collect(),
+            last_row: RowChunk::empty(scaler.features.shifts.len(), scaler.targets.shifts.len()),
+            unlabelled: 0,
+            ended: false,
+            mid_epoch: false,
+            piece_rows: FEWEST_ROWS,
+            checked_bytes: memory::UNCHECKED_BYTES,
+        }
+    }
+
+    pub fn has_work_left(&self) -> bool {
+        self.mid_epoch || self.feeds.iter().any(|feed| feed.order.has_work_left())
+    }
+
+    /// Lets the next epoch begin, and returns whether any was waiting.
+    pub fn begin_epoch(&mut self) -> bool {
+        for feed in &mut self.feeds {
+            self.mid_epoch |= feed.order.allow_epochs(1);
+        }
+        self.mid_epoch
+    }
+
+    /// The bytes of one kept row of `values` features and targets, which the feeds share.
+    pub fn kept_row_bytes(values: usize) -> usize {
+        (values + 8) * size_of::<f64>()
+    }
+
+    fn check_kept_rows(&mut self) -> Result<()> {
+        let counts = self.feeds.iter().map(|feed| feed.order.kept_rows());
+        let rows = counts.clone().max().unwrap_or(0);
+        let values = rows * Self::kept_row_bytes(self.last_row.features + self.last_row.targets);
+        if values > limits::KEPT_BYTES {
+            let most = limits::KEPT_BYTES >> 30;
+            fail!(
+                Data,
+                "keeping {rows} rows for epochs, replay or a batch is past the limit of {most} GiB"
+            );
+        }
+        // A list doubles when it grows, and a checkpoint copies it.
+        let bytes = values + counts.sum::<usize>() * size_of::<KeptRow>();
+        if bytes > self.checked_bytes {
+            self.checked_bytes = bytes + bytes / 4;
+            let what = format!("the {rows} rows that are kept for epochs, replay or a batch");
+            memory::check(bytes, &what, "use fewer rows, or fewer values of seed and epochs")?;
+        }
+        Ok(())
+    }
+
+    pub fn store(&self) -> stored::Feeds {
+        let kept = self.feeds.iter().flat_map(|feed| feed.order.kept());
+        let mut distinct = BTreeMap::new();
+        distinct.extend(kept.map(|row| (row.index, &row.values[..])));
+        stored::Feeds {
+            feeds: self.feeds.iter().map(Feed::store).collect(),
+            kept_numbers: distinct.keys().copied().collect::<Vec<_>>().into(),
+            kept_values: distinct.into_values().collect::<Vec<_>>().concat().into(),
+            last_row: self.last_row.store(),
+            unlabelled: self.unlabelled,
+            ended: self.ended,
+            mid_epoch: self.mid_epoch,
+        }
+    }
+
+    pub fn restore(&mut self, stored: stored::Feeds) -> Result<()> {
+        let values =
+            stored.kept_values.0.chunks(self.last_row.features + self.last_row.targets + 1);
+        let kept: HashMap<u64, Arc<[f64]>> =
+            stored.kept_numbers.0.into_iter().zip(values.map(Arc::from)).collect();
+        self.last_row.restore(stored.last_row);
+        self.unlabelled = stored.unlabelled;
+        self.ended = stored.ended;
+        self.mid_epoch = stored.mid_epoch;
+        self.feeds
+            .iter_mut()
+            .zip(stored.feeds)
+            .try_for_each(|(feed, stored)| feed.restore(stored, &kept))
+    }
+
+    /// Takes over all but the feeds themselves from one shard's.
+    pub fn follow(&mut self, shard: &Self) {
+        self.last_row = shard.last_row.clone();
+        self.unlabelled = shard.unlabelled;
+        self.ended = shard.ended;
+    }
+}
+
+impl Trainer {
+    pub fn has_ended(&self) -> bool {
+        self.feeds.ended
+    }
+
+    /// Rows that had no target.
+    pub fn unlabelled_rows(&self) -> u64 {
+        self.feeds.unlabelled
+    }
+
+    /// How many more rows to take before a caller gets the chance to save or stop.
+    pub(super) fn rows_until_pause(&self) -> u64 {
+        let rows = self.rows();
+        let is_fed = self.pipeline.is_fitted() && !self.is_holding_out();
+        let piece = if is_fed { self.feeds.piece_rows } else { self.largest_piece() };
+        // Later epochs begin where learning stops, and are played in steps only if no row follows.
+        let plans = self.feeds.feeds.iter().map(|feed| feed.key.plan);
+        let stops = plans.filter(|plan| plan.epochs > 1).map(|plan| plan.freeze_after);
+        let stops = stops.chain(self.dynamics().map(|dynamics| dynamics.burn_in));
+        stops.filter(|&stop| stop > rows).fold(piece as u64, |piece, stop| piece.min(stop - rows))
+    }
+
+    fn largest_piece(&self) -> usize {
+        let widest = self.grid.task().weights().max(self.pipeline.input_width());
+        (PIECE_VALUES / widest).clamp(FEWEST_ROWS, PIECE_ROWS)
+    }
+
+    /// Passes rows through the pipeline to the feeds, unless they must be held.
+    pub(super) fn admit(&mut self, rows: RowChunk) -> Result<()> {
+        let most = self.largest_piece();
+        for first in (0..rows.len()).step_by(most) {
+            while self.release_rows()? {}
+            match self.pipeline.admit(rows.slice(first..first + most)) {
+                Some(rows) => self.feed(rows)?,
+                None => self.fit_pipeline(false),
+            }
+        }
+        Ok(())
+    }
+
+    fn fit_pipeline(&mut self, ended: bool) {
+        if let Some(scaler) = self.pipeline.fit_if_due(ended) {
+            self.feeds
+                .feeds
+                .iter_mut()
+                .for_each(|feed| *feed = Feed::new(feed.key.clone(), &scaler));
+        }
+    }
+
+    /// Feeds a piece of the rows that were held, and returns whether any was ready.
+    pub(super) fn release_rows(&mut self) -> Result<bool> {
+        let Some(rows) = self.pipeline.release(self.feeds.piece_rows) else { return Ok(false) };
+        self.feed(rows).map(|()| true)
+    }
+
+    /// No more rows will come: learns the held ones, late labels and a short last batch.
+    pub fn end_stream(&mut self) -> Result<()> {
+        self.fit_pipeline(true);
+        while self.release_rows()? {}
+        self.feeds.ended = true;
+        self.feeds.feeds.iter_mut().for_each(|feed| feed.order.end());
+        self.play_without_rows(None)
+    }
+
+    pub(super) fn continue_epoch(&mut self) -> Result<()> {
+        self.play_without_rows(Some(Instant::now() + PIECE_TIME))
+    }
+
+    /// Finds the learners that the last update broke.
+    pub(super) fn probe(&mut self) -> Result<()> {
+        self.last_model = None;
+        self.guarded(|Self { feeds, engine, scorer, .. }| {
+            let Some(row) = feeds.last_row.iter().next() else { return Ok(()) };
+            feeds
+                .feeds
+                .iter_mut()
+                .zip(&mut feeds.tapes)
+                .try_for_each(|(feed, tape)| feed.probe(row, tape))?;
+            engine.play(&feeds.tapes, scorer)
+        })
+    }
+
+    fn feed(&mut self, rows: RowChunk) -> Result<()> {
+        let began = Instant::now();
+        let first = self.pipeline.rows_passed();
+        let rows = self.pipeline.transform(rows);
+        let burn_in = self.grid.task().burn_in;
+        let marks = rows.iter().zip(first..).map(|(row, number)| match row.is_labelled() {
+            true => self.scorer.mark(row.y, number, number >= burn_in, &self.pipeline.stages),
+            false => {
+                self.feeds.unlabelled += 1;
+                0
+            }
+        });
+        let scoring: Vec<u16> = marks.collect();
+        let mut copies: Vec<Arc<[f64]>> = Vec::new();
+        if self.feeds.feeds.iter().any(|feed| feed.order.keeps_rows()) {
+            copies.extend(
+                rows.iter()
+                    .map(|row| row.x.iter().chain(row.y).copied().chain([row.weight]).collect()),
+            );
+        }
+        self.feeds.last_row = rows.slice(rows.len() - 1..rows.len()).to_owned();
+        self.play(&Arrivals { rows: &rows, scoring: &scoring, copies: &copies }, None)?;
+
+        let in_time = rows.len() as f64 * PIECE_TIME.div_duration_f64(began.elapsed());
+        let most = (4 * self.feeds.piece_rows).min(self.largest_piece());
+        self.feeds.piece_rows = (in_time as usize).clamp(FEWEST_ROWS, most);
+        Ok(())
+    }
+
+    fn play_without_rows(&mut self, deadline: Option<Instant>) -> Result<()> {
+        let last_row = self.feeds.last_row.clone();
+        self.play(&Arrivals { rows: &last_row, scoring: &[], copies: &[] }, deadline)
+    }
+
+    /// Plays tapes until the feeds have nothing left, or until the `deadline`.
+    fn play(&mut self, arrivals: &Arrivals, deadline: Option<Instant>) -> Result<()> {
+        self.last_model = None;
+        self.guarded(|Self { feeds, engine, scorer, .. }| {
+            feeds.feeds.iter_mut().for_each(Feed::rewind);
+            let strides: usize = feeds.feeds.iter().map(|feed| feed.key.layout.stride()).sum();
+            let serial = feeds.feeds.len() == 1
+                || (1..SERIAL_VALUES).contains(&(arrivals.scoring.len() * strides));
+            let ended = feeds.ended;
+            while deadline.is_none_or(|deadline| Instant::now() < deadline) {
+                let mut room = engine.room();
+                room.steps = room.steps.min((TAPE_VALUES / strides).max(16));
+                let fill =
+                    |(feed, tape): (&mut Feed, &mut Tape)| feed.fill(arrivals, room, ended, tape);
+                if serial {
+                    feeds.feeds.iter_mut().zip(&mut feeds.tapes).try_for_each(fill)?;
+                } else {
+                    feeds.feeds.par_iter_mut().zip(&mut feeds.tapes).try_for_each(fill)?;
+                }
+                feeds.check_kept_rows()?;
+                if feeds.tapes.iter().all(|tape| tape.headers.is_empty()) {
+                    feeds.mid_epoch = false;
+                    break;
+                }
+                engine.play(&feeds.tapes, scorer)?;
+            }
+            Ok(())
+        })
+    }
+}

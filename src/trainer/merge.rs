@@ -1,0 +1,129 @@
+//! Joins the shards of one grid into the trainer that would have run it whole.
+
+use super::Trainer;
+use crate::engine::states::{States, pieces};
+use crate::error::{Result, fail};
+use crate::scoring::Scorer;
+
+/// One shard's members of a group of the whole grid.
+struct GroupPart {
+    shard: usize,
+    /// The shard's own group.
+    group: usize,
+    /// Where each of that group's members is in the whole one; ascending.
+    places: Vec<usize>,
+}
+
+impl Trainer {
+    /// `shards` are all the shards of one grid, in order, on a host back end.
+    pub fn merge(mut shards: Vec<Self>) -> Result<Self> {
+        let first = &shards[0];
+        for (index, shard) in shards.iter().enumerate() {
+            if !shard.grid.is_shard_of_same(&first.grid) || shard.purpose != first.purpose {
+                fail!(Invalid, "shards 0 and {index} have different settings or learners");
+            }
+            if shard.rows() != first.rows()
+                || shard.pipeline.stages.imputer != first.pipeline.stages.imputer
+            {
+                fail!(
+                    Invalid,
+                    "shards 0 and {index} saw different rows ({} and {} of them)",
+                    first.rows(),
+                    shard.rows()
+                );
+            }
+        }
+        let mut whole =
+            Self::blank(first.grid.whole(), first.purpose.clone(), &first.device().backend.into())?;
+        whole.pipeline = first.pipeline.clone();
+        whole.feeds.follow(&first.feeds);
+        whole.merge_ensembles(&shards);
+        for index in 0..whole.groups.len() {
+            let parts = whole.parts(index, &shards);
+            for part in &parts {
+                let shard = &shards[part.shard];
+                let feed = &shard.feeds.feeds[shard.groups[part.group].feed];
+                whole.feeds.feeds[whole.groups[index].feed].clone_from(feed);
+                if let (Scorer::Sweep(scores), Scorer::Sweep(more)) =
+                    (&mut whole.scorer, &shard.scorer)
+                {
+                    scores.absorb(index, &part.places, more, part.group);
+                }
+            }
+            whole.merge_states(index, &parts, &mut shards)?;
+        }
+        Ok(whole)
+    }
+
+    /// Each shard's group with the same kernel and feed as group `index`.
+    fn parts(&self, index: usize, shards: &[Self]) -> Vec<GroupPart> {
+        let whole = &self.groups[index];
+        let key = &self.feeds.feeds[whole.feed].key;
+        let part = |(number, shard): (usize, &Self)| {
+            let mut groups = shard.groups.iter();
+            let group = groups.position(|group| {
+                group.kernel == whole.kernel && shard.feeds.feeds[group.feed].key == *key
+            })?;
+            let places = shard.groups[group].members.iter().map(|&member| {
+                let member = member as usize;
+                let in_whole =
+                    shard.grid.number(member / self.heads) * self.heads + member % self.heads;
+                whole.members.partition_point(|&other| (other as usize) < in_whole)
+            });
+            Some(GroupPart { shard: number, group, places: places.collect() })
+        };
+        shards.iter().enumerate().filter_map(part).collect()
+    }
+
+    fn merge_states(
+        &mut self,
+        index: usize,
+        parts: &[GroupPart],
+        shards: &mut [Self],
+    ) -> Result<()> {
+        let slots = self.groups[index].layout.slots;
+        for piece in pieces(&self.groups[index]) {
+            let mut states = States::zeros(slots, piece.len());
+            for GroupPart { shard, group, places } in parts {
+                let [start, end] = [piece.start, piece.end]
+                    .map(|edge| places.partition_point(|&place| place < edge));
+                let members = shards[*shard].engine.read(*group, start..end)?;
+                for ((values, mark), place) in members.members().zip(&places[start..]) {
+                    states.values[(place - piece.start) * slots..][..slots].copy_from_slice(values);
+                    states.marks[place - piece.start] = mark;
+                }
+            }
+            self.engine.write(index, piece.start, &states)?;
+        }
+        Ok(())
+    }
+
+    /// Takes over what ensembles hold for each learner, apart from their heads.
+    fn merge_ensembles(&mut self, shards: &[Self]) {
+        self.offline = shards[0].offline.clone();
+        let learners = self.grid.learners();
+        if let Some(offline) = &mut self.offline {
+            let progress =
+                shards.iter().flat_map(|shard| &shard.offline).map(|offline| &offline.progress);
+            offline.progress = interleave(progress, learners);
+        }
+        let parts: Vec<_> = shards.iter().filter_map(Self::reported_ensemble_scores).collect();
+        if let Scorer::Ensemble(scores) = &mut self.scorer {
+            scores.no_change = parts[0].no_change.clone();
+            scores.errors = interleave(parts.iter().map(|part| &part.errors), learners);
+            scores.rollouts = interleave(parts.iter().map(|part| &part.rollouts), learners);
+        }
+    }
+}
+
+/// The shards' items for each learner, in the order of the whole grid.
+fn interleave<'a, T: Clone + 'a>(
+    shards: impl Iterator<Item = &'a Vec<T>>,
+    learners: usize,
+) -> Vec<T> {
+    let shards: Vec<&Vec<T>> = shards.collect();
+    (0..learners)
+        .filter_map(|learner| shards[learner % shards.len()].get(learner / shards.len()))
+        .cloned()
+        .collect()
+}
