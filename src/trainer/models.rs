@@ -1,0 +1,103 @@
+//! Takes one learner out of the back end as a `Model`.
+
+use std::sync::Arc;
+
+use super::Trainer;
+use crate::engine::Backend;
+use crate::engine::rollout::HeadWeights;
+use crate::engine::states::{RUNNING, piece_size};
+use crate::error::{Result, fail};
+use crate::learners::kernel::Kernel;
+use crate::math::activation::Activation;
+use crate::math::network::Shape;
+use crate::model::Model;
+use crate::model::posterior::Posterior;
+
+impl Trainer {
+    /// A learner as it stands, with its elites if it has any. Nothing is trained for it.
+    pub fn model(&mut self, learner: usize) -> Result<Arc<Model>> {
+        if let Some((_, model)) = self.last_model.as_ref().filter(|(known, _)| *known == learner) {
+            return Ok(model.clone());
+        }
+        self.locate(learner)?;
+        let model = Arc::new(self.model_of_heads(learner, &self.chosen_heads(learner))?);
+        self.last_model = Some((learner, model.clone()));
+        Ok(model)
+    }
+
+    /// Whether a learner has made any update.
+    pub fn has_learned(&self, learner: usize) -> Result<bool> {
+        let group = &self.groups[self.locate(learner)?.0];
+        Ok(self.feeds.feeds[group.feed].order.updates > 0)
+    }
+
+    /// One ensemble as a safetensors file.
+    pub fn safetensors(&mut self, learner: usize) -> Result<Vec<u8>> {
+        let model = self.model(learner)?;
+        let (Some(encoding), Some(dynamics)) = (&model.stages.transition, self.dynamics()) else {
+            fail!(Invalid, "only an ensemble is exported as safetensors, and this run is a sweep");
+        };
+        model.safetensors(encoding, dynamics, &self.grid.describe(learner))
+    }
+
+    /// `heads` are ascending.
+    pub(super) fn model_of_heads(&mut self, learner: usize, heads: &[usize]) -> Result<Model> {
+        let (index, members) = self.locate(learner)?;
+        let group = &self.groups.clone()[index];
+        let kernel = &group.kernel;
+        let is_ensemble = self.dynamics().is_some();
+        let linear = || Shape::new(kernel.features, &[], kernel.outputs, Activation::Relu, false);
+        let shape = kernel.network.clone().unwrap_or_else(linear);
+        let mut model = Model {
+            task: self.grid.task().clone(),
+            stages: self.pipeline.stages.clone(),
+            scaler: self.feeds.feeds[group.feed].scaler.clone(),
+            heads: HeadWeights {
+                heads: heads.len(),
+                weights: Vec::with_capacity(heads.len() * shape.parameters),
+                narrowed: Default::default(),
+                noise: Vec::new(),
+                shape,
+            },
+            linear_weights: Vec::new(),
+            posterior: None,
+            narrow: false,
+            diverged_at: None,
+        };
+        let size = piece_size(group);
+        for heads in heads.chunk_by(|a, b| a / size == b / size) {
+            let first = members.start + heads[0];
+            let mut states =
+                self.read_states(index, first..members.start + heads[heads.len() - 1] + 1)?;
+            for place in heads.iter().map(|head| head - heads[0]) {
+                let state = &mut states.values[place * states.slots..][..states.slots];
+                let weights = &state[group.layout.slots_of("weights")];
+                append_weights(&mut model.heads, kernel, weights);
+                match kernel.tracks_noise() {
+                    true => model.heads.noise.extend(&state[group.layout.slots_of("noise_mean")]),
+                    false => model.heads.noise.extend(vec![0.0; kernel.outputs]),
+                }
+                if !is_ensemble && kernel.network.is_none() {
+                    model.linear_weights = weights.to_vec();
+                    model.posterior = Posterior::read(group, state);
+                }
+                let diverged_at = (states.marks[place] != RUNNING).then(|| states.marks[place] - 1);
+                model.diverged_at = model.diverged_at.into_iter().chain(diverged_at).min();
+            }
+        }
+        model.narrow = is_ensemble && self.device().backend != Backend::Reference;
+        Ok(model)
+    }
+}
+
+/// A linear learner holds its weights output after output, and a layer input after input.
+fn append_weights(heads: &mut HeadWeights, kernel: &Kernel, weights: &[f64]) {
+    if kernel.network.is_some() {
+        return heads.weights.extend(weights);
+    }
+    for feature in 0..kernel.features {
+        let end = heads.weights.len() + heads.shape.last().stride;
+        heads.weights.extend(weights[feature..].iter().step_by(kernel.features));
+        heads.weights.resize(end, 0.0);
+    }
+}
