@@ -1,0 +1,143 @@
+//! From a specification to the task, the dynamics and the grid that its learners are built from.
+
+use std::path::Path;
+
+use super::Spec;
+use crate::dynamics::Dynamics;
+use crate::error::{Result, fail};
+use crate::grid::{Grid, Search, SettingsTable};
+use crate::learners::family;
+use crate::limits;
+use crate::scoring::results::is_result_column;
+use crate::settings::Axis;
+use crate::source::Records;
+use crate::task::Task;
+
+/// An ensemble's grid when no setting is given: with a holdout, and online. The first axis of each
+/// is for `rls`, and the rest for `mlp`.
+const OFFLINE_AXES: &[&str] = &["forgetting=1", "batch=64", "epochs=20", "lr=1e-3,3e-3"];
+const ONLINE_AXES: &[&str] = &[
+    "forgetting=0.99,0.999,1",
+    "batch=32",
+    "replay=fifo",
+    "replay_size=100000",
+    "replay_ratio=0.25",
+    "lr=1e-3,3e-3",
+];
+
+impl Spec {
+    /// `shape` with the loss, scale, intercept and burn-in that it asks for, and with its terms
+    /// unless they are of named columns.
+    pub fn task(&self, shape: Task) -> Result<Task> {
+        Ok(Task {
+            loss: self.loss.unwrap_or(shape.loss),
+            intercept: self.intercept,
+            scale: self.scale,
+            burn_in: self.burn_in.unwrap_or(shape.burn_in),
+            holdout: self.holdout.is_some(),
+            expansion: if self.terms.of.is_empty() {
+                self.expansion(&[], &[])?
+            } else {
+                shape.expansion.clone()
+            },
+            ..shape
+        })
+    }
+
+    /// `shape` with the heads and the training that it asks for, and with its terms unless they are
+    /// of named columns.
+    pub fn dynamics(&self, shape: Dynamics) -> Result<Dynamics> {
+        let modelling = self.ensemble.clone().unwrap_or_default();
+        Ok(Dynamics {
+            heads: modelling.heads,
+            seed: self.seed,
+            bootstrap: modelling.bootstrap,
+            burn_in: self.burn_in.unwrap_or(shape.burn_in),
+            patience: modelling.patience,
+            elites: modelling.elites,
+            validation: modelling.validation,
+            expansion: if self.terms.of.is_empty() {
+                self.expansion(&[], &[])?
+            } else {
+                shape.expansion.clone()
+            },
+            ..shape
+        })
+    }
+
+    /// The learners that it asks for.
+    pub fn grid(&self, task: &Task) -> Result<Grid> {
+        Grid::new(task, &self.learners, &self.search()?)?.with_seed(self.seed).shard(self.shard)
+    }
+
+    /// As `grid`, but by default `rls` and `mlp` on a grid that suits transitions.
+    pub(crate) fn ensemble_grid(&self, task: &Task) -> Result<Grid> {
+        let mut spec = self.clone();
+        if spec.learners.is_empty() && spec.settings.is_none() {
+            spec.learners
+                .extend((task.terms() <= family("rls")?.max_features).then(|| "rls".into()));
+            spec.learners.push("mlp".into());
+        }
+        let has = |name: &str| spec.learners.iter().any(|learner| learner == name);
+        if spec.search()? == Search::Defaults
+            && spec.learners.iter().all(|name| name == "rls" || name == "mlp")
+        {
+            let axes = if task.holdout { OFFLINE_AXES } else { ONLINE_AXES };
+            let axes = axes
+                .iter()
+                .enumerate()
+                .filter(|(index, _)| has(if *index == 0 { "rls" } else { "mlp" }));
+            spec.axes = axes.map(|(_, axis)| axis.to_string()).collect();
+        }
+        spec.grid(task)
+    }
+
+    /// `axes`, parsed, and then `built_axes`.
+    pub(crate) fn all_axes(&self) -> Result<Vec<Axis>> {
+        self.axes
+            .iter()
+            .map(|axis| axis.parse())
+            .chain(self.built_axes.iter().cloned().map(Ok))
+            .collect()
+    }
+
+    fn search(&self) -> Result<Search> {
+        let axes = self.all_axes()?;
+        Ok(match (&self.settings, self.random) {
+            (Some(path), None) if axes.is_empty() => Search::Table(read_settings(Path::new(path))?),
+            (Some(_), _) => fail!(
+                Invalid,
+                "`settings` lists every learner, so it cannot go with `param` or `random`"
+            ),
+            (None, Some(count)) => Search::Random { axes, count, seed: self.seed.into() },
+            (None, None) if axes.is_empty() => Search::Defaults,
+            (None, None) => Search::Product(axes),
+        })
+    }
+}
+
+/// Columns of results are passed over, so that rows of a `summary.csv` can be run again.
+fn read_settings(path: &Path) -> Result<SettingsTable> {
+    let mut records = Records::of_file(path)?;
+    let mut rows: Vec<Vec<String>> = Vec::new();
+    while rows.len() <= limits::LEARNERS + 1 && records.advance()? {
+        // No setting has a comma in it, so one in a cell can only be a decimal mark.
+        rows.push(
+            records.cells().map(|cell| String::from_utf8_lossy(cell).replace(',', ".")).collect(),
+        );
+        let width = rows[0].len();
+        if records.cells().skip(width).any(|cell| !cell.is_empty()) {
+            return Err(records.fault(format!("the row has more than the header's {width} cells")));
+        }
+    }
+    let Some((header, rows)) = rows.split_first() else {
+        fail!(Data, "{} has no rows", path.display())
+    };
+    let is_setting =
+        |&column: &usize| !header[column].is_empty() && !is_result_column(&header[column]);
+    let kept: Vec<usize> = (0..header.len()).filter(is_setting).collect();
+    let pick = |row: &Vec<String>| {
+        kept.iter().map(|&column| row.get(column).cloned().unwrap_or_default()).collect()
+    };
+    Ok(SettingsTable { names: pick(header), rows: rows.iter().map(pick).collect() })
+}
