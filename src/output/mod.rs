@@ -1,0 +1,13 @@
+//! A run's outcome for people and programs: text for a terminal, CSV, arrays, JSON, and a page.
+
+pub(crate) mod csv;
+pub(crate) mod ensemble_csv;
+pub(crate) mod findings;
+pub(crate) mod leaderboard;
+pub(crate) mod npy;
+#[cfg(feature = "report")]
+pub(crate) mod page;
+pub(crate) mod prediction_table;
+pub(crate) mod run_json;
+pub(crate) mod summary_csv;
+pub(crate) mod terminal;
