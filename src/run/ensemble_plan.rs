@@ -1,0 +1,176 @@
+//! Settles an ensemble's dynamics, burn-in and grid from its input, which is read whole for that.
+
+use std::ops::Range;
+
+use super::plan::{Plan, before_holdout};
+use super::reading::{join, only, read_ahead, skip_to};
+use super::rollout_timing::find_resets;
+use crate::analysis::outcome::Names;
+use crate::columns::names::NameIndex;
+use crate::columns::transitions::{TransitionColumns, TransitionNames};
+use crate::dynamics::{Dynamics, History};
+use crate::error::{Result, fail};
+use crate::features::assembly::{Assembler, EpisodeCells, Feature, Origin};
+use crate::features::state_encoding::Form;
+use crate::source::{Column, Input, Meaning, Pendulum, Source, WantedColumn};
+use crate::spec::{Modelling, Spec};
+use crate::trainer::Purpose;
+
+/// The burn-in unless one is given, or a fifth of the transitions if that is less.
+const BURN_IN: u64 = 1000;
+
+pub fn plan(
+    spec: &Spec,
+    modelling: &Modelling,
+    source: &dyn Source,
+    rows: Range<u64>,
+) -> Result<Plan> {
+    let columns = source.columns();
+    let modelling = with_built_in_columns(&spec.input, modelling);
+    let names = TransitionNames {
+        state: &modelling.state,
+        action: &modelling.action,
+        next_state: &modelling.next_state,
+        reward: modelling.reward.as_slice(),
+        ends: &modelling.ends,
+        episode: modelling.episode.as_slice(),
+    };
+    let selected = TransitionColumns::new(&names, source)?;
+    let mut dynamics = spec.dynamics(shape(spec, &modelling, &selected, columns)?)?;
+    dynamics.task()?;
+    let assembler = assembler(&selected, &dynamics.history);
+    let features = inputs(&dynamics, assembler.features(columns));
+    dynamics.expansion = spec.expansion(columns, &features)?;
+    // A mistake in the settings is found before the input is read.
+    spec.ensemble_grid(&dynamics.task()?)?;
+
+    let reader = skip_to(source.last_reader()?, rows.start)?;
+    let mut block = join(read_ahead(reader, assembler.wanted.clone(), rows.end - rows.start))?;
+    let resets = find_resets(&assembler, &block.cells);
+    let count = resets.len() as u64;
+    let rows_read = (block.cells.len() / assembler.wanted.len()) as u64;
+    if count < 3 {
+        block.fault.map_or(Ok(()), Err)?;
+        fail!(
+            Data,
+            "{rows_read} rows make only {count} whole transitions within episodes, and an ensemble needs 3"
+        );
+    }
+    let has_all_rows = block.fault.is_none() && rows.start + rows_read < rows.end;
+    dynamics.burn_in = match (spec.holdout, spec.burn_in) {
+        (Some(share), _) => before_holdout(count, share),
+        (None, Some(burn_in)) if burn_in >= count && has_all_rows => {
+            fail!(Invalid, "`burn_in={burn_in}` leaves none of the {count} transitions to score")
+        }
+        (None, burn_in) => burn_in.unwrap_or((count / 5).clamp(2, BURN_IN)),
+    };
+    let task = dynamics.task()?;
+    if block.fault.is_some() && dynamics.holdout && spec.input.is_lasting() {
+        // The holdout's place depends on the rows past the fault, so no training is worth starting.
+        block.cells.truncate((task.burn_in as usize).saturating_sub(1) * assembler.wanted.len());
+    }
+
+    let mut features: Vec<String> = features.into_iter().map(|feature| feature.name).collect();
+    features.extend(dynamics.expansion.names(&features));
+    let targets =
+        selected.state.iter().chain(&selected.reward).map(|&column| columns[column].name.clone());
+    Ok(Plan {
+        assembler,
+        grid: spec.ensemble_grid(&task)?,
+        purpose: Purpose::Ensemble(dynamics),
+        names: Names { features, targets: targets.collect(), classes: Vec::new() },
+        notes: selected.notes,
+        expected_rows: Some(count),
+        blocks: Some(only(block)),
+        resets,
+    })
+}
+
+fn with_built_in_columns(input: &Input, modelling: &Modelling) -> Modelling {
+    let [episode, angle, velocity, torque] = Pendulum::COLUMNS.map(String::from);
+    match input {
+        Input::Pendulum(_) if modelling.state.is_empty() => Modelling {
+            state: vec![angle.clone(), velocity],
+            action: vec![torque],
+            episode: Some(episode),
+            angles: vec![angle],
+            ..modelling.clone()
+        },
+        _ => modelling.clone(),
+    }
+}
+
+/// The dynamics as far as the columns decide them.
+fn shape(
+    spec: &Spec,
+    modelling: &Modelling,
+    selected: &TransitionColumns,
+    columns: &[Column],
+) -> Result<Dynamics> {
+    let place = |option: &str, among: &[usize], what: &str, column: usize| match among
+        .iter()
+        .position(|&known| known == column)
+    {
+        Some(place) => Ok(place),
+        None => fail!(
+            Invalid,
+            "`{option}` names {:?}, which is not part of {what}",
+            columns[column].name
+        ),
+    };
+    let mut dynamics = Dynamics::new(selected.state.len(), selected.action.len());
+    dynamics.reward = !selected.reward.is_empty();
+    dynamics.holdout = spec.holdout.is_some();
+    let index = NameIndex::new(columns);
+    for column in index.find_all(&modelling.angles)? {
+        dynamics.angles.push(place("angles", &selected.state, "the state", column)?);
+    }
+    let state_and_action = [&selected.state[..], &selected.action].concat();
+    // Lag 0 is an input already.
+    for lags in spec.columns.lags.iter().filter(|lags| (lags.first, lags.last) != (0, 0)) {
+        for column in index.find_array(&lags.column)? {
+            let column = place("lags", &state_and_action, "the state or the action", column)?;
+            dynamics.history.push(History { column, first: lags.first.max(1), last: lags.last });
+        }
+    }
+    Ok(dynamics)
+}
+
+/// It makes rows of a transition's slots: the state, its history, then the action.
+fn assembler(selected: &TransitionColumns, history: &[History]) -> Assembler {
+    let mut wanted = Vec::new();
+    let mut want = |columns: &[usize], meaning: Meaning| {
+        wanted.extend(
+            columns.iter().map(|&column| WantedColumn { column, meaning: meaning.clone() }),
+        );
+        wanted.len() - columns.len()..wanted.len()
+    };
+    let mut inputs = vec![Origin::Cells(want(&selected.state, Meaning::Number))];
+    for &History { column: cell, last, .. } in history {
+        inputs.extend((1..=last).map(|lag| Origin::Lag { cell, lag }));
+    }
+    inputs.push(Origin::Cells(want(&selected.action, Meaning::Number)));
+    let episodes = EpisodeCells {
+        next_state: want(&selected.next_state, Meaning::Number),
+        reward: want(&selected.reward, Meaning::Number),
+        ends: want(&selected.ends, Meaning::Number),
+        episode: want(&selected.episode, Meaning::Identity),
+    };
+    let mut assembler = Assembler::new(wanted, inputs, selected.state.len());
+    assembler.episodes = Some(episodes);
+    assembler
+}
+
+/// The heads' inputs, given a transition's `slots`.
+fn inputs(dynamics: &Dynamics, slots: Vec<Feature>) -> Vec<Feature> {
+    let inputs = dynamics.encoding().inputs.into_iter().map(|(slot, form)| {
+        let name = &slots[slot].name;
+        let name = match form {
+            Form::Plain => name.clone(),
+            Form::Sine => format!("sin({name})"),
+            Form::Cosine => format!("cos({name})"),
+        };
+        Feature { name, ..slots[slot] }
+    });
+    inputs.collect()
+}

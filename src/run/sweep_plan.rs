@@ -1,0 +1,204 @@
+//! Settles a sweep's features, classes, burn-in and grid from its input.
+
+use std::ops::Range;
+
+use super::plan::{Plan, before_holdout};
+use crate::analysis::outcome::Names;
+use crate::columns::levels;
+use crate::columns::selection::SelectedColumns;
+use crate::error::{Error, Result, fail};
+use crate::features::assembly::{Assembler, Origin};
+use crate::grid::Grid;
+use crate::learners::{FAMILIES, Family};
+use crate::source::{Levels, Meaning, Source, StopSignal, UnknownValue, WantedColumn};
+use crate::spec::Spec;
+use crate::tape::plan::Plan as RowPlan;
+use crate::task::Task;
+use crate::trainer::Purpose;
+
+pub fn plan(spec: &Spec, source: &dyn Source, rows: Range<u64>, stop: &StopSignal) -> Result<Plan> {
+    let columns = source.columns();
+    // How the file was read is the likeliest cause of a missing column.
+    let selected = SelectedColumns::new(&spec.columns, source).map_err(|error| {
+        match source.notes().is_empty() {
+            true => error,
+            false => Error::Invalid(format!("{error} ({})", source.notes().join("; "))),
+        }
+    })?;
+    let mut notes = selected.notes.clone();
+    let targets: Vec<String> =
+        selected.targets.iter().map(|&target| columns[target].name.clone()).collect();
+    let classes = levels::classes(
+        source,
+        &selected.targets,
+        spec.loss,
+        &spec.columns.classes,
+        &rows,
+        &mut notes,
+    )?;
+    let lags_target = selected.features.iter().any(|&(column, _)| column == selected.targets[0]);
+    if lags_target && matches!(&classes, Some(Levels::Text(names, _)) if names.len() > 2) {
+        fail!(
+            Invalid,
+            "the target {:?} has more than two text classes, so its lags are not numbers",
+            targets[0]
+        );
+    }
+    let levels =
+        selected.one_hot.iter().map(|&column| levels::one_hot(source, column, &rows, &mut notes));
+    let assembler = assembler(&selected, classes.clone(), levels.collect::<Result<_>>()?);
+
+    let features = assembler.features(columns);
+    let shape = match &classes {
+        Some(classes) => Task::classification(features.len(), classes.len()),
+        None => Task { targets: targets.len(), ..Task::regression(features.len()) },
+    };
+    let task = Task {
+        burn_in: burn_in(spec, source, &rows, assembler.longest_lag() as u64, stop)?,
+        expansion: spec.expansion(columns, &features)?,
+        ..spec.task(shape)?
+    };
+    let grid = spec.grid(&task)?;
+    notes.extend(grid_notes(spec, &grid));
+    let mut features: Vec<String> = features.into_iter().map(|feature| feature.name).collect();
+    features.extend(task.expansion.names(&features));
+    Ok(Plan {
+        assembler,
+        grid,
+        purpose: Purpose::Sweep,
+        names: Names {
+            features,
+            targets,
+            classes: classes.map(|classes| classes.names()).unwrap_or_default(),
+        },
+        notes,
+        expected_rows: expected_rows(source, &rows),
+        blocks: None,
+        resets: Vec::new(),
+    })
+}
+
+/// About how many of `rows` the source has.
+pub fn expected_rows(source: &dyn Source, rows: &Range<u64>) -> Option<u64> {
+    let all = source.expected_rows().or((rows.end < u64::MAX).then_some(rows.end))?;
+    Some(all.min(rows.end).saturating_sub(rows.start))
+}
+
+/// `levels` are for each of the selected one-hot columns.
+fn assembler(
+    selected: &SelectedColumns,
+    classes: Option<Levels>,
+    levels: Vec<Levels>,
+) -> Assembler {
+    let mut wanted = Vec::new();
+    let mut want = |column: usize, meaning: Meaning| {
+        wanted.push(WantedColumn { column, meaning });
+        wanted.len() - 1
+    };
+    let has_numbered_classes = matches!(classes, Some(Levels::Numbers(_)));
+    let target_meaning =
+        classes.map_or(Meaning::Number, |classes| Meaning::Level(classes, UnknownValue::Refuse));
+    selected.targets.iter().for_each(|&column| _ = want(column, target_meaning.clone()));
+    let weight = selected.weight.map(|column| want(column, Meaning::Weight));
+
+    let mut inputs = Vec::new();
+    for features in selected.features.chunk_by(|a, b| a.0 == b.0) {
+        let column = features[0].0;
+        // A target's lags come from its own cell, so that a free run can put predictions there.
+        let target = selected.targets.iter().position(|&target| target == column);
+        let cell = target
+            .filter(|_| !has_numbered_classes)
+            .unwrap_or_else(|| want(column, Meaning::Number));
+        for &(_, lag) in features {
+            match inputs.last_mut() {
+                _ if lag > 0 => inputs.push(Origin::Lag { cell, lag }),
+                Some(Origin::Cells(cells)) if cells.end == cell => cells.end += 1,
+                _ => inputs.push(Origin::Cells(cell..cell + 1)),
+            }
+        }
+    }
+    for (&column, levels) in selected.one_hot.iter().zip(levels) {
+        let count = levels.len();
+        inputs.push(Origin::OneHot {
+            cell: want(column, Meaning::Level(levels, UnknownValue::Missing)),
+            levels: count,
+        });
+    }
+    let mut assembler = Assembler::new(wanted, inputs, selected.targets.len());
+    assembler.weight = weight;
+    assembler
+}
+
+/// Also makes sure that some row will be scored, if only after resuming. The first `history` rows
+/// only fill the lags.
+fn burn_in(
+    spec: &Spec,
+    source: &dyn Source,
+    rows: &Range<u64>,
+    history: u64,
+    stop: &StopSignal,
+) -> Result<u64> {
+    let first = rows.start.saturating_add(history);
+    let present = match (spec.holdout, spec.burn_in) {
+        (Some(_), _) => source.whole_reader()?.skip(rows.end)?,
+        (None, Some(burn_in)) => {
+            source.reader()?.skip(first.saturating_add(burn_in).saturating_add(1))?
+        }
+        (None, None) => source.reader()?.skip(first.saturating_add(5 * Task::BURN_IN))?,
+    };
+    if spec.holdout.is_none() && (source.is_cut_short() || stop.is_raised()) {
+        return Ok(spec.burn_in.unwrap_or(Task::BURN_IN));
+    }
+    let ahead = present.saturating_sub(first);
+    let usable = present.min(rows.end).saturating_sub(first);
+    if usable == 0 && (ahead == 0 || spec.burn_in.is_none()) {
+        let present = present.min(rows.end);
+        fail!(
+            Data,
+            "no row is usable: there are {present}, the first {} are passed over, and lags need {history} more",
+            rows.start
+        );
+    }
+    Ok(match (spec.holdout, spec.burn_in) {
+        (Some(share), _) => before_holdout(usable, share),
+        (None, Some(burn_in)) if burn_in >= ahead => {
+            fail!(Invalid, "`burn_in={burn_in}` leaves none of the {usable} usable rows to score")
+        }
+        (None, Some(burn_in)) => burn_in,
+        // From the whole input where it can be, so that a run in parts has the same.
+        (None, None) if usable > ahead / 5 => ahead / 5,
+        (None, None) => usable / 5,
+    })
+}
+
+fn grid_notes(spec: &Spec, grid: &Grid) -> Vec<String> {
+    let task = grid.task();
+    let is_unasked = spec.learners.is_empty() && spec.settings.is_none();
+    let slow = FAMILIES.iter().filter(|family| {
+        is_unasked && family.losses.contains(&task.loss) && task.terms() > family.quick_features
+    });
+    let note = |Family { name, quick_features, .. }: &Family| {
+        format!(
+            "left out {name}, which is slow past {quick_features} features unless `learner` names it"
+        )
+    };
+    let mut notes: Vec<String> = slow.map(note).collect();
+    let learns_late = |plan: RowPlan| {
+        plan.freeze_after == u64::MAX
+            && (plan.epochs > 1 || plan.batch == RowPlan::WHOLE_STREAM && plan.replay.is_none())
+    };
+    let mut families = grid
+        .blocks()
+        .map(|(_, family)| family)
+        .filter(|family| family.gives("epochs") || family.gives("batch"));
+    if families
+        .any(|family| (0..family.len).any(|row| learns_late(grid.plan(&family.settings(row)))))
+    {
+        notes.push(
+            "no score comes from a row that was already learned, so later epochs and batch=all show \
+             only in the weights; add `holdout=0.2` to score them"
+                .into(),
+        );
+    }
+    notes
+}

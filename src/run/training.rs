@@ -1,0 +1,117 @@
+//! Drives a job through its input, with a chance to save or stop several times a second.
+
+use std::sync::mpsc::{Receiver, RecvTimeoutError};
+
+use super::job::Job;
+use super::monitor::{Monitor, POLL_TIME};
+use super::reading::CellBlock;
+use super::rollout_timing::score_rollouts;
+use crate::analysis::traces::Traces;
+use crate::error::{Error, Result};
+use crate::source::Source;
+
+/// Called wherever the job could be resumed from. It may stop the work with an error.
+pub type Pause<'a> = &'a mut dyn FnMut(&mut Job) -> Result<()>;
+
+impl Job {
+    /// Learns all the `blocks` of `source`. If a fault or the user stops that, the job is saved as it stands.
+    pub fn learn_input(
+        &mut self,
+        source: &dyn Source,
+        blocks: &Receiver<CellBlock>,
+        monitor: &mut Monitor,
+    ) -> Result<()> {
+        monitor.setup_seconds = monitor.started.elapsed().as_secs_f64();
+        let stopped_by = loop {
+            let block = match blocks.recv_timeout(POLL_TIME) {
+                Ok(block) => block,
+                Err(RecvTimeoutError::Timeout) => CellBlock::default(),
+                // A pipe that was cut off only seems to have ended.
+                Err(_) if monitor.stop.is_raised() => break Some(Error::Interrupted),
+                Err(_) => break None,
+            };
+            let kept_back = if block.unterminated { self.width() } else { 0 };
+            let mut cells = &block.cells[..];
+            match self.learn_cells(&mut cells, kept_back, &mut |job| monitor.pause(job)) {
+                Ok(()) => self.record.unlearned.extend(cells),
+                Err(Error::Interrupted) if monitor.reads_pipe => {
+                    self.record.unlearned.extend(cells);
+                    self.record.unlearned.extend(blocks.iter().flat_map(|block| block.cells));
+                    break Some(Error::Interrupted);
+                }
+                Err(Error::Interrupted) => break Some(Error::Interrupted),
+                Err(error) => return Err(error),
+            }
+            if block.fault.is_some() {
+                break block.fault;
+            }
+        };
+        source.notes().into_iter().for_each(|note| self.record.add_note(note));
+        let Some(cause) = stopped_by else { return Ok(()) };
+        if self.saved_rows() > 0 {
+            monitor.save(self.saved_rows(), &mut |out| self.save(out))?;
+        }
+        Err(cause)
+    }
+
+    /// Learns `cells` but for the last `kept_back`, and moves them on past what it has learned.
+    pub fn learn_cells(
+        &mut self,
+        cells: &mut &[f64],
+        kept_back: usize,
+        pause: Pause,
+    ) -> Result<()> {
+        loop {
+            while self.trainer.train_step()? {
+                pause(self)?;
+            }
+            if self.record.traces.is_due(self.trainer.rows()) {
+                self.record.traces.record(&mut self.trainer)?;
+            }
+            pause(self)?;
+            if cells.len() <= kept_back {
+                return Ok(());
+            }
+            if self.record.rollouts_at == Some(self.trainer.rows())
+                && self.record.already_learned == 0
+            {
+                score_rollouts(self, cells)?;
+            }
+            let taken = self.learn_piece(&cells[..cells.len() - kept_back])?;
+            let width = self.width();
+            self.record.last_span().take(taken, width);
+            *cells = &cells[taken.len()..];
+        }
+    }
+
+    /// Learns up to the next row at which something is due, and returns the cells that it took.
+    fn learn_piece<'a>(&mut self, cells: &'a [f64]) -> Result<&'a [f64]> {
+        if self.record.already_learned > 0 {
+            let (rows, taken) = self.trainer.assemble(cells, self.record.already_learned.min(1024));
+            self.record.already_learned -= rows.len() as u64;
+            return Ok(taken);
+        }
+        let rows = self.trainer.rows();
+        let next_trace =
+            (!self.record.traces.learners.is_empty()).then(|| Traces::next_point(rows));
+        let stops =
+            next_trace.into_iter().chain(self.record.rollouts_at).filter(|&stop| stop > rows);
+        self.trainer.learn_cells(cells, stops.min().unwrap_or(u64::MAX) - rows)
+    }
+
+    /// Learns the cells that were read but not learned. Nothing may be saved meanwhile.
+    pub fn learn_unlearned(&mut self, check: &mut dyn FnMut() -> Result<()>) -> Result<()> {
+        let cells = std::mem::take(&mut self.record.unlearned);
+        self.learn_cells(&mut &cells[..], 0, &mut |_| check())
+    }
+
+    /// Ends the stream, and does all the learning that is left. `check` may stop that with an error.
+    pub fn finish(&mut self, check: &mut dyn FnMut() -> Result<()>) -> Result<()> {
+        self.learn_unlearned(check)?;
+        self.trainer.end_stream()?;
+        while self.trainer.train_step()? {
+            check()?;
+        }
+        self.trainer.finish()
+    }
+}
