@@ -1,13 +1,15 @@
 //! Learner-updates per second of every family's shipped kernels, through the public API.
 
 use criterion::{BenchmarkId, Criterion, Throughput, criterion_group, criterion_main};
-use manyfit::{Backend, FAMILIES, Grid, Rows, Search, Stream, StreamKind, Sweep, Task};
+use manyfit::search::{FAMILIES, Search};
+use manyfit::{Backend, Grid, Rows, Stream, StreamKind, Sweep, Task};
 
 const LEARNERS: usize = 1024;
 const ROWS: u64 = 1024;
 
 fn kernels(criterion: &mut Criterion) {
-    let hardware = manyfit::adapters().first().is_some_and(|adapter| !adapter.is_software());
+    let hardware =
+        manyfit::hardware::adapters().first().is_some_and(|adapter| !adapter.is_software());
     for family in FAMILIES {
         let mut group = criterion.benchmark_group(family.name);
         group.sample_size(10).throughput(Throughput::Elements(LEARNERS as u64 * ROWS));

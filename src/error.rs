@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-/// What went wrong, in words meant for the user.
+/// What went wrong, in words meant for the user. Options are named as [`spelling`](crate::spelling) says.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
@@ -27,7 +27,7 @@ pub enum Error {
     #[error("interrupted")]
     Interrupted,
     /// A run stopped partway, and its folder holds the work that it had done.
-    #[error("{cause}\nThe first {rows} rows are saved; go on with --resume {}", folder.display())]
+    #[error("{cause}\nThe first {rows} rows are saved")]
     Saved {
         /// Why it stopped.
         cause: Box<Error>,

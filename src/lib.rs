@@ -29,66 +29,111 @@
 
 #![warn(missing_docs)]
 
-mod bench;
+mod analysis;
+pub mod bench;
+#[cfg(feature = "cli")]
 pub mod cli;
 mod columns;
+mod dynamics;
 mod engine;
 mod ensemble;
 mod error;
 mod features;
+mod format;
 mod grid;
 mod learners;
 pub mod limits;
 mod math;
-mod packed;
-mod pool;
-pub mod report;
-mod results;
+mod memory;
+mod model;
+mod output;
+mod rows;
 mod run;
+mod scoring;
 mod settings;
 mod source;
+mod spec;
 pub mod spelling;
 mod sweep;
 mod tape;
 mod task;
+mod trainer;
 
-pub use bench::{Bench, BenchPlan, BreakEven, Measurement};
-pub use columns::selection::{Lags, Selection};
-pub use engine::backend_choice::cpu_device;
-pub use engine::gpu::{Adapter, GpuOptions, adapters};
+pub use dynamics::{Dynamics, Transitions};
+pub use engine::Backend;
 pub use engine::rollout::Propagation;
-pub use engine::{Backend, Device, Spent};
-pub use ensemble::trials::Trial;
-pub use ensemble::{Dynamics, Ensemble, Forecast, History, Transitions};
+pub use ensemble::Ensemble;
 pub use error::{Error, Result};
-pub use features::expand::Expansion;
-pub use features::rows::Rows;
-pub use features::scale::Scale;
-pub use grid::{Grid, Search, SettingsTable, Shard};
-pub use learners::{FAMILIES, Family, family};
+pub use features::scaling::Scale;
+pub use format::Snapshot;
+pub use grid::Grid;
 pub use math::loss::Loss;
-pub use math::schedule::RobbinsMonro;
-pub use pool::checkpoint::Snapshot;
-pub use pool::{Placement, wgsl};
-pub use results::edges::Edge;
-pub use results::probabilities::Quality;
-pub use results::summary::Summary;
-pub use results::traces::{TracePoint, Traces};
-pub use results::verdict::{Following, Honest, Verdict};
-pub use results::{Baseline, Results};
-pub use run::folder::RunFolder;
-pub use run::job::Names;
-pub use run::leaders::Leaders;
-pub use run::predict::{Lines, Query};
-pub use run::spec::{Modelling, Spec, Terms};
-pub use run::survey::{Survey, Surveyed, survey};
-pub use run::warden::{Options, Progress};
-pub use run::{Resumption, Run, Timings, merge, resume, run};
-pub use settings::{Axis, Layers, Setting, Settings, Value};
-pub use source::Frame;
-pub use source::Input;
-pub use source::Pendulum;
-pub use source::TextOptions;
-pub use source::{Generated, Stream, StreamKind};
-pub use sweep::{Model, Predictions, Sweep};
+pub use model::Model;
+pub use rows::Rows;
+pub use run::monitor::Options;
+pub use run::{Run, run};
+pub use scoring::results::Results;
+pub use source::{Input, Pendulum, Stream, StreamKind};
+pub use spec::Spec;
+pub use sweep::Sweep;
 pub use task::Task;
+
+/// Reading inputs, and choosing their columns and terms.
+pub mod data {
+    pub use crate::columns::selection::{Lags, Selection};
+    pub use crate::dynamics::History;
+    pub use crate::features::expansion::Expansion;
+    pub use crate::run::column_stats::{ColumnStats, InputStats, column_stats};
+    pub use crate::source::{Frame, Generated, TextOptions};
+}
+
+/// The families of learners, their settings, and the ways to choose among those.
+pub mod search {
+    pub use crate::grid::{Search, SettingsTable, Shard};
+    pub use crate::learners::{FAMILIES, Family, family};
+    pub use crate::settings::{Axis, Layers, Setting, Settings, Value};
+}
+
+/// Where learners run.
+pub mod hardware {
+    pub use crate::engine::backend_choice::cpu_device;
+    pub use crate::engine::gpu::{Adapter, GpuOptions, adapters};
+    pub use crate::engine::{Device, Spent};
+    pub use crate::trainer::{Placement, wgsl};
+}
+
+/// The parts of a [`Spec`], and its options by name.
+pub mod options {
+    pub use crate::spec::{Argument, Modelling, Scope, SpecOption, Terms};
+}
+
+/// Run folders: saving, resuming, merging and predicting from them.
+pub mod runs {
+    pub use crate::run::folder::RunFolder;
+    pub use crate::run::monitor::Progress;
+    pub use crate::run::predict::{Lines, Predicted, Query};
+    pub use crate::run::{Resumption, count_learners, merge, resume};
+}
+
+/// What models predict, and what a run finds beside its [`Results`].
+pub mod outcome {
+    pub use crate::analysis::edges::Edge;
+    pub use crate::analysis::outcome::{Leaders, Names, Timings};
+    pub use crate::analysis::traces::{TracePoint, Traces};
+    pub use crate::analysis::verdict::{Following, Honest, Verdict};
+    pub use crate::math::schedule::RobbinsMonro;
+    pub use crate::model::Predictions;
+    pub use crate::scoring::baselines::Baseline;
+    pub use crate::scoring::probabilities::Quality;
+    pub use crate::scoring::rollout_scores::RolloutScores;
+    pub use crate::trainer::Forecast;
+}
+
+/// Results as text for a terminal, and as CSV.
+pub mod report {
+    pub use crate::output::csv::{Cell, CsvWriter};
+    pub use crate::output::findings::Finding;
+    pub use crate::output::leaderboard::leaderboard;
+    pub use crate::output::summary_csv::Summary;
+    pub use crate::output::terminal::{grouped, render, rounded};
+}

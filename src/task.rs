@@ -3,8 +3,9 @@
 use serde::{Deserialize, Serialize};
 
 use crate::error::{Result, fail};
-use crate::features::expand::Expansion;
-use crate::features::scale::Scale;
+use crate::features::expansion::Expansion;
+use crate::features::pipeline::PipelineSpec;
+use crate::features::scaling::Scale;
 use crate::limits;
 use crate::math::loss::Loss;
 
@@ -66,9 +67,24 @@ impl Task {
         self.features.saturating_add(self.expansion.terms(self.features))
     }
 
-    /// The task as the learners see it, once the terms have been added.
-    pub(crate) fn expanded(&self) -> Self {
-        Self { features: self.terms(), expansion: Expansion::None, ..self.clone() }
+    /// The pipeline that prepares its rows.
+    pub(crate) fn pipeline(&self) -> PipelineSpec {
+        // Automatic scaling holds back no more than this many rows, or values.
+        let most = ((1 << 22) / self.weights() as u64).min(4096);
+        PipelineSpec {
+            features: self.features,
+            targets: self.targets,
+            classifies: self.loss.classifies(),
+            intercept: self.intercept,
+            scale: self.scale,
+            expansion: self.expansion.clone(),
+            transition: None,
+            fitted_rows: if self.scale == Scale::Auto {
+                self.burn_in.min(most) as usize
+            } else {
+                0
+            },
+        }
     }
 
     /// Numbers in one prediction.
@@ -94,13 +110,17 @@ impl Task {
         if self.loss == Loss::Logistic && self.classes > 2 {
             fail!(
                 Invalid,
-                "the logistic loss takes two classes, not {}; use softmax",
+                "the logistic loss takes two classes, not {}; use `loss=softmax`",
                 self.classes
             );
         }
         if !(1..=limits::OUTPUTS).contains(&self.outputs()) {
-            let (outputs, most) = (self.outputs(), limits::OUTPUTS);
-            fail!(Invalid, "a sweep takes from 1 to {most} targets or classes, not {outputs}");
+            let most = limits::OUTPUTS;
+            fail!(
+                Invalid,
+                "a sweep takes from 1 to {most} targets or classes, not {}",
+                self.outputs()
+            );
         }
         Ok(())
     }

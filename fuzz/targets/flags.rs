@@ -2,7 +2,9 @@
 
 #![no_main]
 
-use manyfit::{Axis, Grid, Input, Lags, Search, Shard, Task};
+use manyfit::data::Lags;
+use manyfit::search::{Axis, Search, Shard};
+use manyfit::{Grid, Input, Task};
 
 libfuzzer_sys::fuzz_target!(|text: &str| {
     let _ =

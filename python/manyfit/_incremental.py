@@ -1,32 +1,36 @@
 """Sweeps and ensembles that are fed as rows come, for an agent's loop. They pickle."""
 
-import json
 from collections.abc import Sequence
+from difflib import get_close_matches
 from typing import Any, Generic, Literal, NamedTuple, TypeVar
 
 import numpy as np
 
-from . import _core, _words
+from . import _core
+from ._options import SETTINGS, Adapter, Keywords, adapters
 from ._results import Results
 from ._tables import Array, floats
-from ._words import Adapter
 
 _Core = TypeVar("_Core", _core.Sweep, _core.Ensemble)
 
 
-def _expansion(poly: int | None, fourier: int | None, length_scale: float | None, seed: int) -> Any:
-    if poly and fourier:
-        raise ValueError("give poly or fourier, not both")
-    if fourier:
-        return {"fourier": {"count": fourier, "length_scale": length_scale, "seed": seed}}
-    return {"polynomial": {"degree": poly, "of": []}} if poly else None
+class System(NamedTuple):
+    """The part of an ensemble's dynamics that a run would find in its input."""
+
+    states: int
+    actions: int
+    reward: bool
+    angles: list[int]
+    holdout: bool
 
 
-def _fields(**fields: Any) -> str:
-    """The fields that are given, as JSON; Rust has the defaults of the rest."""
-    return json.dumps(
-        {name: value for name, value in fields.items() if value is not None}, default=lambda own: own.tolist()
-    )
+def _keywords(options: dict[str, Any], settings: dict[str, Any], *, is_ensemble: bool = False) -> Keywords:
+    """`settings` may hold no options, since those that describe an input would have no effect."""
+    if others := [name for name in settings if name not in SETTINGS]:
+        close = get_close_matches(others[0], [*SETTINGS, *options], 1)
+        hint = f' Did you mean "{close[0]}"?' if close else ""
+        raise ValueError(f'no option or setting of this class is named "{others[0]}".{hint}')
+    return Keywords.of(options | settings, is_ensemble=is_ensemble)
 
 
 def _rows(name: str, values: Any, width: int) -> Array:
@@ -86,34 +90,36 @@ class Sweep(_Incremental[_core.Sweep]):
         poly: int | None = None,
         fourier: int | None = None,
         length_scale: float | None = None,
+        seed: int | Sequence[int] | None = None,
         backend: str = "auto",
         adapter: Adapter = None,
         **settings: Any,
     ) -> None:
-        expansion = _expansion(poly, fourier, length_scale, 0)
-        task = _fields(
-            features=features,
-            targets=targets,
-            loss=loss,
-            scale=scale,
-            intercept=intercept,
-            burn_in=burn_in,
-            expansion=expansion,
-        )
-        self.features, self.targets, self._placing = features, targets, (backend, _words.adapters(adapter))
-        self._learners = _core.Sweep(
-            classes, task, _words.listed(learner), _words.axes(settings), *self._placing
-        )
+        options = {
+            "learner": learner,
+            "loss": loss,
+            "scale": scale,
+            "intercept": intercept,
+            "burn_in": burn_in,
+            "poly": poly,
+            "fourier": fourier,
+            "length_scale": length_scale,
+            "seed": seed,
+        }
+        self.features = features
+        self.targets = targets
+        self._placing = (backend, adapters(adapter))
+        self._learners = _core.Sweep(features, targets, classes, _keywords(options, settings), *self._placing)
 
     @property
     def rows(self) -> int:
         """The rows that it has been given."""
-        return self._learners.status()[1]
+        return self._learners.rows()
 
     @property
     def backend(self) -> str:
         """What it runs on."""
-        return self._learners.status()[0]
+        return self._learners.backend()
 
     def learn(self, x: Any, y: Any, weights: Any = None) -> None:
         """Takes one row or many. NaN is a missing feature, or a row without a target."""
@@ -127,7 +133,8 @@ class Sweep(_Incremental[_core.Sweep]):
         rows = x.shape[:-1] if x.ndim > 1 or self.features > 1 else x.shape
         outputs = len(found[0]) // max(x.size // self.features, 1)
         return [
-            None if own is None else own.reshape(rows + ((outputs,) if outputs > 1 else ())) for own in found
+            None if part is None else part.reshape(rows + ((outputs,) if outputs > 1 else ()))
+            for part in found
         ]
 
     def predict(self, x: Any, learner: int | None = None) -> Array:
@@ -173,7 +180,7 @@ class Ensemble(_Incremental[_core.Ensemble]):
         early_stop: int | None = None,
         elites: int | None = None,
         bootstrap: bool = True,
-        seed: int = 0,
+        seed: int | Sequence[int] | None = None,
         poly: int | None = None,
         fourier: int | None = None,
         length_scale: float | None = None,
@@ -181,41 +188,44 @@ class Ensemble(_Incremental[_core.Ensemble]):
         adapter: Adapter = None,
         **settings: Any,
     ) -> None:
-        dynamics = _fields(
-            states=states,
-            actions=actions,
-            heads=heads,
-            reward=reward,
-            angles=list(angles),
-            burn_in=burn_in,
-            holdout=holdout,
-            patience=early_stop,
-            elites=elites,
-            bootstrap=bootstrap,
-            seed=seed,
-            expansion=_expansion(poly, fourier, length_scale, seed),
-        )
-        self.states, self.actions, self._placing = states, actions, (backend, _words.adapters(adapter))
+        options = {
+            "learner": learner,
+            "heads": heads,
+            "burn_in": burn_in,
+            "early_stop": early_stop,
+            "elites": elites,
+            "bootstrap": bootstrap,
+            "seed": seed,
+            "poly": poly,
+            "fourier": fourier,
+            "length_scale": length_scale,
+        }
+        self.states = states
+        self.actions = actions
+        self._placing = (backend, adapters(adapter))
+        system = System(states, actions, reward, list(angles), holdout)
         self._learners = _core.Ensemble(
-            dynamics, _words.listed(learner), _words.axes(settings), *self._placing
+            system, _keywords(options, settings, is_ensemble=True), *self._placing
         )
 
     @property
     def transitions(self) -> int:
         """The transitions that it has been given."""
-        return self._learners.status()[1]
+        return self._learners.transitions()
 
     def learn(self, states: Any, actions: Any, next_states: Any, rewards: Any = ()) -> None:
         """Takes one transition or many."""
         self._results = None
-        after = _rows("next_states", next_states, self.states).reshape(-1, self.states)
-        before = [_rows("states", states, self.states), _rows("actions", actions, self.actions)]
-        self._learners.learn([*(own.reshape(1, -1) for own in before), after, floats(rewards).reshape(1, -1)])
+        states = _rows("states", states, self.states)
+        actions = _rows("actions", actions, self.actions)
+        self._learners.learn(
+            [states, actions, _rows("next_states", next_states, self.states), floats(rewards)]
+        )
 
     def _chosen(self, learner: int | None) -> int:
         if learner is not None:
             return learner
-        return 0 if self._learners.status()[2] == 1 else int(self.results().best["learner"])
+        return 0 if self._learners.learners() == 1 else int(self.results().best["learner"])
 
     def _forecast(
         self,
@@ -229,7 +239,7 @@ class Ensemble(_Incremental[_core.Ensemble]):
         after, rewards, spread, noise = self._learners.rollout(
             self._chosen(learner), states, actions, horizon, how
         )
-        after, spread, noise = (own.reshape(*shape, self.states) for own in (after, spread, noise))
+        after, spread, noise = (part.reshape(*shape, self.states) for part in (after, spread, noise))
         return Forecast(after, rewards.reshape(shape) if rewards.size else None, spread, noise)
 
     def predict(self, states: Any, actions: Any, learner: int | None = None) -> Forecast:

@@ -2,31 +2,30 @@
 
 import html
 import json
-import os
-import tempfile
+import warnings
 from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
 from numpy.typing import NDArray
 
-from . import _cluster, _core, _tables, _words
+from . import _core, _tables
+from ._cluster import run_on_cluster
+from ._options import Adapter, Execution, Keywords, Path, adapters
 from ._results import Results
-from ._words import Adapter
 
-Path = str | os.PathLike[str]
+Rows = range | slice | tuple[int, int] | None
 
 
 class Run(Results):
-    """A finished sweep or ensemble run. In a notebook it shows its report."""
+    """A sweep or an ensemble run. In a notebook it shows its report."""
 
-    def __init__(self, run: _core.Run, folder: Path | None = None) -> None:
+    def __init__(self, run: _core.Run) -> None:
         super().__init__(run.results())
-        self._run, self._folder = run, folder
+        self._run = run
 
     def __repr__(self) -> str:
-        lines = [f"{own['topic']}: {own['text']}" for own in self.record["findings"]]
-        return "\n".join([super().__repr__(), *lines, *(f"note: {note}" for note in self.record["notes"])])
+        return "\n".join([super().__repr__(), *self._run.remarks()])
 
     def _repr_html_(self) -> str:
         page = html.escape(self.report())
@@ -43,7 +42,7 @@ class Run(Results):
 
     def save(self, folder: Path, *, overwrite: bool = False) -> None:
         """Writes a run folder, which the command can resume, report on and predict from."""
-        (self._run if self._folder is None else _core.Run.open(self._folder)).save(folder, overwrite)
+        self._run.save(folder, overwrite)
 
     def predict(
         self,
@@ -53,35 +52,43 @@ class Run(Results):
         level: float = 0.95,
         free_run: bool = False,
         warm_up: int = 0,
+        rows: Rows = None,
+        delimiter: str | None = None,
+        decimal: str | None = None,
+        skip_lines: int | None = None,
+        header: bool | None = None,
+        missing: Any = None,
+        encoding: str | None = None,
+        keep_order: bool = False,
     ) -> dict[str, NDArray[Any]]:
         """The columns that `manyfit predict` prints, by the winner or the learner of this number."""
+        layout = {"delimiter": delimiter, "decimal": decimal, "skip_lines": skip_lines, "header": header}
+        reading = {"rows": rows, "missing": missing, "encoding": encoding, "keep_order": keep_order}
         table, _ = _tables.table(data)
-        return _tables.columns(self._run.predict(table, learner, level, warm_up if free_run else None))
+        self._warn()
+        free_run_from = warm_up if free_run else None
+        return _tables.columns(
+            self._run.predict(table, learner, level, free_run_from, Keywords.of(layout | reading))
+        )
 
     def coefficients(self, learner: int | None = None) -> dict[str, NDArray[Any]]:
         """A linear learner's coefficients in the input's own units."""
+        self._warn()
         return _tables.columns(self._run.coefficients(learner))
+
+    def _warn(self) -> None:
+        for warning in self._run.warnings():
+            warnings.warn(warning, stacklevel=3)
 
 
 def _start(
-    words: list[str],
-    data: _tables.Data,
-    out: Path | None,
-    overwrite: bool,
-    adapter: Adapter,
-    second_pass: bool,
-    client: Any,
-    shards: int | None,
+    keywords: Keywords, data: _tables.Data, execution: Execution, client: Any, shards: int | None
 ) -> Run:
-    if client is None:
-        if shards is not None:
-            raise ValueError("shards needs a Dask client; to run one shard here, give shard='0/4'")
-        return Run(_core.Run.start(words, data, out, overwrite, _words.adapters(adapter), second_pass), out)
-    if out is not None and not overwrite and os.path.exists(os.path.join(out, "checkpoint.bin")):
-        raise ValueError(f"{out} already holds a run; choose another, or add overwrite=True")
-    with tempfile.TemporaryDirectory() as scratch:
-        folders = _cluster.run_shards(client, shards, words, data, _words.adapters(adapter), scratch)
-        return merge(folders, out=out, overwrite=overwrite)
+    if client is not None:
+        return Run(run_on_cluster(client, shards, keywords, data, execution))
+    if shards is not None:
+        raise ValueError("shards= needs a Dask client=; to run one shard here, give shard='0/4'")
+    return Run(_core.Run.start(keywords, data, execution))
 
 
 def sweep(
@@ -92,20 +99,23 @@ def sweep(
     overwrite: bool = False,
     adapter: Adapter = None,
     second_pass: bool = True,
+    save_every: float = Execution.save_every,
     client: Any = None,
     shards: int | None = None,
     **options: Any,
 ) -> Run:
     """Streams rows through a grid of learners.
 
-    `x` is an array, a pandas or Polars frame, a mapping of columns, or a path. `y` is the target, or
+    `x` is an array, a pandas or Polars frame, a mapping of columns, or paths. `y` is the target, or
     its column's name. `options` are the settings of `manyfit learners`, each a value or several, and the
     flags of `manyfit sweep` with `_` for `-`. With a Dask `client`, the grid runs in `shards` on its workers.
     """
-    named = isinstance(y, str)
-    data, targets = _tables.table(x, None if named else y)
-    words = _words.words("sweep", {"target": y if named else targets, **options})
-    return _start(words, data, out, overwrite, adapter, second_pass, client, shards)
+    is_named = isinstance(y, str)
+    data, targets = _tables.table(x, None if is_named else y)
+    second_pass &= not options.pop("no_second_pass", False)
+    keywords = Keywords.of({"target": y if is_named else targets, **options})
+    execution = Execution(out, overwrite, adapters(adapter), second_pass, save_every)
+    return _start(keywords, data, execution, client, shards)
 
 
 def ensemble(
@@ -114,6 +124,7 @@ def ensemble(
     out: Path | None = None,
     overwrite: bool = False,
     adapter: Adapter = None,
+    save_every: float = Execution.save_every,
     client: Any = None,
     shards: int | None = None,
     **options: Any,
@@ -123,12 +134,15 @@ def ensemble(
     `data` is a path, a mapping with D4RL's keys, or a frame with `state=` and `action=`.
     """
     table, _ = _tables.table(data)
-    return _start(_words.words("ensemble", options), table, out, overwrite, adapter, False, client, shards)
+    execution = Execution(out, overwrite, adapters(adapter), save_every=save_every)
+    return _start(Keywords.of(options, is_ensemble=True), table, execution, client, shards)
 
 
 def load(folder: Path) -> Run:
-    """The run in a run folder."""
-    return Run(_core.Run.open(folder))
+    """The run in a run folder. It warns if the run is unfinished."""
+    run = Run(_core.Run.open(folder))
+    run._warn()
+    return run
 
 
 def resume(
@@ -136,16 +150,16 @@ def resume(
     x: Any = None,
     y: Any = None,
     *,
-    rows: range | slice | tuple[int, int] | None = None,
+    rows: Rows = None,
     backend: str | None = None,
     adapter: Adapter = None,
 ) -> Run:
     """Continues the run in a folder, in place, on the rest of its file or on new data."""
-    data = None if x is None else _tables.table(x, y)[0]
-    chosen = None if rows is None else _words.row_range(rows)
-    return Run(_core.Run.resume(folder, data, chosen, backend, _words.adapters(adapter)), folder)
+    data = None if x is None else _tables.table(x, None if isinstance(y, str) else y)[0]
+    keywords = Keywords.of({"rows": rows, "backend": backend})
+    return Run(_core.Run.resume(folder, data, keywords, Execution(adapter=adapters(adapter))))
 
 
 def merge(shards: Sequence[Path], *, out: Path | None = None, overwrite: bool = False) -> Run:
     """The run that the shards in these folders make."""
-    return Run(_core.Run.merge(list(shards), out, overwrite), out)
+    return Run(_core.Run.merge(list(shards), None, Execution(out, overwrite)))

@@ -69,8 +69,13 @@ def _encode(column: NDArray[Any], untyped: bool) -> tuple[Array, list[str]]:
     if kind == "M":
         texts = np.where(masked | np.isnat(column), "", np.datetime_as_string(column))
         return _labelled(texts.tolist(), untyped=False)
-    cells = [None if hidden or _is_null(cell) else cell for cell, hidden in zip(column.tolist(), masked, strict=True)]
-    are_numbers = {issubclass(cell_type, Real | Decimal | np.bool_) for cell_type in set(map(type, cells)) - {type(None)}}
+    cells = [
+        None if hidden or _is_null(cell) else cell
+        for cell, hidden in zip(column.tolist(), masked, strict=True)
+    ]
+    are_numbers = {
+        issubclass(cell_type, Real | Decimal | np.bool_) for cell_type in set(map(type, cells)) - {type(None)}
+    }
     if False not in are_numbers:
         return np.array([np.nan if cell is None else float(cell) for cell in cells], np.float64), []
     return _labelled(["" if cell is None else _text(cell) for cell in cells], untyped or True in are_numbers)
@@ -121,7 +126,11 @@ def _pad_trajectory(blocks: list[_Block]) -> list[_Block]:
     rows = max((len(block.values) for block in blocks), default=0)
 
     def has(keys: set[str], length: int) -> bool:
-        return any(len(block.values) == length and block.names[0].split(".")[0] in keys for block in blocks if block.names)
+        return any(
+            len(block.values) == length and block.names[0].split(".")[0] in keys
+            for block in blocks
+            if block.names
+        )
 
     def padded(block: _Block) -> _Block:
         return replace(block, values=np.pad(block.values, ((0, 1), (0, 0)), constant_values=np.nan))

@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Mapping, Sequence
+from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
@@ -38,11 +39,17 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
         tags.input_tags.allow_nan = True
         return tags
 
+    def _seed(self) -> int:
+        if isinstance(self.random_state, Integral):
+            return int(self.random_state)
+        return int(check_random_state(self.random_state).randint(2**31))
+
     def _learn(self, x: Array, y: NDArray[Any], first: bool, whole: bool, **task: Any) -> Self:
         if first:
             burn_in = min(100, len(x) // 5) if self.burn_in is None else self.burn_in
             shared: dict[str, Any] = {"learner": self.learner, "scale": self.scale, "backend": self.backend}
-            self.sweep_ = Sweep(x.shape[1], burn_in=burn_in, **shared, **task, **(self.settings or {}))
+            settings = {"seed": self._seed(), **(self.settings or {})}
+            self.sweep_ = Sweep(x.shape[1], burn_in=burn_in, **shared, **task, **settings)
         order = (
             check_random_state(self.random_state).permutation(len(x))
             if whole and self.shuffle

@@ -3,7 +3,8 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use manyfit::{Frame, Input};
+use manyfit::Input;
+use manyfit::data::Frame;
 use numpy::PyReadonlyArray2;
 use pyo3::prelude::*;
 

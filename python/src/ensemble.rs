@@ -1,89 +1,88 @@
 //! The incremental ensemble.
 
-use std::sync::Mutex;
-
-use manyfit::{Dynamics, Forecast, Grid, Snapshot, Transitions};
-use numpy::{IntoPyArray, PyArray1, PyReadonlyArray2, PyReadonlyArrayDyn};
+use manyfit::outcome::Forecast;
+use manyfit::{Dynamics, Snapshot, Transitions};
+use numpy::{IntoPyArray, PyArray1, PyReadonlyArrayDyn};
 use pyo3::prelude::*;
 
 use crate::results::Results;
-use crate::{changed, detached, named, placement, raise, words};
+use crate::spec::Keywords;
+use crate::{Shared, interruptible, placement, variant};
 
-/// Transitions that are learned between two looks for Ctrl-C.
-const TOGETHER: usize = 512;
+/// Python's `System`: the part of the dynamics that a run would find in its input.
+#[derive(FromPyObject)]
+struct System {
+    states: usize,
+    actions: usize,
+    reward: bool,
+    angles: Vec<usize>,
+    holdout: bool,
+}
 
 #[pyclass(frozen)]
-pub struct Ensemble(Mutex<manyfit::Ensemble>);
+pub struct Ensemble(Shared<manyfit::Ensemble>);
 
 #[pymethods]
 impl Ensemble {
     #[new]
     fn new(
         py: Python,
-        dynamics: &str,
-        learners: Vec<String>,
-        axes: Vec<String>,
+        system: System,
+        keywords: Keywords,
         backend: &str,
         adapter: Option<&str>,
     ) -> PyResult<Self> {
-        let (dynamics, placement) =
-            (changed(Dynamics::new(0, 0), dynamics)?, placement(backend, adapter)?);
-        let start = || {
-            let grid = Grid::parse(&dynamics.task()?, &words(&learners), &words(&axes))?;
+        let System { states, actions, reward, angles, holdout } = system;
+        let spec = keywords.spec()?;
+        let placement = placement(backend, adapter)?;
+        let ensemble = interruptible(py, |_| {
+            let dynamics = spec.dynamics(Dynamics {
+                reward,
+                angles,
+                holdout,
+                ..Dynamics::new(states, actions)
+            })?;
+            let grid = spec.grid(&dynamics.task()?)?;
             manyfit::Ensemble::new(dynamics, grid, placement)
-        };
-        Ok(Self(Mutex::new(py.detach(start).map_err(raise)?)))
+        });
+        Ok(Self(Shared::new(ensemble?)))
     }
 
     #[staticmethod]
     fn load(py: Python, snapshot: &[u8], backend: &str, adapter: Option<&str>) -> PyResult<Self> {
         let placement = placement(backend, adapter)?;
         let load = || manyfit::Ensemble::load(&Snapshot::from_bytes(snapshot.into())?, &placement);
-        Ok(Self(Mutex::new(py.detach(load).map_err(raise)?)))
+        Ok(Self(Shared::new(interruptible(py, |_| load())?)))
     }
 
     fn snapshot(&self, py: Python) -> PyResult<Vec<u8>> {
-        detached(py, &self.0, |ensemble| Ok(ensemble.snapshot()?.as_bytes().into()))
+        self.0.with(py, |ensemble| Ok(ensemble.snapshot()?.as_bytes().into()))
     }
 
-    /// Its back end, the transitions that it has been given, and its learners.
-    fn status(&self, py: Python) -> PyResult<(&'static str, u64, usize)> {
-        detached(py, &self.0, |own| {
-            Ok((own.device().backend.name(), own.transitions(), own.grid().learners()))
-        })
+    fn transitions(&self, py: Python) -> PyResult<u64> {
+        self.0.with(py, |ensemble| Ok(ensemble.transitions()))
     }
 
-    /// States, actions, next states and rewards, with a row for each transition.
-    fn learn(&self, py: Python, arrays: [PyReadonlyArray2<f64>; 4]) -> PyResult<()> {
+    fn learners(&self, py: Python) -> PyResult<usize> {
+        self.0.with(py, |ensemble| Ok(ensemble.grid().learners()))
+    }
+
+    /// States, actions, next states and rewards.
+    fn learn(&self, py: Python, arrays: [PyReadonlyArrayDyn<f64>; 4]) -> PyResult<()> {
         let [states, actions, next_states, rewards] =
             arrays.each_ref().map(|array| array.as_slice());
-        let all = Transitions {
+        let transitions = Transitions {
             states: states?,
             actions: actions?,
             next_states: next_states?,
             rewards: rewards?,
         };
-        detached(py, &self.0, |ensemble| ensemble.check(all))?;
-        let count = arrays[2].as_array().nrows();
-        for first in (0..count).step_by(TOGETHER) {
-            let [states, actions, next_states, rewards] =
-                [all.states, all.actions, all.next_states, all.rewards].map(|all| {
-                    &all[first * all.len() / count..count.min(first + TOGETHER) * all.len() / count]
-                });
-            detached(py, &self.0, |ensemble| {
-                ensemble.learn(Transitions { states, actions, next_states, rewards })
-            })?;
-            while {
-                py.check_signals()?;
-                detached(py, &self.0, manyfit::Ensemble::train_epoch)?
-            } {}
-        }
-        Ok(())
+        self.0.with_signals(py, |ensemble, go_on| ensemble.learn_while(transitions, go_on))
     }
 
     fn results(&self, py: Python, finish: bool) -> PyResult<Results> {
-        detached(py, &self.0, |own| {
-            Ok(Results::judged(if finish { own.finish()? } else { own.results()? }))
+        self.0.with(py, |ensemble| {
+            if finish { ensemble.finish() } else { ensemble.results() }.map(Results::judged)
         })
     }
 
@@ -96,16 +95,17 @@ impl Ensemble {
         horizon: usize,
         propagation: &str,
     ) -> PyResult<[Bound<'py, PyArray1<f64>>; 4]> {
-        let (starts, actions, propagation) =
-            (starts.as_slice()?, actions.as_slice()?, named(propagation)?);
-        let Forecast { next_states, rewards, disagreement, noise } =
-            detached(py, &self.0, |ensemble| {
+        let starts = starts.as_slice()?;
+        let actions = actions.as_slice()?;
+        let propagation = variant("propagation", propagation)?;
+        let Forecast { next_states, rewards, disagreement, noise, .. } =
+            self.0.with(py, |ensemble| {
                 ensemble.rollout(learner, starts, actions, horizon, propagation)
             })?;
         Ok([next_states, rewards, disagreement, noise].map(|values| values.into_pyarray(py)))
     }
 
     fn safetensors(&self, py: Python, learner: usize) -> PyResult<Vec<u8>> {
-        detached(py, &self.0, |ensemble| ensemble.safetensors(learner))
+        self.0.with(py, |ensemble| ensemble.safetensors(learner))
     }
 }

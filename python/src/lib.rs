@@ -4,28 +4,43 @@ mod data;
 mod ensemble;
 mod results;
 mod run;
+mod spec;
 mod sweep;
 
 use std::ffi::OsString;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, PoisonError};
+use std::time::{Duration, Instant};
 
-use manyfit::{Backend, Error, FAMILIES, GpuOptions, Loss, Placement, Value};
-use numpy::PyReadonlyArray1;
+use manyfit::hardware::{GpuOptions, Placement};
+use manyfit::spelling::respell;
+use manyfit::{Backend, Error};
 use pyo3::exceptions::{PyKeyboardInterrupt, PyRuntimeError, PyValueError};
 use pyo3::prelude::*;
-use serde::Serialize;
-use serde::de::DeserializeOwned;
 
-/// Learners times values that are learned between two looks for Ctrl-C.
-const UNINTERRUPTED_WORK: usize = 1 << 28;
+/// Taking the GIL more often, to look for Ctrl-C, would slow a run beside busy Python threads.
+const BETWEEN_LOOKS: Duration = Duration::from_millis(50);
+
+/// `message` with its options spelt as keywords.
+fn for_python(message: &str) -> String {
+    respell(message, |name, value| match (name, value) {
+        ("resume", _) => "manyfit.resume".into(),
+        ("param", _) => "settings' keywords".into(),
+        (_, None) => format!("{name}="),
+        (_, Some("true")) => format!("{name}=True"),
+        (_, Some("false")) => format!("{name}=False"),
+        (_, Some(value)) if value.parse::<f64>().is_ok() => format!("{name}={value}"),
+        (_, Some(value)) => format!("{name}={value:?}"),
+    })
+}
 
 /// The ordinary Python exception for an error, with its message.
-fn raise(error: Error) -> PyErr {
-    let (message, mut cause) = (error.to_string(), error);
-    while let Error::Saved { cause: inner, .. } = cause {
-        cause = *inner;
+fn raise(mut error: Error) -> PyErr {
+    let mut message = for_python(&error.to_string());
+    if let Error::Saved { cause, folder, .. } = error {
+        message += &format!("; go on with manyfit.resume({folder:?})");
+        error = *cause;
     }
-    match cause {
+    match error {
         Error::Io { source, .. } | Error::Write(source) => {
             std::io::Error::new(source.kind(), message).into()
         }
@@ -35,32 +50,64 @@ fn raise(error: Error) -> PyErr {
     }
 }
 
-fn lock<T>(shared: &Mutex<T>) -> MutexGuard<'_, T> {
-    shared.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
-/// Works on something without the GIL. The lock is taken without it too, or two threads could
-/// each wait for what the other holds.
-fn detached<T: Send, R: Send>(
+/// Works without the GIL. `work` is given a function that returns false once a signal's handler
+/// has raised.
+fn interruptible<R: Send>(
     py: Python,
-    shared: &Mutex<T>,
-    work: impl FnOnce(&mut T) -> manyfit::Result<R> + Send,
+    work: impl FnOnce(&mut dyn FnMut() -> bool) -> manyfit::Result<R> + Send,
 ) -> PyResult<R> {
-    py.detach(|| work(&mut lock(shared))).map_err(raise)
-}
-
-/// `plain`, with the fields of the JSON object `changes` replaced.
-fn changed<T: Serialize + DeserializeOwned>(plain: T, changes: &str) -> PyResult<T> {
-    let merged = serde_json::from_str::<serde_json::Map<_, _>>(changes).and_then(|changes| {
-        let mut fields = serde_json::to_value(plain)?;
-        changes.into_iter().for_each(|(name, value)| fields[name] = value);
-        serde_json::from_value(fields)
+    let mut signal = Ok(());
+    let mut looked = Instant::now();
+    let outcome = py.detach(|| {
+        work(&mut || {
+            if signal.is_ok() && looked.elapsed() > BETWEEN_LOOKS {
+                signal = Python::attach(|py| py.check_signals());
+                looked = Instant::now();
+            }
+            signal.is_ok()
+        })
     });
-    merged.map_err(|error| PyValueError::new_err(error.to_string()))
+    signal.and(outcome.map_err(raise))
 }
 
-fn named<T: DeserializeOwned>(word: &str) -> PyResult<T> {
-    serde_json::from_value(word.into()).map_err(|error| PyValueError::new_err(error.to_string()))
+/// An object that Python's threads share.
+struct Shared<T>(Mutex<T>);
+
+impl<T: Send> Shared<T> {
+    fn new(value: T) -> Self {
+        Self(Mutex::new(value))
+    }
+
+    /// Works on it as `interruptible` does. The lock is taken without the GIL too, or two threads
+    /// could each wait for what the other holds.
+    fn with_signals<R: Send>(
+        &self,
+        py: Python,
+        work: impl FnOnce(&mut T, &mut dyn FnMut() -> bool) -> manyfit::Result<R> + Send,
+    ) -> PyResult<R> {
+        interruptible(py, |go_on| {
+            work(&mut self.0.lock().unwrap_or_else(PoisonError::into_inner), go_on)
+        })
+    }
+
+    fn with<R: Send>(
+        &self,
+        py: Python,
+        work: impl FnOnce(&mut T) -> manyfit::Result<R> + Send,
+    ) -> PyResult<R> {
+        self.with_signals(py, |value, _| work(value))
+    }
+}
+
+/// One of the variants of `T`, by its name. `option` is the keyword that it was given for.
+fn variant<T: std::str::FromStr + strum::VariantNames>(option: &str, name: &str) -> PyResult<T> {
+    let refusal = |_| {
+        PyValueError::new_err(format!(
+            "{option}= takes one of {}, not {name:?}",
+            T::VARIANTS.join(", ")
+        ))
+    };
+    name.parse().map_err(refusal)
 }
 
 fn gpu(adapter: Option<&str>) -> PyResult<GpuOptions> {
@@ -68,32 +115,7 @@ fn gpu(adapter: Option<&str>) -> PyResult<GpuOptions> {
 }
 
 fn placement(backend: &str, adapter: Option<&str>) -> PyResult<Placement> {
-    Ok(Placement { gpu: gpu(adapter)?, ..named::<Backend>(backend)?.into() })
-}
-
-fn words(owned: &[String]) -> Vec<&str> {
-    owned.iter().map(|word| &**word).collect()
-}
-
-/// Every name that `-p` takes.
-#[pyfunction]
-fn setting_names() -> Vec<&'static str> {
-    let settings = FAMILIES
-        .iter()
-        .flat_map(|family| Loss::ALL.into_iter().flat_map(|loss| family.settings(loss)));
-    settings.flat_map(|setting| setting.names()).collect()
-}
-
-/// Numbers as `-p` takes them. Python would take a second over a million.
-#[pyfunction]
-fn join(values: PyReadonlyArray1<f64>) -> String {
-    let mut text = String::new();
-    for &value in values.as_array() {
-        Value::Number(value).push_to(&mut text);
-        text.push(',');
-    }
-    text.pop();
-    text
+    Ok(Placement { gpu: gpu(adapter)?, ..variant::<Backend>("backend", backend)?.into() })
 }
 
 /// The `manyfit` command.
@@ -106,6 +128,7 @@ fn main(py: Python, words: Vec<OsString>) -> u8 {
 mod _core {
     #[pymodule_export]
     use super::{
-        ensemble::Ensemble, join, main, results::Results, run::Run, setting_names, sweep::Sweep,
+        ensemble::Ensemble, main, results::Results, run::Run, run::count_learners,
+        spec::setting_names, sweep::Sweep,
     };
 }

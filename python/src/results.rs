@@ -1,6 +1,8 @@
 //! Results as NumPy arrays.
 
-use manyfit::{Summary, Value, Verdict};
+use manyfit::outcome::Verdict;
+use manyfit::report::Summary;
+use manyfit::search::Value;
 use numpy::{IntoPyArray, PyArray1};
 use pyo3::exceptions::PyIndexError;
 use pyo3::prelude::*;
@@ -75,12 +77,12 @@ impl Results {
         if stop > self.learners() {
             return Err(PyIndexError::new_err(format!("there are {} learners", self.learners())));
         }
-        let (summary, count) =
-            (Summary::new(&self.results, &self.verdict), stop.saturating_sub(start));
+        let summary = Summary::new(&self.results, &self.verdict);
+        let count = stop.saturating_sub(start);
         let columns = py.detach(|| {
             let blank = |_| (vec![f64::NAN; count], Vec::new(), Vec::<Value>::new());
-            let (mut columns, mut cells) =
-                (summary.names().iter().map(blank).collect::<Vec<_>>(), Vec::new());
+            let mut columns: Vec<_> = summary.names().iter().map(blank).collect();
+            let mut cells = Vec::new();
             for row in 0..count {
                 summary.row(start + row, &mut cells);
                 for ((numbers, codes, words), cell) in columns.iter_mut().zip(&cells) {

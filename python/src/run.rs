@@ -1,169 +1,230 @@
-//! Whole runs, from the command's own words.
+//! Whole runs.
 
 use std::collections::HashMap;
 use std::path::PathBuf;
-use std::sync::Mutex;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use manyfit::report::Cell;
-use manyfit::{Options, Query, Resumption, RunFolder};
+use manyfit::runs::{Lines, Query, Resumption, RunFolder};
+use manyfit::{Options, Spec};
 use numpy::{IntoPyArray, PyArray1};
+use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
 use crate::data::Data;
 use crate::results::Results;
-use crate::{detached, gpu, named, raise};
-
-/// Taking the GIL more often would slow a run beside busy Python threads.
-const BETWEEN_LOOKS: Duration = Duration::from_millis(50);
+use crate::spec::Keywords;
+use crate::{Shared, for_python, gpu, interruptible, raise};
 
 /// A column's name, its numbers, and the texts that those index if it has any.
 type Column<'py> = (String, Bound<'py, PyArray1<f64>>, Vec<String>);
 
-/// Carries out a run without the GIL, and stops it if a signal's handler raises.
-fn watched(
-    py: Python,
-    mut folder: Option<RunFolder>,
-    adapter: Option<&str>,
+/// Python's `Execution`: how a run is carried out.
+#[derive(FromPyObject)]
+struct Execution {
+    out: Option<PathBuf>,
+    overwrite: bool,
+    adapter: Option<String>,
     second_pass: bool,
-    carry_out: impl FnOnce(Options) -> manyfit::Result<manyfit::Run> + Send,
-) -> PyResult<Run> {
-    let (gpu, mut signal, mut looked) = (gpu(adapter)?, Ok(()), Instant::now());
-    let run = py.detach(|| {
-        let mut watch = |_| {
-            if looked.elapsed() > BETWEEN_LOOKS {
-                (signal, looked) = (Python::attach(|py| py.check_signals()), Instant::now());
-            }
-            signal.is_ok()
-        };
-        carry_out(Options {
-            folder: folder.as_mut(),
-            watch: Some(&mut watch),
-            gpu,
-            second_pass,
-            savable: true,
-            ..Options::default()
-        })
-    });
-    signal?;
-    Ok(Run(Mutex::new(run.map_err(raise)?)))
+    save_every: f64,
 }
 
-fn create(out: Option<PathBuf>, overwrite: bool) -> PyResult<Option<RunFolder>> {
-    out.map(|path| RunFolder::create(&path, overwrite)).transpose().map_err(raise)
+impl Execution {
+    fn new_folder(&self) -> PyResult<Option<RunFolder>> {
+        self.out
+            .as_ref()
+            .map(|path| RunFolder::create(path, self.overwrite))
+            .transpose()
+            .map_err(raise)
+    }
+
+    /// Carries out a run without the GIL, and stops it if a signal's handler raises.
+    fn carry_out(
+        &self,
+        py: Python,
+        mut folder: Option<RunFolder>,
+        work: impl FnOnce(Options) -> manyfit::Result<manyfit::Run> + Send,
+    ) -> PyResult<Run> {
+        let gpu = gpu(self.adapter.as_deref())?;
+        let Ok(save_every) = Duration::try_from_secs_f64(self.save_every) else {
+            return Err(PyValueError::new_err(format!(
+                "save_every= takes seconds, not {}",
+                self.save_every
+            )));
+        };
+        let run = interruptible(py, |go_on| {
+            let watch = &mut |_| go_on();
+            work(Options {
+                folder: folder.as_mut(),
+                watch: Some(watch),
+                gpu,
+                save_every,
+                second_pass: self.second_pass,
+                savable: true,
+            })
+        });
+        Ok(Run(Shared::new(run?)))
+    }
+}
+
+/// One column of a table that is being filled line by line.
+#[derive(Default)]
+struct ColumnBuilder {
+    name: String,
+    numbers: Vec<f64>,
+    /// The number that stands for each text.
+    texts: HashMap<String, usize>,
+}
+
+impl ColumnBuilder {
+    fn push(&mut self, cell: Cell) {
+        let next = self.texts.len();
+        self.numbers.push(match cell {
+            Cell::Number(number) => number,
+            Cell::Text(text) => *self.texts.entry(text.into()).or_insert(next) as f64,
+        });
+    }
+
+    fn finish(self, py: Python) -> Column {
+        let mut texts: Vec<_> = self.texts.into_iter().collect();
+        texts.sort_by_key(|(_, number)| *number);
+        (
+            self.name,
+            self.numbers.into_pyarray(py),
+            texts.into_iter().map(|(text, _)| text).collect(),
+        )
+    }
+}
+
+/// How many learners a run would have over all its shards.
+#[pyfunction]
+pub fn count_learners(py: Python, keywords: Keywords, data: Data) -> PyResult<usize> {
+    let spec = Spec { input: data.input()?, ..keywords.spec()? };
+    interruptible(py, |_| manyfit::runs::count_learners(&spec))
 }
 
 #[pyclass(frozen)]
-pub struct Run(Mutex<manyfit::Run>);
+pub struct Run(Shared<manyfit::Run>);
 
 impl Run {
     fn table<'py>(
         &self,
         py: Python<'py>,
-        fill: impl FnOnce(&mut manyfit::Run, manyfit::Lines) -> manyfit::Result<()> + Send,
+        fill: impl FnOnce(&mut manyfit::Run, Lines) -> manyfit::Result<()> + Send,
     ) -> PyResult<Vec<Column<'py>>> {
-        let mut columns: Vec<(String, Vec<f64>, HashMap<String, usize>)> = Vec::new();
-        detached(py, &self.0, |run| {
+        let mut columns: Vec<ColumnBuilder> = Vec::new();
+        self.0.with_signals(py, |run, go_on| {
+            let mut lines = 0_u64;
             fill(run, &mut |cells| {
-                for (index, cell) in cells.iter().enumerate() {
-                    match (columns.get_mut(index), *cell) {
-                        (None, Cell::Text(name)) => {
-                            columns.push((name.into(), Vec::new(), HashMap::new()))
-                        }
-                        (Some((_, numbers, texts)), Cell::Text(text)) => {
-                            let next = texts.len();
-                            numbers.push(*texts.entry(text.into()).or_insert(next) as f64);
-                        }
-                        (column, Cell::Number(number)) => {
-                            column.into_iter().for_each(|own| own.1.push(number))
-                        }
-                    }
+                if lines == 0 {
+                    let names = cells.iter().filter_map(|cell| {
+                        if let Cell::Text(name) = cell { Some(name.to_string()) } else { None }
+                    });
+                    columns.extend(
+                        names.map(|name| ColumnBuilder { name, ..ColumnBuilder::default() }),
+                    );
+                } else {
+                    columns.iter_mut().zip(cells).for_each(|(column, &cell)| column.push(cell));
                 }
-                Ok(())
+                lines += 1;
+                if !lines.is_multiple_of(1024) || go_on() {
+                    Ok(())
+                } else {
+                    Err(manyfit::Error::Interrupted)
+                }
             })
         })?;
-        let columns = columns.into_iter().map(|(name, numbers, texts)| {
-            let mut texts: Vec<_> = texts.into_iter().collect();
-            texts.sort_by_key(|text| text.1);
-            (name, numbers.into_pyarray(py), texts.into_iter().map(|text| text.0).collect())
-        });
-        Ok(columns.collect())
+        Ok(columns.into_iter().map(|column| column.finish(py)).collect())
     }
 }
 
 #[pymethods]
 impl Run {
     #[staticmethod]
-    fn start(
-        py: Python,
-        words: Vec<String>,
-        data: Data,
-        out: Option<PathBuf>,
-        overwrite: bool,
-        adapter: Option<&str>,
-        second_pass: bool,
-    ) -> PyResult<Self> {
-        let spec = manyfit::Spec {
-            input: data.input()?,
-            ..manyfit::cli::parse_spec(&words).map_err(raise)?
-        };
-        watched(py, create(out, overwrite)?, adapter, second_pass, |options| {
-            manyfit::run(&spec, options)
-        })
+    fn start(py: Python, keywords: Keywords, data: Data, execution: Execution) -> PyResult<Self> {
+        let spec = Spec { input: data.input()?, ..keywords.spec()? };
+        execution.carry_out(py, execution.new_folder()?, |options| manyfit::run(&spec, options))
     }
 
+    /// `keywords` may hold the rows and the back end.
     #[staticmethod]
     fn resume(
         py: Python,
         folder: PathBuf,
         data: Option<Data>,
-        rows: Option<(u64, u64)>,
-        backend: Option<&str>,
-        adapter: Option<&str>,
+        keywords: Keywords,
+        execution: Execution,
     ) -> PyResult<Self> {
-        let resumption = Resumption {
-            input: data.map(Data::input).transpose()?,
-            rows: rows.map(|(start, end)| start..end),
-            backend: backend.map(named).transpose()?,
-            expected: None,
-        };
+        let has_backend = keywords.has("backend");
+        let Spec { rows, backend, .. } = keywords.spec()?;
+        let input = data.map(Data::input).transpose()?;
+        let resumption =
+            Resumption { input, rows, backend: has_backend.then_some(backend), expected: None };
         let folder = RunFolder::reopen(&folder).map_err(raise)?;
-        watched(py, Some(folder), adapter, true, |options| manyfit::resume(&resumption, options))
+        execution.carry_out(py, Some(folder), |options| manyfit::runs::resume(&resumption, options))
     }
 
     #[staticmethod]
     fn merge(
         py: Python,
         shards: Vec<PathBuf>,
-        out: Option<PathBuf>,
-        overwrite: bool,
+        data: Option<Data>,
+        execution: Execution,
     ) -> PyResult<Self> {
-        watched(py, create(out, overwrite)?, None, true, |options| manyfit::merge(&shards, options))
+        let input = data.map(Data::input).transpose()?;
+        execution.carry_out(py, execution.new_folder()?, |options| {
+            manyfit::runs::merge(&shards, input, options)
+        })
     }
 
     #[staticmethod]
     fn open(py: Python, folder: PathBuf) -> PyResult<Self> {
-        Ok(Self(Mutex::new(py.detach(|| manyfit::Run::open_savable(&folder)).map_err(raise)?)))
+        Ok(Self(Shared::new(interruptible(py, |_| manyfit::Run::open_savable(&folder))?)))
+    }
+
+    /// Fails unless a new run could take this folder.
+    #[staticmethod]
+    fn check_folder(execution: Execution) -> PyResult<()> {
+        execution.new_folder().map(drop)
     }
 
     fn save(&self, py: Python, folder: PathBuf, overwrite: bool) -> PyResult<()> {
-        detached(py, &self.0, |run| run.save(&mut RunFolder::create(&folder, overwrite)?))
+        self.0.with(py, |run| run.save(&mut RunFolder::create(&folder, overwrite)?))
     }
 
     fn results(&self, py: Python) -> PyResult<Results> {
-        detached(py, &self.0, |run| Ok(Results::new(run.results.clone(), run.verdict.clone())))
+        self.0.with(py, |run| Ok(Results::new(run.results.clone(), run.verdict.clone())))
+    }
+
+    /// Its findings and notes, a line each.
+    fn remarks(&self, py: Python) -> PyResult<Vec<String>> {
+        self.0.with(py, |run| {
+            let findings = run
+                .findings(for_python)
+                .into_iter()
+                .map(|finding| format!("{}: {}", finding.topic, finding.text));
+            Ok(findings
+                .chain(run.notes.iter().map(|note| format!("note: {}", for_python(note))))
+                .collect())
+        })
+    }
+
+    fn warnings(&self, py: Python) -> PyResult<Vec<String>> {
+        self.0
+            .with(py, |run| Ok(run.warnings().iter().map(|warning| for_python(warning)).collect()))
     }
 
     fn record(&self, py: Python) -> PyResult<String> {
-        detached(py, &self.0, |run| Ok(run.record().to_string()))
+        self.0.with(py, |run| Ok(run.record().to_string()))
     }
 
     fn report(&self, py: Python) -> PyResult<String> {
         let mut page = Vec::new();
-        detached(py, &self.0, |run| manyfit::report::write_page(run, &mut page))?;
+        self.0.with(py, |run| run.write_page(&mut page))?;
         Ok(String::from_utf8(page)?)
     }
 
+    /// `keywords` may hold the rows and how to read them.
     fn predict<'py>(
         &self,
         py: Python<'py>,
@@ -171,8 +232,10 @@ impl Run {
         learner: Option<usize>,
         level: f64,
         free_run: Option<usize>,
+        keywords: Keywords,
     ) -> PyResult<Vec<Column<'py>>> {
-        let query = Query { learner, level, free_run, ..Query::new(data.input()?) };
+        let Spec { text, rows, .. } = keywords.spec()?;
+        let query = Query { input: data.input()?, text, rows, learner, level, free_run };
         self.table(py, |run, lines| run.predict(&query, lines).map(drop))
     }
 

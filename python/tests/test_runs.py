@@ -98,7 +98,7 @@ def test_mistakes_raise_ordinary_exceptions_with_the_rust_messages(rows):
     for options, message in [
         ({"learner": "sdg"}, "no learner is named"),
         ({"lr": -1}, "lr takes"),
-        ({"burnin": 5}, "burn-in"),
+        ({"burnin": 5}, "burn_in"),
     ]:
         with pytest.raises(ValueError, match=message):
             manyfit.sweep(x, y, **options)

@@ -6,14 +6,14 @@ use serde::Serialize;
 
 use crate::engine::{Backend, Device, Spent};
 use crate::error::{Result, fail};
-use crate::features::rows::Rows;
-use crate::features::scale::Scale;
+use crate::features::scaling::Scale;
 use crate::grid::Grid;
 use crate::learners::Family;
-use crate::pool::Placement;
+use crate::rows::Rows;
 use crate::source::{Stream, StreamKind};
 use crate::sweep::Sweep;
 use crate::task::Task;
+use crate::trainer::Placement;
 
 /// Rows on which a kernel is checked before it is timed.
 const CHECKED_ROWS: usize = 64;
@@ -113,15 +113,15 @@ impl Measurement {
                     (count as f64 * (seconds / took).min(8.0)) as usize
                 })
                 .next_multiple_of(32);
-            let (before, round) = (sweep.pool.engine.spent(), Instant::now());
+            let (before, round) = (sweep.0.spent(), Instant::now());
             (0..count)
                 .step_by(STREAM_ROWS)
                 .try_for_each(|done| sweep.learn(rows((count - done).min(STREAM_ROWS))))?;
             sweep.wait()?;
-            timed = Some((round.elapsed().as_secs_f64(), sweep.pool.engine.spent().since(before)));
+            timed = Some((round.elapsed().as_secs_f64(), sweep.0.spent().since(before)));
         }
         let (seconds, spent) = timed.unwrap_or_default();
-        let flops = match &sweep.pool.groups[0].kernel.network {
+        let flops = match &sweep.0.groups()[0].kernel.network {
             Some(shape) => {
                 8 * shape.layers.iter().map(|layer| layer.inputs * layer.units).sum::<usize>()
             }

@@ -11,8 +11,8 @@ use crate::engine::gpu::{GpuOptions, Hooks, adapters};
 use crate::engine::{Backend, Device};
 use crate::error::{Error, Result};
 use crate::learners::family;
-use crate::pool::{Placement, auto_choice};
-use crate::report::{grouped, page, render, rounded};
+use crate::output::terminal::{grouped, render, rounded};
+use crate::trainer::{Placement, auto_choice};
 
 /// The job on which devices are compared, start-up included.
 const JOB_ROWS: u64 = 1_000_000;
@@ -152,7 +152,7 @@ impl BenchPlan {
 impl Bench {
     fn label(&self, device: usize) -> String {
         match &self.devices[device] {
-            found if found.backend != Backend::Gpu => found.backend.name().into(),
+            found if found.backend != Backend::Gpu => found.backend.to_string(),
             found => format!("{}gpu {}", if found.software { "software " } else { "" }, device - 2),
         }
     }
@@ -219,7 +219,12 @@ impl Bench {
     }
 
     /// Writes a page with a chart for each kernel.
+    #[cfg(feature = "report")]
     pub fn write_chart(&self, out: &mut dyn Write) -> Result<()> {
-        page::write(out, &serde_json::json!(self), &[include_str!("../report/page/bench.js")])
+        crate::output::page::write(
+            out,
+            &serde_json::json!(self),
+            &[include_str!("../output/page/bench.js")],
+        )
     }
 }

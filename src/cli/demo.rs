@@ -2,21 +2,28 @@
 
 use std::io::Write;
 
-use crate::report::{leaderboard, render, rounded};
-use crate::{Input, Options, Pendulum, Result, Results, Run, Spec, Stream, StreamKind};
-
-use super::flags::Placing;
-use super::running::aloud;
+use super::train::with_progress;
+use crate::engine::Backend;
+use crate::engine::gpu::GpuOptions;
+use crate::error::Result;
+use crate::output::leaderboard::leaderboard;
+use crate::output::terminal::{render, rounded};
+use crate::run::Run;
+use crate::run::monitor::Options;
+use crate::scoring::results::Results;
+use crate::source::{Input, Pendulum, Stream, StreamKind};
+use crate::spec::Spec;
 
 const LEARNERS_EACH: usize = 1024;
 const BARS: usize = 11;
 const BAR_WIDTH: f64 = 40.0;
 
-pub fn sweep(placing: &Placing, out: &mut dyn Write) -> Result<()> {
+pub fn sweep(backend: Backend, gpu: GpuOptions, out: &mut dyn Write) -> Result<()> {
     let stream = Stream { rows: 50_000, ..Stream::new(StreamKind::Drift) };
     let run = run(
-        placing,
+        gpu,
         Spec {
+            backend,
             learners: vec!["sgd".into(), "rls".into()],
             axes: vec![
                 format!("lr=log:1e-3:0.15:{LEARNERS_EACH}"),
@@ -40,11 +47,12 @@ pub fn sweep(placing: &Placing, out: &mut dyn Write) -> Result<()> {
     Ok(write!(out, "{}", leaderboard(&run.results, 3))?)
 }
 
-pub fn ensemble(placing: &Placing, out: &mut dyn Write) -> Result<()> {
+pub fn ensemble(backend: Backend, gpu: GpuOptions, out: &mut dyn Write) -> Result<()> {
     let pendulum = Pendulum::default();
     let run = run(
-        placing,
+        gpu,
         Spec {
+            backend,
             learners: vec!["rls".into()],
             axes: vec!["window=log:10:1e5:9".into()],
             ..Spec::ensemble(Input::Pendulum(pendulum.clone()))
@@ -58,11 +66,8 @@ pub fn ensemble(placing: &Placing, out: &mut dyn Write) -> Result<()> {
     Ok(write!(out, "{}", leaderboard(&run.results, 9))?)
 }
 
-fn run(placing: &Placing, spec: Spec) -> Result<Run> {
-    let spec = Spec { backend: placing.backend.unwrap_or_default(), ..spec };
-    let options =
-        Options { gpu: placing.adapter.clone().unwrap_or_default(), ..Options::default() };
-    aloud(options, &|options| crate::run(&spec, options))
+fn run(gpu: GpuOptions, spec: Spec) -> Result<Run> {
+    with_progress(Options { gpu, ..Options::default() }, |options| crate::run::run(&spec, options))
 }
 
 /// One family's error against its setting, as bars, with the best marked.

@@ -2,16 +2,26 @@
 
 use std::io::Write;
 
-use crate::{BenchPlan, FAMILIES, Grid, Input, Loss, Pendulum, Result, Setting, Survey, Task};
-
-use super::arguments::{BenchFlags, KernelFlags};
-use crate::error::{AtPath, counted, fail};
-use crate::report::{Cell, Sheet, grouped, render, rounded};
+use super::commands::{BenchFlags, KernelFlags};
+use crate::bench::BenchPlan;
+use crate::engine::backend_choice::cpu_device;
+use crate::engine::gpu::adapters;
+use crate::error::{AtPath, Result, counted, fail};
+use crate::grid::{Grid, Search};
+use crate::learners::{FAMILIES, family};
+use crate::math::loss::Loss;
+use crate::output::csv::{Cell, CsvWriter};
+use crate::output::terminal::{grouped, render, rounded};
+use crate::run::column_stats::InputStats;
+use crate::settings::Setting;
+use crate::source::{Input, Pendulum};
+use crate::task::Task;
 
 pub fn devices(json: bool, out: &mut dyn Write) -> Result<()> {
-    let (cpu, adapters) = (crate::cpu_device().name, crate::adapters());
+    let cpu = cpu_device().name;
+    let adapters = adapters();
     if json {
-        let gpus = adapters.iter().map(|own| serde_json::json!({ "name": own.name(), "software": own.is_software(), "discrete": own.is_discrete() }));
+        let gpus = adapters.iter().map(|adapter| serde_json::json!({ "name": adapter.name(), "software": adapter.is_software(), "discrete": adapter.is_discrete() }));
         return Ok(writeln!(
             out,
             "{:#}",
@@ -41,14 +51,14 @@ pub fn devices(json: bool, out: &mut dyn Write) -> Result<()> {
     Ok(writeln!(out, "\n--backend auto picks {verdict}.")?)
 }
 
-pub fn columns(survey: &Survey, json: bool, out: &mut dyn Write) -> Result<()> {
+pub fn columns(stats: &InputStats, json: bool, out: &mut dyn Write) -> Result<()> {
     if json {
-        return Ok(writeln!(out, "{:#}", serde_json::json!(survey))?);
+        return Ok(writeln!(out, "{:#}", serde_json::json!(stats))?);
     }
-    survey.notes.iter().for_each(|note| super::tell(format_args!("note: {note}")));
-    let rows = survey.columns.iter().map(|own| {
-        let range = own.range.into_iter().flatten().map(|value| rounded(value, 5));
-        [format!("{:?}", own.name), own.kind.clone(), grouped(own.missing)]
+    stats.notes.iter().for_each(|note| super::tell(&format!("note: {note}")));
+    let rows = stats.columns.iter().map(|column| {
+        let range = column.range.into_iter().flatten().map(|value| rounded(value, 5));
+        [format!("{:?}", column.name), column.kind.clone(), grouped(column.missing)]
             .into_iter()
             .chain(range)
             .collect()
@@ -56,11 +66,11 @@ pub fn columns(survey: &Survey, json: bool, out: &mut dyn Write) -> Result<()> {
     let header =
         ["column", "holds", "missing", "least", "mean", "greatest"].map(String::from).to_vec();
     let table = render(&[header].into_iter().chain(rows).collect::<Vec<_>>(), 0);
-    Ok(writeln!(out, "{table}\n{}", counted(survey.rows, "row"))?)
+    Ok(writeln!(out, "{table}\n{}", counted(stats.rows, "row"))?)
 }
 
 pub fn learners(names: &[String], out: &mut dyn Write) -> Result<()> {
-    let named = names.iter().map(|name| crate::family(name)).collect::<Result<Vec<_>>>()?;
+    let named = names.iter().map(|name| family(name)).collect::<Result<Vec<_>>>()?;
     for family in FAMILIES.iter().filter(|family| named.is_empty() || named.contains(family)) {
         let losses: Vec<&str> = family.losses.iter().map(|loss| loss.name()).collect();
         writeln!(out, "{}: {}", family.name, family.about)?;
@@ -91,7 +101,7 @@ pub fn learners(names: &[String], out: &mut dyn Write) -> Result<()> {
 pub fn settings_help(examples: &str) -> String {
     let lines = FAMILIES.iter().map(|family| {
         let names: Vec<&str> =
-            family.own_settings.iter().copied().flatten().map(|own| own.name).collect();
+            family.own_settings.iter().copied().flatten().map(|setting| setting.name).collect();
         format!("  {:<10}{}\n", family.name, names.join(", "))
     });
     let shared = "Every learner also has label_delay and freeze_after, and all but rls, kalman and laplace have\n\
@@ -134,18 +144,19 @@ pub fn bench(flags: &BenchFlags, out: &mut dyn Write) -> Result<()> {
 }
 
 pub fn stream(input: &Input, truth: bool, out: &mut dyn Write) -> Result<()> {
-    let mut sheet = Sheet::new(out);
+    let mut csv = CsvWriter::new(out);
     match input {
         Input::Stream(stream) => {
-            let (width, shown) = (stream.features, if truth { stream.features } else { 0 });
+            let width = stream.features;
+            let shown = if truth { stream.features } else { 0 };
             let names: Vec<String> =
                 stream.names().chain((0..shown).map(|j| format!("w{j}"))).collect();
-            sheet.row(&names.iter().map(|name| Cell::Text(name)).collect::<Vec<_>>())?;
+            csv.row(&names.iter().map(|name| Cell::Text(name)).collect::<Vec<_>>())?;
             for block in stream.blocks(256) {
                 for ((x, y), weights) in
                     block.x.chunks(width).zip(&block.y).zip(block.weights.chunks(width))
                 {
-                    sheet.row(
+                    csv.row(
                         &x.iter()
                             .chain([y])
                             .chain(&weights[..shown])
@@ -156,19 +167,17 @@ pub fn stream(input: &Input, truth: bool, out: &mut dyn Write) -> Result<()> {
             }
         }
         Input::Pendulum(pendulum) if !truth => {
-            sheet.row(&Pendulum::COLUMNS.map(Cell::Text))?;
-            pendulum.generate().try_for_each(|row| sheet.row(&row.map(Cell::Number)))?;
+            csv.row(&Pendulum::COLUMNS.map(Cell::Text))?;
+            pendulum.generate().try_for_each(|row| csv.row(&row.map(Cell::Number)))?;
         }
         _ => fail!(Invalid, "the pendulum has no true weights"),
     }
-    sheet.finish()
+    csv.finish()
 }
 
 pub fn wgsl(flags: &KernelFlags, out: &mut dyn Write) -> Result<()> {
-    let [name] = &flags.model.learner[..] else {
-        fail!(Invalid, "give one --learner");
-    };
-    let family = crate::family(name)?;
+    let name = &flags.learner;
+    let family = family(name)?;
     let loss = flags.loss.unwrap_or(family.losses[0]);
     let shape = match loss {
         Loss::Logistic => Task::classification(flags.features, flags.outputs.unwrap_or(2)),
@@ -176,9 +185,9 @@ pub fn wgsl(flags: &KernelFlags, out: &mut dyn Write) -> Result<()> {
         _ => Task { targets: flags.outputs.unwrap_or(1), ..Task::regression(flags.features) },
     };
     let task = Task { loss, intercept: !flags.no_intercept, ..shape };
-    let axes = flags.model.axes.iter().map(|axis| axis.parse()).collect::<Result<_>>()?;
-    let grid = Grid::new(&task, &[name], &crate::Search::Product(axes))?;
-    match &crate::wgsl(&grid, flags.heads, flags.subgroup)?[..] {
+    let axes = flags.axes.iter().map(|axis| axis.parse()).collect::<Result<_>>()?;
+    let grid = Grid::new(&task, &[name], &Search::Product(axes))?;
+    match &crate::trainer::wgsl(&grid, flags.heads, flags.subgroup)?[..] {
         [(_, text)] => Ok(write!(out, "{text}")?),
         kernels => {
             let examples: Vec<String> =

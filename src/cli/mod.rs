@@ -1,19 +1,23 @@
 //! The `manyfit` command: arguments in, text out. It is the only user of clap and the only printer.
 
-mod arguments;
+mod commands;
 mod demo;
-mod flags;
 mod listings;
-mod running;
-mod stored;
+mod signals;
+mod spec_flags;
+mod stored_run;
+mod train;
 
 use std::ffi::OsString;
 use std::io::{BufWriter, ErrorKind, Write};
 
-use arguments::Command;
 use clap::{CommandFactory, Parser};
+use commands::Command;
 
-use crate::{Error, Result, Spec};
+use crate::error::{Error, Result};
+use crate::run::column_stats::column_stats;
+use crate::source::Input;
+use crate::spelling::{flag, for_command};
 
 /// The shell's code for a process that Ctrl-C stopped.
 const INTERRUPTED: u8 = 130;
@@ -33,45 +37,40 @@ pub fn main(words: Vec<OsString>) -> u8 {
         Ok(()) => 0,
         Err(Error::Write(error)) if error.kind() == ErrorKind::BrokenPipe => 0,
         Err(error) => {
-            tell(format_args!("error: {error}"));
+            let mut message = for_command(&format!("error: {error}"));
+            if let Error::Saved { folder, .. } = &error {
+                message += &format!(
+                    "; go on with {}",
+                    flag("resume", true, Some(&folder.to_string_lossy()))
+                );
+            }
+            write_to_terminal(&message);
             if error.is_interruption() { INTERRUPTED } else { 1 }
-        }
-    }
-}
-
-/// The specification that the words of `sweep …` or `ensemble …` stand for.
-pub fn parse_spec(words: &[String]) -> Result<Spec> {
-    let program = ["manyfit".to_string()];
-    match Command::try_parse_from(program.iter().chain(words)) {
-        Ok(Command::Sweep(flags)) => Ok(flags.spec()),
-        Ok(Command::Ensemble(flags)) => Ok(flags.spec()),
-        Ok(_) => Err(Error::Invalid("only sweep and ensemble have a specification".into())),
-        Err(error) => {
-            let message = error.to_string();
-            let cause =
-                message.split("\n\nUsage").next().and_then(|own| own.split("\n\nFor more").next());
-            Err(Error::Invalid(cause.unwrap_or_default().trim_start_matches("error: ").into()))
         }
     }
 }
 
 fn obey(command: Command, out: &mut dyn Write) -> Result<()> {
     match command {
-        Command::Sweep(flags) => running::run(&flags.spec(), &flags.shared, out),
-        Command::Ensemble(flags) => running::run(&flags.spec(), &flags.shared, out),
-        Command::Predict(flags) => stored::predict(&flags, out),
+        Command::Sweep { spec, run } => train::train(spec.spec, spec.given, &run, out),
+        Command::Ensemble { spec, run } => train::train(spec.spec, spec.given, &run, out),
+        Command::Predict(flags) => stored_run::predict(&flags, out),
         Command::Export { run, learner, safetensors } => {
-            stored::export(&run, learner, safetensors.as_deref(), out)
+            stored_run::export(&run, learner, safetensors.as_deref(), out)
         }
-        Command::Report { run, showing } => stored::report(&run, &showing, out),
+        Command::Report { run, showing } => stored_run::report(&run, &showing, out),
         Command::Merge { shards, out: folder, overwrite, showing } => {
-            stored::merge(&shards, &folder, overwrite, &showing, out)
+            stored_run::merge(&shards, &folder, overwrite, &showing, out)
         }
-        Command::Demo { ensemble: false, placing } => demo::sweep(&placing, out),
-        Command::Demo { ensemble: true, placing } => demo::ensemble(&placing, out),
-        Command::Columns { input, json, text } => {
-            listings::columns(&crate::survey(&input, &text.options())?, json, out)
+        Command::Demo { ensemble, backend, adapter } => {
+            let demo = if ensemble { demo::ensemble } else { demo::sweep };
+            demo(backend, adapter.adapter.unwrap_or_default(), out)
         }
+        Command::Columns { input, json, reading } => listings::columns(
+            &column_stats(&Input::from_arguments(&input)?, &reading.spec.text)?,
+            json,
+            out,
+        ),
         Command::Bench(flags) => listings::bench(&flags, out),
         Command::Devices { json } => listings::devices(json, out),
         Command::Learners { names } => listings::learners(&names, out),
@@ -86,18 +85,17 @@ fn obey(command: Command, out: &mut dyn Write) -> Result<()> {
     }
 }
 
-/// Writes a line to standard error. If that is closed, there is nobody to tell.
-fn tell(line: std::fmt::Arguments) {
-    let line = crate::spelling::respell(&line.to_string(), |name, value| {
-        let flag = name.replace('_', "-");
-        let command = Command::command();
-        let mut known = command.get_subcommands().flat_map(|command| command.get_arguments());
-        known.any(|argument| argument.get_long() == Some(&flag)).then(|| match value {
-            Some("false") => format!("--no-{flag}"),
-            None | Some("true") => format!("--{flag}"),
-            Some(value) if value.starts_with('-') => format!("--{flag}={value}"),
-            Some(value) => format!("--{flag} {value}"),
-        })
+/// Writes a message to standard error, with its options as flags.
+fn tell(message: &str) {
+    write_to_terminal(&for_command(message));
+}
+
+/// A name or a path may hold characters that a terminal would obey, so those are escaped.
+fn write_to_terminal(text: &str) {
+    let shown = text.chars().map(|letter| match letter.is_control() && letter != '\n' {
+        true => letter.escape_debug().to_string(),
+        false => letter.to_string(),
     });
-    let _ = writeln!(std::io::stderr(), "{line}");
+    // If standard error is closed, there is nobody to tell.
+    let _ = writeln!(std::io::stderr(), "{}", shown.collect::<String>());
 }

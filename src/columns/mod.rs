@@ -1,6 +1,7 @@
 //! Decides which of a table's columns a run uses, and reads ahead for what they hold.
 
 pub(crate) mod levels;
+pub(crate) mod matching;
 pub(crate) mod names;
 mod row_counters;
 pub(crate) mod selection;

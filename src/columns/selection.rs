@@ -106,11 +106,6 @@ impl SelectedColumns {
         Ok(selected)
     }
 
-    /// Rows at the start that lack a full history.
-    pub fn history(&self) -> usize {
-        self.features.iter().map(|&(_, lag)| lag).max().unwrap_or(0)
-    }
-
     fn check(&self, columns: &[Column]) -> Result<()> {
         let targets: HashSet<usize> = self.targets.iter().copied().collect();
         let unlagged = self.features.iter().filter(|&&(_, lag)| lag == 0).map(|(column, _)| column);

@@ -20,8 +20,21 @@ use crate::learners::state::Layout;
 use crate::tape::{Room, Tape};
 
 /// Where the learners run.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    Default,
+    PartialEq,
+    Serialize,
+    Deserialize,
+    strum::Display,
+    strum::EnumString,
+    strum::VariantNames,
+)]
 #[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+#[non_exhaustive]
 pub enum Backend {
     /// The faster of a hardware GPU and `Cpu` for the job; never a software adapter.
     #[default]
@@ -35,9 +48,6 @@ pub enum Backend {
 }
 
 impl Backend {
-    /// Every back end.
-    pub const ALL: [Self; 4] = [Self::Auto, Self::Gpu, Self::Cpu, Self::Reference];
-
     /// The size of the numbers that it holds.
     pub(crate) fn number_bytes(self) -> usize {
         if self == Self::Reference { size_of::<f64>() } else { size_of::<f32>() }
@@ -46,16 +56,6 @@ impl Backend {
     /// The back end on the host that has the same precision.
     pub(crate) fn on_host(self) -> Self {
         if self == Self::Reference { self } else { Self::Cpu }
-    }
-
-    /// Its name on the command line.
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Auto => "auto",
-            Self::Gpu => "gpu",
-            Self::Cpu => "cpu",
-            Self::Reference => "reference",
-        }
     }
 }
 

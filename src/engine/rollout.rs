@@ -1,11 +1,12 @@
 //! Predictions and rollouts of one ensemble on the CPU. Its twin is `shaders/drivers/rollout.wgsl`.
 
+use std::ops::Range;
 use std::sync::OnceLock;
 
 use rayon::prelude::*;
-use serde::{Deserialize, Serialize};
+use strum::{EnumString, IntoStaticStr, VariantNames};
 
-use crate::features::expand::Expander;
+use crate::features::expansion::Expander;
 use crate::features::state_encoding::StateEncoding;
 use crate::math::network::{Pass, Shape};
 use crate::math::random::draw;
@@ -15,8 +16,8 @@ use crate::math::real::Scalar;
 const SERIAL_WORK: usize = 1 << 19;
 
 /// Which heads carry a rollout from step to step.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
+#[derive(Clone, Copy, Debug, PartialEq, EnumString, IntoStaticStr, VariantNames)]
+#[strum(serialize_all = "lowercase")]
 pub enum Propagation {
     /// The mean of all heads.
     Mean,
@@ -29,15 +30,6 @@ pub enum Propagation {
 impl Propagation {
     /// Every way.
     pub const ALL: [Self; 3] = [Self::Mean, Self::Trajectory, Self::Step];
-
-    /// Its name in `rollouts.csv` and in Python.
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Mean => "mean",
-            Self::Trajectory => "trajectory",
-            Self::Step => "step",
-        }
-    }
 }
 
 /// One setting's heads. A linear head is a network without hidden layers.
@@ -49,6 +41,44 @@ pub struct HeadWeights {
     pub narrowed: OnceLock<Vec<f32>>,
     /// Each head's variance for each output, unless it predicts them.
     pub noise: Vec<f64>,
+}
+
+impl HeadWeights {
+    /// The weights in f32.
+    pub fn narrow(&self) -> &[f32] {
+        self.narrowed.get_or_init(|| self.weights.iter().map(|&weight| weight as f32).collect())
+    }
+
+    /// Replaces `summary` by three numbers for each output of each row of `x`: the mean over
+    /// `heads`, then the variance across them, then the mean noise that they predict.
+    pub fn predict<S: Scalar>(
+        &self,
+        weights: &[S],
+        heads: Range<usize>,
+        x: &[S],
+        pass: &mut Pass<S>,
+        summary: &mut Vec<f64>,
+    ) {
+        let outputs = self.shape.outputs;
+        summary.clear();
+        summary.resize(x.len() / self.shape.layers[0].inputs * 3 * outputs, 0.0);
+        for (seen, head) in (1..).zip(heads.clone()) {
+            pass.forward(&weights[head * self.shape.parameters..], x);
+            if self.shape.gaussian {
+                pass.finish_gaussian(false);
+            }
+            for (row, sums) in summary.chunks_mut(3 * outputs).enumerate() {
+                let (predictions, variances) = pass.outputs(row).split_at(outputs);
+                match self.shape.gaussian {
+                    true => add_head(sums, seen, predictions, variances),
+                    false => add_head(sums, seen, predictions, &self.noise[head * outputs..]),
+                }
+            }
+        }
+        for sums in summary.chunks_mut(3 * outputs) {
+            sums[outputs..].iter_mut().for_each(|sum| *sum /= heads.len() as f64);
+        }
+    }
 }
 
 /// Trajectories to follow.
@@ -71,19 +101,20 @@ impl RolloutBatch<'_> {
         self.starts.len() / self.encoding.held()
     }
 
-    /// Numbers for each trip: at each step the next state and reward, then their variance across
+    /// Numbers for each trajectory: at each step the next state and reward, then their variance across
     /// heads, then their predicted noise.
     pub fn path_len(&self) -> usize {
         self.horizon * 3 * self.encoding.outputs()
     }
 
     /// The head that takes a step, unless all do.
-    fn head(&self, trip: usize, step: usize) -> Option<usize> {
+    fn head(&self, trajectory: usize, step: usize) -> Option<usize> {
         match self.propagation {
             Propagation::Mean => None,
-            Propagation::Trajectory => Some(trip % self.head_weights.heads),
+            Propagation::Trajectory => Some(trajectory % self.head_weights.heads),
             Propagation::Step => Some(
-                draw(draw(self.seed, trip as u32), step as u32) as usize % self.head_weights.heads,
+                draw(draw(self.seed, trajectory as u32), step as u32) as usize
+                    % self.head_weights.heads,
             ),
         }
     }
@@ -107,73 +138,56 @@ pub fn roll_out<S: Scalar>(rollouts: &RolloutBatch, weights: &[S]) -> Vec<f64> {
     paths
 }
 
-/// Fills the paths of the trips from `first` on.
+/// Fills the paths of the trajectories from `first` on.
 fn follow<S: Scalar>(rollouts: &RolloutBatch, weights: &[S], first: usize, paths: &mut [f64]) {
     let RolloutBatch { head_weights, encoding, horizon, .. } = *rollouts;
-    let (held, outputs, features) =
-        (encoding.held(), encoding.outputs(), head_weights.shape.layers[0].inputs);
-    let (count, width) = (paths.len() / rollouts.path_len(), held + encoding.actions);
+    let held = encoding.held();
+    let width = held + encoding.actions;
+    let step_len = 3 * encoding.outputs();
+    let count = paths.len() / rollouts.path_len();
     let mut slots = vec![0.0; count * width];
     for (slots, start) in slots.chunks_mut(width).zip(rollouts.starts[first * held..].chunks(held))
     {
         slots[..held].copy_from_slice(start);
     }
-    let (mut pass, mut inputs, mut x, mut own) =
-        (Pass::new(&head_weights.shape), vec![], vec![], vec![]);
+    let mut pass = Pass::new(&head_weights.shape);
+    let mut inputs = Vec::new();
+    let mut x = Vec::new();
+    let mut summary = Vec::new();
     for step in 0..horizon {
-        x.clear();
-        for (trip, slots) in (first..).zip(slots.chunks_mut(width)) {
-            let action = &rollouts.actions[(trip * horizon + step) * encoding.actions..];
-            slots[held..].copy_from_slice(&action[..encoding.actions]);
-            inputs.clear();
-            inputs.extend(encoding.encode(slots));
-            rollouts.expander.expand(&inputs, &mut x);
-            x.push(S::narrow(1.0));
-        }
-
-        let place = |row: usize| row * rollouts.path_len() + step * 3 * outputs;
         let mut rows: Vec<_> =
             (0..count).map(|row| (rollouts.head(first + row, step), row)).collect();
         rows.sort_unstable();
         for rows in rows.chunk_by(|a, b| a.0 == b.0) {
-            own.clear();
-            rows.iter()
-                .for_each(|(_, row)| own.extend_from_slice(&x[row * features..][..features]));
-            let heads = rows[0].0.map_or(0..head_weights.heads, |head| head..head + 1);
-            for (seen, head) in (1..).zip(heads) {
-                pass.forward(&weights[head * head_weights.shape.parameters..], &own);
-                if head_weights.shape.gaussian {
-                    pass.finish_gaussian(false);
-                }
-                for (at, &(_, row)) in rows.iter().enumerate() {
-                    let (predictions, variances) = pass.outputs(at).split_at(outputs);
-                    let tally = &mut paths[place(row)..][..3 * outputs];
-                    match head_weights.shape.gaussian {
-                        true => vote(tally, seen, predictions, variances),
-                        false => {
-                            vote(tally, seen, predictions, &head_weights.noise[head * outputs..])
-                        }
-                    }
-                }
+            x.clear();
+            for &(_, row) in rows {
+                let slots = &mut slots[row * width..][..width];
+                let action =
+                    &rollouts.actions[((first + row) * horizon + step) * encoding.actions..];
+                slots[held..].copy_from_slice(&action[..encoding.actions]);
+                inputs.clear();
+                inputs.extend(encoding.encode(slots));
+                rollouts.expander.expand(&inputs, &mut x);
+                x.push(S::narrow(1.0));
             }
-        }
-
-        for (row, slots) in slots.chunks_mut(width).enumerate() {
-            let (means, variances) = paths[place(row)..][..3 * outputs].split_at_mut(outputs);
-            encoding.advance(slots, means);
-            for (sum, standard) in
-                variances.iter_mut().zip(encoding.output_standards.iter().cycle())
-            {
-                *sum *= standard.spread.powi(2) / rollouts.heads_per_step() as f64;
+            let heads = rows[0].0.map_or(0..head_weights.heads, |head| head..head + 1);
+            head_weights.predict(weights, heads, &x, &mut pass, &mut summary);
+            for (&(_, row), summary) in rows.iter().zip(summary.chunks_mut(step_len)) {
+                let slots = &mut slots[row * width..][..width];
+                encoding.decode(slots, summary);
+                encoding.advance(slots, summary);
+                paths[row * rollouts.path_len() + step * step_len..][..step_len]
+                    .copy_from_slice(summary);
             }
         }
     }
 }
 
 /// Adds the `seen`th head to the means, the sums of squares about them, and the sums of noise.
-fn vote(tally: &mut [f64], seen: u32, predictions: &[impl Scalar], variances: &[impl Scalar]) {
-    let (means, rest) = tally.split_at_mut(predictions.len());
-    let ((squares, noise), share) = (rest.split_at_mut(means.len()), 1.0 / f64::from(seen));
+fn add_head(sums: &mut [f64], seen: u32, predictions: &[impl Scalar], variances: &[impl Scalar]) {
+    let (means, rest) = sums.split_at_mut(predictions.len());
+    let (squares, noise) = rest.split_at_mut(means.len());
+    let share = 1.0 / f64::from(seen);
     for ((mean, squares), &prediction) in means.iter_mut().zip(squares).zip(predictions) {
         let offset = prediction.into() - *mean;
         *mean += offset * share;

@@ -1,9 +1,9 @@
-//! From a table's columns to a learner's features, using past rows only.
+//! From a table's cells to a learner's features, using past rows only. `pipeline` joins the stages.
 
-pub(crate) mod assemble;
-pub(crate) mod expand;
-pub(crate) mod impute;
+pub(crate) mod assembly;
+pub(crate) mod expansion;
+pub(crate) mod imputation;
+pub(crate) mod pipeline;
 pub(crate) mod rows;
-pub(crate) mod scale;
+pub(crate) mod scaling;
 pub(crate) mod state_encoding;
-pub(crate) mod walker;

@@ -1,13 +1,18 @@
-//! How states and actions become a head's inputs, and its outputs become the next state.
+//! An ensemble's transition stage: from states and actions to a head's inputs, from next states to
+//! its targets, and from its outputs back to a state.
 //!
-//! A transition's slots are its state, its history, then its action. Its outputs are the changes
-//! of the state, then the reward.
+//! A transition's slots are its state, the state's history, then its action. Its outcome is the
+//! next state, then the reward. A head learns the change of the state, and the reward.
 
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
+use super::rows::{Row, RowChunk};
+use super::scaling::{Moments, Standardizer};
+use crate::format::persist;
 use crate::math::angle::wrap;
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+/// What an input makes of its slot.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Form {
     Plain,
@@ -15,66 +20,90 @@ pub enum Form {
     Cosine,
 }
 
-/// A mean and a deviation. The deviation is 0 while the value has never changed.
-#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
-pub struct Standard {
-    pub shift: f64,
-    pub spread: f64,
-}
-
-impl Standard {
-    pub fn factor(&self) -> f64 {
-        if self.spread > 0.0 { 1.0 / self.spread } else { 0.0 }
-    }
-
-    /// Standardises a value. The first one to differ gives a constant its spread.
-    pub fn take(&mut self, value: f64) -> f64 {
-        if self.spread == 0.0 {
-            self.spread = (value - self.shift).abs();
-        }
-        (value - self.shift) * self.factor()
-    }
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub struct StateEncoding {
-    /// For each dimension of the state.
+    /// Whether each dimension of the state is an angle.
     pub angles: Vec<bool>,
     /// For each slot of history, the slot whose value it takes at the next step.
     pub carried: Vec<usize>,
     pub actions: usize,
-    /// Each input's slot.
+    /// Each input's slot and form.
     pub inputs: Vec<(usize, Form)>,
-    pub input_standards: Vec<Standard>,
-    pub output_standards: Vec<Standard>,
+    pub input_scale: Standardizer,
+    pub output_scale: Standardizer,
+    /// For each output, the last row that found it without a spread.
+    pub constant_until: Vec<u64>,
 }
+persist!(StateEncoding => StateEncoding { ; input_scale, output_scale });
 
 impl StateEncoding {
     pub fn states(&self) -> usize {
         self.angles.len()
     }
 
-    /// Slots before the action.
+    /// The number of slots before the action.
     pub fn held(&self) -> usize {
         self.states() + self.carried.len()
     }
 
     pub fn outputs(&self) -> usize {
-        self.output_standards.len()
+        self.output_scale.shifts.len()
     }
 
-    /// The inputs before they are standardised.
-    pub fn raw_inputs(&self, slots: &[f64]) -> impl Iterator<Item = f64> {
-        self.inputs.iter().map(|&(slot, form)| match form {
-            Form::Plain => slots[slot],
-            Form::Sine => slots[slot].sin(),
-            Form::Cosine => slots[slot].cos(),
-        })
+    /// Sets the normalisers from the burn-in.
+    pub fn fit(&mut self, transitions: &RowChunk) {
+        let mut inputs = Moments::new(self.inputs.len());
+        let mut outputs = Moments::new(self.outputs());
+        for row in transitions.iter() {
+            inputs.add(&self.raw_inputs(row.x).collect::<Vec<_>>());
+            outputs.add(&self.raw_targets(row).collect::<Vec<_>>());
+        }
+        self.input_scale.fit(&inputs, true);
+        self.output_scale.fit(&outputs, true);
     }
 
+    /// Transitions as the heads learn them. `first` is the number of the first.
+    pub fn learn(&mut self, transitions: &RowChunk, first: u64) -> RowChunk<'static> {
+        let mut rows = RowChunk::empty(self.inputs.len(), self.outputs());
+        let mut raw = Vec::new();
+        for (row, number) in transitions.iter().zip(first..) {
+            raw.clear();
+            raw.extend(self.raw_inputs(row.x));
+            self.input_scale.adopt_first_changes(&raw);
+            rows.x.to_mut().extend(self.input_scale.apply(&raw));
+
+            let outputs = self.constant_until.iter_mut().zip(&self.output_scale.spreads);
+            outputs.filter(|(_, spread)| **spread == 0.0).for_each(|(until, _)| *until = number);
+            raw.clear();
+            raw.extend(self.raw_targets(row));
+            self.output_scale.adopt_first_changes(&raw);
+            rows.y.to_mut().extend(self.output_scale.apply(&raw));
+        }
+        rows
+    }
+
+    /// A head's inputs for these slots.
     pub fn encode(&self, slots: &[f64]) -> impl Iterator<Item = f64> {
-        let inputs = self.raw_inputs(slots).zip(&self.input_standards);
-        inputs.map(|(value, standard)| (value - standard.shift) * standard.factor())
+        let scale = self.input_scale.shifts.iter().zip(&self.input_scale.factors);
+        self.raw_inputs(slots).zip(scale).map(|(value, (shift, factor))| (value - shift) * factor)
+    }
+
+    /// Turns what the heads gave for the state in `slots` into the next state and the reward. Any
+    /// further numbers are variances of each output in turn, and get the user's units too.
+    pub fn decode(&self, slots: &[f64], summary: &mut [f64]) {
+        self.output_scale.undo(summary);
+        summary
+            .iter_mut()
+            .zip(&slots[..self.states()])
+            .for_each(|(change, before)| *change += before);
+    }
+
+    /// Moves `slots` on to the next state, and their history with them.
+    pub fn advance(&self, slots: &mut [f64], next_state: &[f64]) {
+        for (index, &source) in self.carried.iter().enumerate().rev() {
+            slots[self.states() + index] = slots[source];
+        }
+        slots[..self.states()].copy_from_slice(&next_state[..self.states()]);
     }
 
     /// `to - from` in one output, the short way round for an angle.
@@ -82,17 +111,18 @@ impl StateEncoding {
         if self.angles.get(output) == Some(&true) { wrap(to - from) } else { to - from }
     }
 
-    /// Moves `slots` on by a head's `outputs`, which become the next state and the reward.
-    pub fn advance(&self, slots: &mut [f64], outputs: &mut [f64]) {
-        for (index, &source) in self.carried.iter().enumerate().rev() {
-            slots[self.states() + index] = slots[source];
-        }
-        for (o, (value, standard)) in outputs.iter_mut().zip(&self.output_standards).enumerate() {
-            *value = *value * standard.spread + standard.shift;
-            if o < self.states() {
-                slots[o] += *value;
-                *value = slots[o];
-            }
-        }
+    /// A transition's change of state and its reward, before they are standardised.
+    pub fn raw_targets(&self, row: Row) -> impl Iterator<Item = f64> {
+        let before = row.x[..self.states()].iter().chain(&[0.0]);
+        let outputs = row.y.iter().zip(before).enumerate();
+        outputs.map(|(output, (&after, &before))| self.difference(output, after, before))
+    }
+
+    fn raw_inputs(&self, slots: &[f64]) -> impl Iterator<Item = f64> {
+        self.inputs.iter().map(|&(slot, form)| match form {
+            Form::Plain => slots[slot],
+            Form::Sine => slots[slot].sin(),
+            Form::Cosine => slots[slot].cos(),
+        })
     }
 }

@@ -1,9 +1,9 @@
 //! Which learners a sweep runs.
 
+mod checkpoint;
 mod family_grid;
 mod settings_table;
 mod shard;
-mod stored;
 
 pub(crate) use family_grid::FamilyGrid;
 use rand::SeedableRng;
@@ -21,6 +21,7 @@ use crate::task::Task;
 
 /// How settings are chosen.
 #[derive(Clone, Debug, Default, PartialEq)]
+#[non_exhaustive]
 pub enum Search {
     /// Each family's own default grid.
     #[default]
@@ -49,6 +50,7 @@ pub struct Grid {
     /// The number of each block's first learner, and then the total.
     starts: Vec<usize>,
     shard: Shard,
+    seed: u32,
 }
 
 impl Grid {
@@ -63,41 +65,47 @@ impl Grid {
     /// The learners that `search` picks for each of `families`, in that order.
     pub fn new(task: &Task, families: &[impl AsRef<str>], search: &Search) -> Result<Self> {
         task.check()?;
-        let (loss, named) = (task.loss, named_families(families)?);
+        let loss = task.loss;
+        let named = named_families(families)?;
         let chosen = match named.is_empty() {
             true => FAMILIES
                 .iter()
-                .filter(|f| f.losses.contains(&loss) && task.terms() <= f.quick_features)
+                .filter(|family| {
+                    family.losses.contains(&loss) && task.terms() <= family.quick_features
+                })
                 // A network for each value of a wide axis would outweigh all the rest.
-                .filter(|f| !f.is_network() || *search == Search::Defaults)
+                .filter(|family| !family.is_network() || *search == Search::Defaults)
                 .collect(),
             false => named.clone(),
         };
         named.iter().try_for_each(|family| check_family(family, task))?;
         let blocks = match search {
             Search::Defaults => {
-                let products =
-                    chosen.iter().flat_map(|&f| f.default_grid.iter().map(move |axes| (f, axes)));
+                let products = chosen
+                    .iter()
+                    .flat_map(|&family| family.default_grid.iter().map(move |axes| (family, axes)));
                 products
-                    .map(|(f, axes)| FamilyGrid::new(f, loss).product(&parse_axes(axes)?))
+                    .map(|(family, axes)| FamilyGrid::new(family, loss).product(&parse_axes(axes)?))
                     .collect::<Result<_>>()?
             }
             Search::Product(axes) => {
                 check_size(
                     chosen
                         .iter()
-                        .map(|f| FamilyGrid::new(f, loss).product_len(axes))
+                        .map(|family| FamilyGrid::new(family, loss).product_len(axes))
                         .sum::<Result<_>>()?,
                 )?;
-                let blocks = chosen.iter().map(|f| FamilyGrid::new(f, loss).product(axes));
+                let blocks =
+                    chosen.iter().map(|family| FamilyGrid::new(family, loss).product(axes));
                 checked(blocks.collect::<Result<_>>()?, axes, loss)?
             }
             Search::Random { axes, count, seed } => {
                 check_size(*count as f64 * chosen.len() as f64)?;
                 let mut random = Xoshiro256PlusPlus::seed_from_u64(*seed);
-                let blocks = chosen.iter().map(|f| {
-                    let own = if axes.is_empty() { &parse_axes(f.default_grid[0])? } else { axes };
-                    FamilyGrid::new(f, loss).sample(own, *count, &mut random)
+                let blocks = chosen.iter().map(|family| {
+                    let axes =
+                        if axes.is_empty() { &parse_axes(family.default_grid[0])? } else { axes };
+                    FamilyGrid::new(family, loss).sample(axes, *count, &mut random)
                 });
                 checked(blocks.collect::<Result<_>>()?, axes, loss)?
             }
@@ -117,7 +125,29 @@ impl Grid {
             *total += block.len;
             Some(*total)
         });
-        Self { task, starts: [0].into_iter().chain(ends).collect(), blocks, shard: Shard::WHOLE }
+        Self {
+            task,
+            starts: [0].into_iter().chain(ends).collect(),
+            blocks,
+            shard: Shard::WHOLE,
+            seed: 0,
+        }
+    }
+
+    /// The same learners with another seed, which is added to each one's `seed` setting. It
+    /// decides shuffles, replay draws, bootstraps and a network's first weights.
+    pub fn with_seed(self, seed: u32) -> Self {
+        Self { seed, ..self }
+    }
+
+    /// When and how often a learner with these settings learns each row.
+    pub(crate) fn plan(&self, settings: &Settings) -> plan::Plan {
+        let mut plan = plan::Plan::of(settings);
+        plan.seed = (plan.seed as u32).wrapping_add(self.seed).into();
+        if self.task.holdout {
+            plan.freeze_after = plan.freeze_after.min(self.task.burn_in);
+        }
+        plan
     }
 
     /// A grid of only these learners.
@@ -135,7 +165,7 @@ impl Grid {
                 len: 1,
             }
         });
-        Self::of_blocks(self.task.clone(), blocks.collect())
+        Self::of_blocks(self.task.clone(), blocks.collect()).with_seed(self.seed)
     }
 
     /// What its learners predict.
@@ -200,13 +230,14 @@ fn named_families(names: &[impl AsRef<str>]) -> Result<Vec<&'static Family>> {
 }
 
 fn check_family(family: &Family, task: &Task) -> Result<()> {
-    let (name, most) = (family.name, family.max_features);
+    let Family { name, max_features: most, .. } = *family;
     if !family.losses.contains(&task.loss) {
-        let own: Vec<_> = family.losses.iter().map(|loss| loss.name()).collect();
+        let losses: Vec<_> =
+            family.losses.iter().map(|loss| format!("`loss={}`", loss.name())).collect();
         fail!(
             Invalid,
-            "{name} needs --loss {}, but the loss is {}",
-            own.join(" or "),
+            "{name} needs {}, but the loss is {}",
+            losses.join(" or "),
             task.loss.name()
         );
     }
@@ -258,7 +289,7 @@ fn no_such_setting(name: &str, chosen: &[&'static Family], loss: Loss) -> Error 
     } else if !owners.is_empty() {
         format!("{name} is a setting of {}, not of {ours}", owners.join(", "))
     } else if let Some(other) = Loss::ALL.into_iter().find(|&loss| has(chosen[0], loss)) {
-        format!("{name} has an effect only with --loss {}", other.name())
+        format!("{name} has an effect only with `loss={}`", other.name())
     } else {
         let declared = chosen.iter().flat_map(|family| family.settings(loss));
         let names = declared.flat_map(|setting| setting.names());

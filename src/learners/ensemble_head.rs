@@ -10,21 +10,20 @@ use crate::math::real::{MAX_LANES, OverLanes, Real, Scalar};
 pub const NOISE_ROWS: f64 = 1000.0;
 
 /// How many learners each setting of a grid has, and how they differ.
-#[derive(Clone, Copy, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub struct HeadConfig {
     pub heads: usize,
-    pub seed: u32,
     pub bootstrap: bool,
     /// Whether they report each scored row's predictions and variances, in place of sums of scores.
     pub emits: bool,
 }
 
 impl HeadConfig {
-    pub const SINGLE: Self = Self { heads: 1, seed: 0, bootstrap: false, emits: false };
+    pub const SINGLE: Self = Self { heads: 1, bootstrap: false, emits: false };
 
     /// Keys a head's random draws. It has 24 bits, which f32 holds exactly.
-    pub fn identity(&self, head: usize, seed_setting: u32) -> u32 {
-        mix(self.seed ^ mix(seed_setting)).wrapping_add(head as u32) & 0xff_ffff
+    pub fn identity(head: usize, seed: u32) -> u32 {
+        mix(mix(seed)).wrapping_add(head as u32) & 0xff_ffff
     }
 }
 

@@ -15,6 +15,7 @@ use super::real::Real;
     Hash,
     Serialize,
     Deserialize,
+    strum::Display,
     EnumString,
     IntoStaticStr,
     VariantNames,

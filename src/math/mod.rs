@@ -9,6 +9,7 @@ pub mod linear;
 pub mod loss;
 pub mod matrix;
 pub mod network;
+pub mod quantiles;
 pub mod random;
 pub mod real;
 pub mod schedule;

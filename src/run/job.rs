@@ -1,216 +1,131 @@
-//! A run in progress: its learners, and the record of how its input is read.
+//! A run in progress: its trainer, and the record of what it has read.
 
 use std::io::Write;
 use std::path::Path;
 
-use serde::{Deserialize, Serialize};
-
 use super::folder::read_snapshot;
-use super::passage::Passage;
-use super::spec::Spec;
+use super::input_span::InputSpan;
+use crate::analysis::outcome::Names;
+use crate::analysis::traces::Traces;
 use crate::engine::{Backend, Device};
-use crate::ensemble::Ensemble;
-use crate::error::{Result, fail};
-use crate::features::assemble::Assembler;
-use crate::features::walker::Walker;
-use crate::grid::{Grid, Shard};
-use crate::pool::checkpoint::{Header, Snapshot};
-use crate::pool::{Placement, Pool};
-use crate::results::Results;
-use crate::results::traces::Traces;
-use crate::source::WantedColumn;
-use crate::sweep::Sweep;
+use crate::error::{Result, fail, listed};
+use crate::format::{Document, stored};
+use crate::source::{OpenOptions, StopSignal};
+use crate::spec::Spec;
+use crate::trainer::{Placement, Trainer};
 
-/// The names behind a run's numbers.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Names {
-    /// In the order of the weights, with the expansion's terms and without the intercept.
-    pub features: Vec<String>,
-    /// The target columns; for an ensemble, the state and any reward.
-    pub targets: Vec<String>,
-    /// In sorted order; empty unless the target is a class.
-    pub classes: Vec<String>,
+pub struct Job {
+    pub trainer: Trainer,
+    pub record: JobRecord,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Record {
+#[derive(Clone, Debug)]
+pub struct JobRecord {
     pub spec: Spec,
     pub names: Names,
     pub notes: Vec<String>,
     /// Every column of the first input.
     pub columns: Vec<String>,
-    pub passages: Vec<Passage>,
+    pub spans: Vec<InputSpan>,
     pub traces: Traces,
+    /// Cells that follow the last span and were read but not learned: a last line that may be half
+    /// written, or what a pipe had delivered when the run was stopped.
+    pub unlearned: Vec<f64>,
+    /// Rows that the last span will make again, and that must be passed over.
+    pub already_learned: u64,
+    /// How many transitions an ensemble has been given when its rollouts are scored.
+    pub rollouts_at: Option<u64>,
     /// Whether it has read all that it was asked to.
     pub complete: bool,
 }
 
-/// An ensemble reads a whole passage before it learns any of it.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Walk {
-    /// As it was before the last passage, and after.
-    pub before: Walker,
-    pub after: Walker,
-    /// The transitions that the ensemble had been given before the last passage.
-    pub given: u64,
-}
+impl JobRecord {
+    pub fn last_span(&mut self) -> &mut InputSpan {
+        self.spans.last_mut().expect("a run has an input")
+    }
 
-pub enum Learners {
-    Sweep(Box<Sweep>, Assembler),
-    Ensemble(Box<Ensemble>, Box<Walk>),
-}
+    pub fn add_note(&mut self, note: String) {
+        if !self.notes.contains(&note) {
+            self.notes.push(note);
+        }
+    }
 
-pub struct Job {
-    pub record: Record,
-    pub learners: Learners,
-}
-
-/// The run's part of a checkpoint.
-#[derive(Serialize, Deserialize)]
-struct Stored<R, T> {
-    record: R,
-    reading: T,
+    /// How to open a later input.
+    pub fn open_options(&self, stop: StopSignal) -> OpenOptions {
+        OpenOptions { known_columns: self.columns.clone(), stop, ..(&self.spec.text).into() }
+    }
 }
 
 impl Job {
     pub fn save(&mut self, out: &mut dyn Write) -> Result<()> {
         let record = &self.record;
-        match &mut self.learners {
-            Learners::Sweep(own, reading) => own.pool.save(&Stored { record, reading }, &(), out),
-            Learners::Ensemble(own, reading) => {
-                own.pool.save(&Stored { record, reading }, &own.own, out)
-            }
-        }
+        let stored = stored::Job {
+            spec: Document::of(&record.spec),
+            names: Document::of(&record.names),
+            notes: record.notes.clone(),
+            columns: record.columns.clone(),
+            spans: record.spans.iter().map(InputSpan::store).collect(),
+            traces: Document::of(&record.traces),
+            unlearned: record.unlearned.clone().into(),
+            already_learned: record.already_learned,
+            rollouts_at: record.rollouts_at,
+            complete: record.complete,
+        };
+        self.trainer.save(Some(stored), out)
     }
 
-    /// `place` is told what the snapshot was taken on.
-    pub fn load(
-        snapshot: &Snapshot,
-        place: &dyn Fn(Backend) -> Placement,
+    /// The job in one of a folder's snapshots, and what it ran on. `place` is told that back end.
+    pub fn read(
+        folder: &Path,
+        name: &str,
+        place: impl FnOnce(Backend) -> Placement,
     ) -> Result<(Self, Device)> {
-        let mut parts = snapshot.parts();
-        let Header { kind, device, .. } = parts.value()?;
-        let placement = place(device.backend);
-        let job = if kind == "ensemble" {
-            let Stored { record, reading } = parts.value()?;
-            Self {
-                record,
-                learners: Learners::Ensemble(
-                    Box::new(Ensemble::load(snapshot, &placement)?),
-                    reading,
-                ),
-            }
-        } else {
-            let Stored { record, reading } = parts.value()?;
-            Self {
-                record,
-                learners: Learners::Sweep(Box::new(Sweep::load(snapshot, &placement)?), reading),
-            }
-        };
-        Ok((job, device))
-    }
-
-    /// One of a folder's snapshots, on the CPU at the precision that it ran at.
-    pub fn read(folder: &Path, name: &str) -> Result<(Self, Device)> {
-        let place = |ran: Backend| ran.on_host().into();
-        Self::load(&read_snapshot(folder, name)?, &place)
-            .map_err(|error| error.in_file(&folder.join(name)))
-    }
-
-    /// `shards` are all the shards of one run, in order.
-    pub fn merge(shards: Vec<Self>) -> Result<Self> {
-        let mut record = shards[0].record.clone();
-        (record.spec.shard, record.traces) = (Shard::WHOLE, Traces::default());
-        let (mut sweeps, mut ensembles) = (Vec::new(), Vec::new());
-        for shard in shards {
-            if shard.record.names != record.names {
+        let snapshot = read_snapshot(folder, name)?;
+        let load = || {
+            let (mut checkpoint, states) = snapshot.read()?;
+            let device: Device = checkpoint.device.read()?;
+            let Some(stored) = checkpoint.job.take() else {
                 fail!(
-                    Invalid,
-                    "shards 0 and {} have different columns",
-                    shard.record.spec.shard.index
+                    Data,
+                    "it is a snapshot of learners alone, without a run's input and columns"
                 );
-            }
-            match shard.learners {
-                Learners::Sweep(own, reading) => sweeps.push((own.pool, reading)),
-                Learners::Ensemble(own, reading) => ensembles.push((*own, reading)),
-            }
-        }
-        let learners = match (sweeps.first(), ensembles.first()) {
-            (Some((_, reading)), None) => {
-                let reading = reading.clone();
-                let pool =
-                    Pool::merge(&mut sweeps.iter_mut().map(|own| &mut own.0).collect::<Vec<_>>())?;
-                Learners::Sweep(Box::new(Sweep { pool }), reading)
-            }
-            (None, Some((_, reading))) => {
-                let reading = reading.clone();
-                Learners::Ensemble(
-                    Box::new(Ensemble::merge(ensembles.into_iter().map(|own| own.0).collect())?),
-                    reading,
-                )
-            }
-            _ => fail!(Invalid, "some of the shards are sweeps and some are ensembles"),
+            };
+            let record = JobRecord {
+                spec: stored.spec.read()?,
+                names: stored.names.read()?,
+                notes: stored.notes,
+                columns: stored.columns,
+                spans: stored.spans.iter().map(InputSpan::load).collect::<Result<_>>()?,
+                traces: stored.traces.read()?,
+                unlearned: stored.unlearned.into(),
+                already_learned: stored.already_learned,
+                rollouts_at: stored.rollouts_at,
+                complete: stored.complete,
+            };
+            let trainer = Trainer::load(checkpoint, states, &place(device.backend))?;
+            Ok((Self { trainer, record }, device))
         };
-        Ok(Self { record, learners })
+        load().map_err(|error| error.in_file(&folder.join(name)))
     }
 
-    pub fn wanted(&self) -> &[WantedColumn] {
-        match &self.learners {
-            Learners::Sweep(_, assembler) => &assembler.wanted,
-            Learners::Ensemble(_, walk) => &walk.after.wanted,
-        }
+    /// As `read`, on the CPU at the precision that it ran at.
+    pub fn read_on_host(folder: &Path, name: &str) -> Result<(Self, Device)> {
+        Self::read(folder, name, |backend| backend.on_host().into())
     }
 
-    pub fn grid(&self) -> &Grid {
-        match &self.learners {
-            Learners::Sweep(own, _) => own.grid(),
-            Learners::Ensemble(own, _) => own.grid(),
-        }
+    /// The cells in a row of its input.
+    pub fn width(&self) -> usize {
+        self.trainer.pipeline().assembler.wanted.len()
     }
 
-    pub fn device(&self) -> Device {
-        match &self.learners {
-            Learners::Sweep(own, _) => own.device(),
-            Learners::Ensemble(own, _) => own.device(),
-        }
-    }
-
-    pub fn rows(&self) -> u64 {
-        match &self.learners {
-            Learners::Sweep(own, _) => own.rows(),
-            Learners::Ensemble(own, _) => own.transitions(),
-        }
+    /// The rows that a checkpoint would hold.
+    pub fn saved_rows(&self) -> u64 {
+        self.trainer.rows() + (self.record.unlearned.len() / self.width()) as u64
     }
 
     /// Whether ending the stream would lead to more learning.
     pub fn has_work_left(&self) -> bool {
-        match &self.learners {
-            Learners::Sweep(own, _) => own.pool.intake.has_work_left(),
-            Learners::Ensemble(own, _) => own.has_work_left(),
-        }
-    }
-
-    /// Runs one more epoch, if any is waiting.
-    pub fn train_epoch(&mut self) -> Result<bool> {
-        match &mut self.learners {
-            Learners::Sweep(own, _) => own.pool.allow_epochs(1),
-            Learners::Ensemble(own, _) => own.train_epoch(),
-        }
-    }
-
-    /// Ends the stream. `between_epochs` may stop that with an error.
-    pub fn finish(&mut self, between_epochs: &mut dyn FnMut() -> Result<()>) -> Result<Results> {
-        match &mut self.learners {
-            Learners::Sweep(own, _) => own.pool.close()?,
-            Learners::Ensemble(own, _) => own.close()?,
-        }
-        while self.train_epoch()? {
-            between_epochs()?;
-        }
-        match &mut self.learners {
-            Learners::Sweep(own, _) => own.finish(),
-            Learners::Ensemble(own, _) => own.finish(),
-        }
+        !self.record.unlearned.is_empty() || self.trainer.has_work_left()
     }
 
     /// The record's notes, and what has been found in the rows since.
@@ -218,31 +133,30 @@ impl Job {
         let mut notes = self.record.notes.clone();
         let mut count =
             |count: u64, what: &str| notes.extend((count > 0).then(|| format!("{what}: {count}")));
-        match &self.learners {
-            Learners::Sweep(own, assembler) => {
-                let intake = &own.pool.intake;
-                let gaps = intake.imputer.missing.iter().zip(&self.record.names.features);
-                let gaps: Vec<&String> =
-                    gaps.filter(|(missing, _)| **missing > 0.0).map(|(_, name)| name).collect();
-                let filled = format!(
-                    "missing values in {}, which took the mean of the earlier ones",
-                    crate::error::listed(&gaps)
-                );
-                count(intake.imputer.missing.iter().sum::<f64>() as u64, &filled);
-                count(
-                    intake.unlabelled,
-                    "rows with no target, which were neither scored nor learned",
-                );
-                count(assembler.levelless, "missing or new one-hot cells, which set no level");
-                count(
-                    assembler.longest_lag as u64,
-                    "first rows, used only as history for the lags",
-                );
-            }
-            Learners::Ensemble(_, walk) => {
-                count(walk.after.incomplete, "transitions left out for a missing value")
-            }
+        let pipeline = self.trainer.pipeline();
+        if let Some(imputer) = &pipeline.stages.imputer {
+            let features = imputer.missing.iter().zip(&self.record.names.features);
+            let with_gaps: Vec<&String> =
+                features.filter(|(missing, _)| **missing > 0.0).map(|(_, name)| name).collect();
+            let what = format!(
+                "missing values in {}, which took the mean of the earlier ones",
+                listed(&with_gaps)
+            );
+            count(imputer.missing.iter().sum::<f64>() as u64, &what);
+            count(
+                self.trainer.unlabelled_rows(),
+                "rows with no target, which were neither scored nor learned",
+            );
+            count(
+                pipeline.assembler.unset_levels,
+                "missing or new one-hot cells, which set no level",
+            );
+            count(
+                pipeline.assembler.longest_lag() as u64,
+                "first rows, used only as history for the lags",
+            );
         }
+        count(pipeline.assembler.incomplete, "transitions left out for a missing value");
         notes
     }
 }

@@ -1,55 +1,50 @@
-//! A whole run: the one place where source, features, learners and results are joined.
+//! A whole run: the one place where an input, a trainer and the output meet.
 
-mod command;
-mod files;
+pub(crate) mod column_stats;
+mod ensemble_plan;
 pub(crate) mod folder;
-pub(crate) mod job;
-pub(crate) mod leaders;
+mod input_span;
+mod job;
 mod merge;
-mod modelling;
-mod passage;
+pub(crate) mod monitor;
+mod plan;
 pub(crate) mod predict;
-pub(crate) mod spec;
-pub(crate) mod survey;
-mod sweeping;
-mod terms;
-pub(crate) mod warden;
+mod reading;
+mod result_files;
+mod resume;
+mod rollout_timing;
+mod second_pass;
+mod sweep_plan;
+mod training;
 
-use std::ops::Range;
 use std::path::Path;
 
-use folder::{CHECKPOINT, FINISHED, RECORD, read_snapshot};
-use job::{Job, Learners, Names};
-use leaders::{Leaders, second_pass};
+use bytemuck::TransparentWrapper;
+use folder::{CHECKPOINT, FINISHED, RECORD, REPLACEMENT, read_snapshot};
+use job::Job;
 pub use merge::merge;
-use passage::{go_on, rebind};
-use serde::{Deserialize, Serialize};
-use spec::Spec;
-use warden::{Options, Warden};
+use monitor::{Monitor, Options};
+pub use plan::count_learners;
+pub use resume::Resumption;
+use serde::Deserialize;
 
-use crate::engine::{Backend, Device};
+use crate::analysis::outcome::{Leaders, Names, Outcome, Timings};
+use crate::analysis::traces::Traces;
+use crate::analysis::verdict::Verdict;
+use crate::engine::Device;
 use crate::ensemble::Ensemble;
 use crate::error::{Result, fail, listed};
-use crate::pool::Placement;
-use crate::pool::checkpoint::Snapshot;
-use crate::results::Results;
-use crate::results::traces::Traces;
-use crate::results::verdict::Verdict;
-use crate::source::Input;
+use crate::format::Snapshot;
+use crate::output::findings::{Finding, findings, unfinished};
+use crate::output::run_json::run_json;
+use crate::scoring::results::Results;
+use crate::spec::Spec;
 use crate::sweep::Sweep;
 
-/// Wall-clock seconds of the process that finished the run.
-#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
-pub struct Timings {
-    /// Looking at the input, opening the back end and compiling.
-    pub setup: f64,
-    /// Streaming the rows through the learners.
-    pub learning: f64,
-    /// Saving, ending the stream, and reading the results back.
-    pub gathering: f64,
-}
+const BEING_REPLACED: &str = "a later run, which is to replace this one, is unfinished; `resume` goes on with that, and deleting replacement.bin gives it up";
 
-/// A finished run.
+/// A run that has finished, or one that was stopped and has been opened as it stood.
+#[non_exhaustive]
 pub struct Run {
     /// What was asked for.
     pub spec: Spec,
@@ -61,147 +56,80 @@ pub struct Run {
     pub device: Device,
     /// What it found.
     pub results: Results,
-    /// What to make of that.
+    /// What to make of the results.
     pub verdict: Verdict,
-    /// More about the best few.
+    /// More about the best few learners.
     pub leaders: Leaders,
     /// The weights of `spec.trace` over time.
     pub traces: Traces,
     /// How long it took.
     pub timings: Timings,
-    pub(crate) job: Job,
+    /// Whether it learned all that it was asked to.
+    pub finished: bool,
+    job: Job,
     /// Whether ending the stream taught the learners more than the checkpoint holds.
     went_further: bool,
-    /// From before the end of the stream, if it is to be saved later.
+    /// From before the end of the stream, if the run is to be saved later.
     checkpoint: Option<Snapshot>,
-}
-
-/// How a stored run goes on.
-#[derive(Clone, Debug, Default)]
-pub struct Resumption {
-    /// The last input by default. One that begins as an earlier input did is read from where that
-    /// was left, and any other from its first row.
-    pub input: Option<Input>,
-    /// Exactly which of its rows to read.
-    pub rows: Option<Range<u64>>,
-    /// What it last ran on, by default.
-    pub backend: Option<Backend>,
-    /// Settings that the caller expects it to have. Any that differs is an error.
-    pub expected: Option<Spec>,
 }
 
 /// Runs `spec`, reading on one thread while the learners compute.
 pub fn run(spec: &Spec, options: Options) -> Result<Run> {
-    let mut warden = Warden::new(options);
-    let job = match &spec.ensemble {
-        Some(modelling) => modelling::start(spec, modelling, &mut warden),
-        None => sweeping::start(spec, &mut warden),
-    };
-    job.and_then(|job| conclude(job, &mut warden)).map_err(|error| warden.explain(error))
+    let mut monitor = Monitor::new(options);
+    let job = plan::start(spec, &mut monitor);
+    job.and_then(|job| conclude(job, &mut monitor)).map_err(|error| monitor.explain(error))
 }
 
 /// Continues the run in `options.folder`, in place.
 pub fn resume(resumption: &Resumption, options: Options) -> Result<Run> {
-    let mut warden = Warden::new(options);
-    let job = take_up(resumption, &mut warden);
-    job.and_then(|job| conclude(job, &mut warden)).map_err(|error| warden.explain(error))
-}
-
-fn take_up(resumption: &Resumption, warden: &mut Warden) -> Result<Job> {
-    let Some(folder) = warden.options.folder.as_ref().map(|folder| folder.path()) else {
-        fail!(Invalid, "a run is resumed from its folder, and none was given");
-    };
-    let place = |ran| Placement {
-        backend: resumption.backend.unwrap_or(ran),
-        gpu: warden.options.gpu.clone(),
-        expected_rows: None,
-    };
-    let loaded = Job::load(&read_snapshot(folder, CHECKPOINT)?, &place);
-    let (mut job, _) = loaded.map_err(|error| error.in_file(&folder.join(CHECKPOINT)))?;
-    let record = &job.record;
-    if let Some(expected) = &resumption.expected {
-        let (stored, command) = (record.spec.flags(), record.spec.command());
-        if expected.ensemble.is_some() != record.spec.ensemble.is_some() {
-            fail!(Invalid, "{} holds another kind of run: {command}", folder.display());
-        }
-        if let Some((flag, _)) = expected.flags().into_iter().find(|flag| !stored.contains(flag)) {
-            fail!(
-                Invalid,
-                "--resume keeps the stored settings, and {flag} differs from them: {command}"
-            );
-        }
-    }
-    let last = record.passages.last().map_or(&record.spec.input, |passage| &passage.input);
-    let input = resumption.input.as_ref().unwrap_or(last).clone();
-    let source = input.open(&crate::source::OpenOptions {
-        known_columns: record.columns.clone(),
-        ..(&record.spec.text).into()
-    })?;
-    let (wanted, rows) = (rebind(job.wanted(), &record.columns, source.columns())?, job.rows());
-
-    let was_complete = std::mem::replace(&mut job.record.complete, false);
-    let passages = &mut job.record.passages;
-    if let Learners::Ensemble(_, walk) = &mut job.learners {
-        if was_complete {
-            go_on(passages, &input, resumption.rows.clone(), &*source, &wanted)?;
-            // What is new becomes a passage of its own, which can be read again from its start.
-            if let Some(rest) = passages.last().filter(|last| last.rows > 0).map(|last| last.rest())
-            {
-                passages.push(passage::Passage::new(&input, Some(rest))?);
-            }
-            (walk.before, walk.given) = (walk.after.clone(), rows);
-        } else if let Some(last) = passages.pop() {
-            if !last.is_in(&*source, &wanted)? || resumption.rows.is_some() {
-                fail!(
-                    Invalid,
-                    "the run was stopped partway through its last input; resume it on that, without --rows"
-                );
-            }
-            passages.push(passage::Passage::new(&input, Some(last.start..last.rest().start))?);
-        }
-        walk.after = walk.before.clone();
-        let last = passages.len() - 1;
-        let episodes = modelling::load(&*source, wanted, &mut passages[last], &mut walk.after)?;
-        modelling::teach(&mut job, &episodes, warden)?;
-    } else {
-        go_on(passages, &input, resumption.rows.clone(), &*source, &wanted)?;
-        let rest = passages[passages.len() - 1].rest();
-        let blocks = sweeping::read(&*source, wanted, rest, job.grid(), rows, warden)?;
-        sweeping::stream(&mut job, &blocks, warden)?;
-    }
-    Ok(job)
+    let mut monitor = Monitor::new(options);
+    let job = resume::take_up(resumption, &mut monitor);
+    job.and_then(|job| conclude(job, &mut monitor)).map_err(|error| monitor.explain(error))
 }
 
 /// Saves the job as the stream leaves it, then ends the stream and writes the results.
-fn conclude(mut job: Job, warden: &mut Warden) -> Result<Run> {
-    if let Learners::Sweep(sweep, _) = &mut job.learners {
-        sweep.wait()?;
-        if (1..=sweep.pool.intake.unlabelled).contains(&sweep.pool.intake.rows()) {
-            fail!(Data, "no row has a value for {}", listed(&job.record.names.targets));
-        }
+fn conclude(mut job: Job, monitor: &mut Monitor) -> Result<Run> {
+    job.trainer.wait()?;
+    if job.trainer.rows() > 0 && job.trainer.unlabelled_rows() == job.trainer.rows() {
+        fail!(Data, "no row has a value for {}", listed(&job.record.names.targets));
     }
-    let learned = warden.started.elapsed().as_secs_f64();
+    let learned = monitor.started.elapsed().as_secs_f64();
+    monitor.reads_pipe = false;
     job.record.complete = true;
-    warden.save(&mut job)?;
-    let mut checkpoint = (warden.options.savable && warden.options.folder.is_none()).then(Vec::new);
-    checkpoint.iter_mut().try_for_each(|bytes| job.save(bytes))?;
+    let checkpoint =
+        monitor.options.savable.then(|| Snapshot::take(|out| job.save(out))).transpose()?;
+    monitor.save(job.saved_rows(), &mut |out| match &checkpoint {
+        Some(checkpoint) => Ok(out.write_all(checkpoint.as_bytes())?),
+        None => job.save(out),
+    })?;
 
-    let (went_further, device) = (job.has_work_left(), job.device());
-    let mut run = Run::finish(job, device, went_further, &mut || warden.ask())?;
-    let gathering = warden.started.elapsed().as_secs_f64() - learned;
-    run.timings = Timings { setup: warden.setup, learning: learned - warden.setup, gathering };
-    run.checkpoint = checkpoint.map(Snapshot);
-    run.complete(warden)?;
+    let went_further = job.has_work_left();
+    job.finish(&mut || monitor.check())?;
+    let device = job.trainer.device();
+    let mut run = Run { checkpoint, ..Run::new(job, device, went_further)? };
+    run.timings = Timings {
+        setup: monitor.setup_seconds,
+        learning: learned - monitor.setup_seconds,
+        gathering: monitor.started.elapsed().as_secs_f64() - learned,
+    };
+    run.make_second_pass(monitor)?;
+    monitor.options.folder.iter_mut().try_for_each(|folder| run.write_results(folder))?;
     Ok(run)
 }
 
 impl Run {
-    /// The run in a folder. One that was interrupted is taken as far as it got.
+    /// The run in a folder. Nothing is trained, so one that was stopped is as it stood.
     pub fn open(folder: &Path) -> Result<Self> {
-        let ended = folder.join(FINISHED).exists();
-        let (job, device) = Job::read(folder, if ended { FINISHED } else { CHECKPOINT })?;
-        let went_further = ended || job.has_work_left();
-        let mut run = Self::finish(job, device, went_further, &mut || Ok(()))?;
+        let went_further = folder.join(FINISHED).exists();
+        let (mut job, device) =
+            Job::read_on_host(folder, if went_further { FINISHED } else { CHECKPOINT })?;
+        if job.record.complete && !job.has_work_left() {
+            job.trainer.finish()?;
+        }
+        let mut run = Self::new(job, device, went_further)?;
+        if folder.join(REPLACEMENT).exists() {
+            run.notes.push(BEING_REPLACED.into());
+        }
 
         #[derive(Deserialize)]
         struct Written {
@@ -210,27 +138,29 @@ impl Run {
             timings: Timings,
             leaders: Leaders,
         }
-        // An interrupted run has none, or that of an earlier finish.
+        // A run that was stopped has no record, or that of an earlier finish.
         let written = std::fs::read(folder.join(RECORD))
             .ok()
-            .and_then(|bytes| serde_json::from_slice::<Written>(&bytes).ok());
-        if let Some(written) = written.filter(|written| written.rows == run.results.rows) {
-            (run.device, run.timings, run.leaders) =
-                (written.device, written.timings, written.leaders);
-        }
-        Ok(run)
+            .and_then(|bytes| serde_json::from_slice(&bytes).ok());
+        Ok(match written {
+            Some(Written { rows, device, timings, leaders })
+                if run.finished && rows == run.results.rows =>
+            {
+                Self { device, timings, leaders, ..run }
+            }
+            _ => run,
+        })
     }
 
-    fn finish(
-        mut job: Job,
-        device: Device,
-        went_further: bool,
-        between_epochs: &mut dyn FnMut() -> Result<()>,
-    ) -> Result<Self> {
-        let (results, mut traces) = (job.finish(between_epochs)?, job.record.traces.clone());
-        if let Learners::Sweep(sweep, _) = &mut job.learners {
-            sweeping::trace(&mut sweep.pool, &mut traces)?;
-        }
+    /// As [`open`](Self::open), and it can be [`save`](Self::save)d elsewhere.
+    pub fn open_savable(folder: &Path) -> Result<Self> {
+        Ok(Self { checkpoint: Some(read_snapshot(folder, CHECKPOINT)?), ..Self::open(folder)? })
+    }
+
+    fn new(mut job: Job, device: Device, went_further: bool) -> Result<Self> {
+        let results = job.trainer.results()?;
+        let mut traces = job.record.traces.clone();
+        traces.record(&mut job.trainer)?;
         Ok(Self {
             spec: job.record.spec.clone(),
             names: job.record.names.clone(),
@@ -238,6 +168,7 @@ impl Run {
             verdict: Verdict::new(&results),
             leaders: Leaders::default(),
             timings: Timings::default(),
+            finished: job.trainer.has_ended(),
             checkpoint: None,
             device,
             results,
@@ -247,33 +178,85 @@ impl Run {
         })
     }
 
-    /// Makes the second pass, and writes the results if there is a folder.
-    fn complete(&mut self, warden: &mut Warden) -> Result<()> {
-        if warden.options.second_pass {
-            match second_pass(&self.job, &self.results, &self.verdict, warden)? {
+    fn make_second_pass(&mut self, monitor: &mut Monitor) -> Result<()> {
+        if monitor.options.second_pass {
+            match second_pass::second_pass(self, monitor)? {
                 Some(leaders) => self.leaders = leaders,
                 None if self.names.classes.is_empty() => {}
                 None => self.notes.push("AUC, the Brier score and calibration need a second pass, and the input cannot be read again".into()),
             }
         }
-        warden.options.folder.as_ref().map_or(Ok(()), |folder| self.write_results(folder))
+        Ok(())
+    }
+
+    fn outcome(&self) -> Outcome<'_> {
+        let Self {
+            spec,
+            names,
+            notes,
+            device,
+            results,
+            verdict,
+            leaders,
+            traces,
+            timings,
+            finished,
+            ..
+        } = self;
+        let ensembles = self.job.trainer.reported_ensemble_scores();
+        Outcome {
+            spec,
+            names,
+            notes,
+            device,
+            results,
+            verdict,
+            leaders,
+            traces,
+            timings,
+            finished: *finished,
+            ensembles,
+        }
+    }
+
+    /// What it shows, the answer first. `spell` is from [`spelling`](crate::spelling).
+    pub fn findings(&self, spell: fn(&str) -> String) -> Vec<Finding> {
+        findings(&self.outcome(), spell)
+    }
+
+    /// What whoever uses its models should be told: that it is unfinished, or is being replaced.
+    pub fn warnings(&self) -> Vec<String> {
+        let replaced = self.notes.iter().filter(|note| *note == BEING_REPLACED).cloned();
+        (!self.finished)
+            .then(|| unfinished(self.results.rows))
+            .into_iter()
+            .chain(replaced)
+            .collect()
+    }
+
+    /// What `run.json` holds.
+    pub fn record(&self) -> serde_json::Value {
+        run_json(&self.outcome(), &self.file_names())
+    }
+
+    /// Writes what `report.html` holds.
+    #[cfg(feature = "report")]
+    pub fn write_page(&self, out: &mut dyn std::io::Write) -> Result<()> {
+        crate::output::page::write_report(&self.outcome(), out)
     }
 
     /// Its learners, if it is a sweep.
     pub fn sweep(&mut self) -> Option<&mut Sweep> {
-        if let Learners::Sweep(sweep, _) = &mut self.job.learners { Some(sweep) } else { None }
+        self.spec.ensemble.is_none().then(|| Sweep::wrap_mut(&mut self.job.trainer))
     }
 
-    /// Its ensembles, if it is not.
+    /// Its ensembles, if it is a run of those.
     pub fn ensemble(&mut self) -> Option<&mut Ensemble> {
-        if let Learners::Ensemble(ensemble, _) = &mut self.job.learners {
-            Some(ensemble)
-        } else {
-            None
-        }
+        self.spec.ensemble.is_some().then(|| Ensemble::wrap_mut(&mut self.job.trainer))
     }
 
-    /// The learner that has this number in `summary.csv`, or the winner. It has not diverged.
+    /// The learner that has this number in `summary.csv`, or the winner. It has learned something,
+    /// and has not diverged.
     pub fn choose(&self, number: Option<usize>) -> Result<usize> {
         let grid = &self.results.grid;
         let learner = match number.map(|number| (number, grid.numbered(number))) {
@@ -283,13 +266,23 @@ impl Run {
             Some((_, Some(learner))) => learner,
             None => self.verdict.winner,
         };
+        let number = grid.number(learner);
         if let Some(row) = self.results.diverged_at(learner) {
-            fail!(
-                Invalid,
-                "learner {} diverged at row {row}, so it cannot be used",
-                grid.number(learner)
-            );
+            fail!(Invalid, "learner {number} diverged at row {row}, so it cannot be used");
+        } else if !self.job.trainer.has_learned(learner)? {
+            let advice = if self.finished {
+                ""
+            } else {
+                "; the run is unfinished, and `resume` goes on with it"
+            };
+            fail!(Invalid, "learner {number} has learned nothing, so it cannot be used{advice}");
         }
         Ok(learner)
+    }
+
+    /// The ensemble that has this number in `summary.csv`, or the winner, as a safetensors file.
+    pub fn safetensors(&mut self, number: Option<usize>) -> Result<Vec<u8>> {
+        let learner = self.choose(number)?;
+        self.job.trainer.safetensors(learner)
     }
 }

@@ -1,8 +1,11 @@
 //! The grammar of `-p NAME=VALUES`.
 
+use std::fmt;
 use std::str::FromStr;
+use std::sync::Arc;
 
 use rand::RngExt;
+use serde::{Deserialize, Serialize};
 
 use crate::error::{Error, Result, fail, unknown};
 use crate::limits;
@@ -10,15 +13,18 @@ use crate::settings::Domain;
 use crate::settings::{Layers, Value};
 
 /// A setting's name and the values to try: `lr=0.1,0.01`, `lr=log:1e-4:1:50` or `l2=lin:0:1:11`.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Axis {
     pub(crate) name: String,
     values: Values,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
 enum Values {
-    List(Vec<String>),
+    Numbers(Arc<[f64]>),
+    /// Not all of them are numbers.
+    Words(Vec<String>),
     /// Only a random search can do without the count.
     Range {
         log: bool,
@@ -31,22 +37,35 @@ enum Values {
 impl Axis {
     /// An axis of the given numbers or words.
     pub fn new<T: ToString>(name: &str, values: impl IntoIterator<Item = T>) -> Self {
-        let values = values.into_iter().map(|value| value.to_string()).collect();
-        Self { name: name.to_string(), values: Values::List(values) }
+        let words: Vec<String> = values.into_iter().map(|value| value.to_string()).collect();
+        match words
+            .iter()
+            .map(|word| word.trim().parse())
+            .collect::<std::result::Result<Vec<_>, _>>()
+        {
+            Ok(numbers) => Self::of_numbers(name, &numbers),
+            Err(_) => Self { name: name.into(), values: Values::Words(words) },
+        }
+    }
+
+    /// An axis of these numbers.
+    pub fn of_numbers(name: &str, numbers: &[f64]) -> Self {
+        Self { name: name.into(), values: Values::Numbers(numbers.into()) }
     }
 
     /// How many values it has, before equal whole numbers are merged.
     pub(crate) fn len(&self) -> Result<usize> {
         match self.values {
-            Values::List(ref list) if list.is_empty() => {
+            Values::Numbers(ref numbers) if numbers.is_empty() => {
                 fail!(Invalid, "{} has no values", self.name)
             }
-            Values::List(ref list) => Ok(list.len()),
+            Values::Numbers(ref numbers) => Ok(numbers.len()),
+            Values::Words(ref words) => Ok(words.len()),
             Values::Range { count: Some(count), .. } => Ok(count),
             Values::Range { .. } => {
                 fail!(
                     Invalid,
-                    "the range of {} needs a count, as in log:0.001:1:20, or --random",
+                    "the range of {} needs a count, as in log:0.001:1:20, or `random`",
                     self.name
                 )
             }
@@ -56,8 +75,16 @@ impl Axis {
     /// Every value, as it is held.
     pub(crate) fn values(&self, domain: Domain) -> Result<Vec<f64>> {
         let count = self.len()?;
-        if let Values::List(list) = &self.values {
-            return list.iter().map(|text| parse_value(&self.name, domain, text)).collect();
+        let parse = |text: &str| parse_value(&self.name, domain, text);
+        match (&self.values, domain) {
+            (Values::Words(words), _) => return words.iter().map(|word| parse(word)).collect(),
+            (Values::Numbers(numbers), Domain::Choice(_) | Domain::Layers) => {
+                return numbers.iter().map(|number| parse(&number.to_string())).collect();
+            }
+            (Values::Numbers(numbers), _) => {
+                return numbers.iter().map(|&number| check(&self.name, domain, number)).collect();
+            }
+            (Values::Range { .. }, _) => {}
         }
         let shares = (0..count).map(|index| index as f64 / (count - 1).max(1) as f64);
         let mut values =
@@ -75,7 +102,7 @@ impl Axis {
         count: usize,
         random: &mut impl RngExt,
     ) -> Result<Vec<f64>> {
-        if let Values::List(_) = self.values {
+        if !matches!(self.values, Values::Range { .. }) {
             let values = self.values(domain)?;
             return Ok((0..count).map(|_| values[random.random_range(0..values.len())]).collect());
         }
@@ -90,7 +117,8 @@ impl Axis {
         else {
             fail!(Invalid, "{} takes {domain}, not a range", self.name);
         };
-        let (from, to) = (*from, *to);
+        let from = *from;
+        let to = *to;
         let value = match share {
             0.0 => from,
             1.0 => to,
@@ -147,6 +175,26 @@ fn check(name: &str, domain: Domain, value: f64) -> Result<f64> {
     }
     // Adding zero turns -0 into 0, which are told apart when learners are grouped.
     Ok(value + 0.0)
+}
+
+impl fmt::Display for Axis {
+    /// As it parses.
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        write!(out, "{}=", self.name)?;
+        match &self.values {
+            Values::Words(words) => out.write_str(&words.join(",")),
+            Values::Numbers(numbers) => {
+                numbers.iter().enumerate().try_for_each(|(index, &number)| {
+                    write!(out, "{}{}", if index > 0 { "," } else { "" }, Value::Number(number))
+                })
+            }
+            Values::Range { log, from, to, count } => {
+                let [from, to] = [*from, *to].map(Value::Number);
+                write!(out, "{}:{from}:{to}", if *log { "log" } else { "lin" })?;
+                count.map_or(Ok(()), |count| write!(out, ":{count}"))
+            }
+        }
+    }
 }
 
 impl FromStr for Axis {

@@ -17,6 +17,7 @@ use crate::error::{Error, Result, fail};
 /// Where rows come from.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
+#[non_exhaustive]
 pub enum Input {
     /// Delimited or LIBSVM text, gzipped or not; `.npy`, `.npz`, Parquet, or a folder of Parquet
     /// files. `-` is standard input.
@@ -133,7 +134,7 @@ fn open_path(path: &Path, options: &OpenOptions) -> Result<Table> {
         numpy::open_npz(bytes.into_seekable()?, &options.text)
     } else if bytes.starts_with(b"PAR1\x15")? {
         #[cfg(not(feature = "parquet"))]
-        fail!(Data, "{} is Parquet, and this build lacks the feature `parquet`", bytes.name());
+        fail!(Data, "{} is Parquet, and this build lacks the feature \"parquet\"", bytes.name());
         #[cfg(feature = "parquet")]
         super::parquet::open_file(bytes.into_seekable()?, &options.text, &[])
     } else {

@@ -30,7 +30,9 @@ fn a_last_line_without_an_end_is_flagged_with_its_row() {
         }
         assert_eq!(cells, [1.0, 3.0, 5.0]);
     }
-    for text in ["a,y\n1,2\n3,4\n", "a,y\r\n1,2\r\n3,4\r", "a,y\n1,2\n3,4\n  ", "1 1:2\n3 1:4\n# end"] {
+    for text in
+        ["a,y\n1,2\n3,4\n", "a,y\r\n1,2\r\n3,4\r", "a,y\n1,2\n3,4\n  ", "1 1:2\n3 1:4\n# end"]
+    {
         let (source, _file) = open_text(text, &OpenOptions::default());
         let mut reader = source.last_reader().unwrap();
         assert_eq!(reader.read(&mut first_column(), 9, &mut Vec::new()).unwrap(), 2);

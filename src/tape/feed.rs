@@ -1,27 +1,25 @@
-//! Turns rows into tapes of steps. Learners that use the same rows in the same order share a
-//! feed, so batches, replay and epochs cost the kernels nothing.
+//! Writes the tape of the learners that use the same rows in the same order and on the same scale.
+//! So batches, replay and epochs cost the kernels nothing.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use super::plan::Plan;
-use super::row_order::{Kept, Order, Use};
+use super::row_order::{KeptRow, RowOrder, RowUse};
 use super::variance_caps::VarianceCaps;
 use super::{APPLY, CLOSE, LEARN, PROBE, Room, StepHeader, StepLayout, Tape, ends_block};
-
-use serde::{Deserialize, Serialize};
-
 use crate::error::{Result, fail};
-use crate::features::rows::{Row, Rows};
-use crate::features::scale::{Calibration, Scaler};
+use crate::features::rows::{Row, RowChunk};
+use crate::features::scaling::Scaler;
+use crate::format::{Persist, stored};
 use crate::limits;
 use crate::math::linear::product;
-use crate::math::loss::Loss;
-use crate::task::Task;
 
 /// What tells one feed from another.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct FeedKey {
     pub plan: Plan,
+    /// Whether its learners fit exactly, so that their scale must not move.
     pub exact: bool,
     pub whole_batches: bool,
     /// Whether its kernels take blocks, on a back end that has them.
@@ -31,55 +29,56 @@ pub struct FeedKey {
 
 /// Rows on offer to every feed.
 pub struct Arrivals<'a> {
-    pub rows: Rows<'a>,
-    /// Each row's `SCORE` and `CLOSE`.
+    pub rows: &'a RowChunk<'a>,
+    /// Each row's `SCORE` and `CLOSE`. Rows without an entry are not on offer.
     pub scoring: &'a [u16],
     /// A copy of each row, if any feed keeps rows.
     pub copies: &'a [Arc<[f64]>],
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub struct Feed {
     pub key: FeedKey,
-    pub order: Order,
-    scaler: Scaler,
-    targets: Vec<(f64, f64)>,
+    pub order: RowOrder,
+    pub scaler: Scaler,
+    /// Each target's spread, over the largest.
     units: Vec<f64>,
-    #[serde(rename = "ceilings")]
     variance_caps: VarianceCaps,
     /// How many of the rows on offer have been taken.
     taken: usize,
-    /// The steps of a block that is not yet whole.
-    open_block: Tape,
-    ended: bool,
+    /// The steps of a block that is not yet whole. None of them closes a segment.
+    pub open_block: Tape,
 }
 
 impl Feed {
-    pub fn new(key: FeedKey, task: &Task, calibration: &Calibration) -> Self {
-        let unit = calibration.unit();
-        let mut units: Vec<f64> =
-            calibration.targets.iter().map(|target| target.1 / unit).collect();
-        units.resize(task.outputs(), 1.0);
+    pub fn new(key: FeedKey, scaler: &Scaler) -> Self {
         Self {
-            order: Order::new(key.plan, key.whole_batches),
-            scaler: Scaler::new(task, key.exact, key.plan.freeze_after, calibration),
-            targets: calibration.targets.clone(),
-            units,
-            variance_caps: VarianceCaps::new(task),
+            order: RowOrder::new(key.plan, key.whole_batches),
+            scaler: scaler.for_feed(key.exact, key.plan.freeze_after),
+            units: units(scaler, key.layout),
+            variance_caps: VarianceCaps::new(key.layout.features, scaler.is_automatic()),
             taken: 0,
             open_block: Tape::default(),
-            ended: false,
             key,
         }
     }
 
-    pub fn scaler(&self) -> &Scaler {
-        &self.scaler
+    pub fn store(&self) -> stored::Feed {
+        stored::Feed {
+            order: self.order.store_with_rows(),
+            scaler: self.scaler.store(),
+            variance_caps: self.variance_caps.store(),
+            open_block: self.open_block.store(),
+        }
     }
 
-    /// Steps that the engine has not been given yet. None of them closes a segment.
-    pub fn open_block(&self) -> &Tape {
-        &self.open_block
+    /// `kept` has the kept rows by number.
+    pub fn restore(&mut self, stored: stored::Feed, kept: &HashMap<u64, Arc<[f64]>>) -> Result<()> {
+        self.scaler.restore(stored.scaler);
+        self.units = units(&self.scaler, self.key.layout);
+        self.variance_caps.restore(stored.variance_caps);
+        self.open_block.restore(stored.open_block);
+        self.order.restore_with_rows(stored.order, kept)
     }
 
     /// Call before offering other rows.
@@ -87,125 +86,102 @@ impl Feed {
         self.taken = 0;
     }
 
-    /// The stream is over.
-    pub fn end(&mut self) {
-        self.ended = true;
-        self.order.end();
-    }
-
     /// Writes as many steps as there is room for. An empty tape means that all is done.
+    /// Once the stream has `ended`, a last short block is written too.
     pub fn fill(
         &mut self,
-        task: &Task,
         arrivals: &Arrivals,
         room: Room,
+        ended: bool,
         tape: &mut Tape,
     ) -> Result<()> {
         tape.clear();
         self.open_block.move_last(self.open_block.headers.len(), tape);
-        let (mut in_whole_batch, mut in_block) = (false, tape.headers.len());
         let blocked = self.key.blocked && room.blocks;
+        let mut in_whole_batch = false;
+        let mut in_block = tape.headers.len();
         while in_whole_batch
             || in_block > 0
             || tape.headers.len() < room.steps && tape.segments < room.segments
         {
             if let Some(next) = self.order.next() {
                 in_whole_batch = self.key.whole_batches && next.actions & (LEARN | APPLY) == LEARN;
-                self.write(task, arrivals, &next, tape)?;
+                self.write_use(arrivals.rows, &next, tape)?;
                 let ends = ends_block(in_block + 1, tape.headers[tape.headers.len() - 1]);
                 in_block = if blocked && !ends { in_block + 1 } else { 0 };
             } else if self.taken == arrivals.scoring.len() {
                 break;
             } else if !self.order.allow_epochs(u32::MAX) {
-                self.take(task, arrivals);
+                self.take_row(arrivals);
             }
         }
-        let over = self.ended && !self.order.has_epochs_left();
+        let over = ended && !self.order.has_epochs_left();
         tape.move_last(if blocked && !over { in_block } else { 0 }, &mut self.open_block);
-        let row_bytes = (task.features + task.targets + 8) * size_of::<f64>();
-        if self.order.kept_rows() > limits::KEPT_BYTES / row_bytes {
-            let (rows, most) = (self.order.kept_rows(), limits::KEPT_BYTES >> 30);
-            fail!(
-                Data,
-                "keeping {rows} rows for epochs, replay or a batch is past the limit of {most} GiB"
-            );
-        }
         Ok(())
     }
 
     /// Writes one step that only predicts `row`, to find learners that the last update broke.
-    pub fn probe(&mut self, task: &Task, row: Row, tape: &mut Tape) -> Result<()> {
+    pub fn probe(&mut self, row: Row, tape: &mut Tape) -> Result<()> {
         tape.clear();
-        self.write_row(task, row, &Use { row: None, actions: PROBE, batch: 0, update: 0 }, tape)
+        self.write_step(row, &RowUse { row: None, actions: PROBE, batch: 0, update: 0 }, tape)
     }
 
-    fn take(&mut self, task: &Task, arrivals: &Arrivals) {
-        let row = arrivals.rows.row(task, self.taken);
+    fn take_row(&mut self, arrivals: &Arrivals) {
+        let row = arrivals.rows.row(self.taken);
         self.scaler.observe(row.x);
         let index = self.order.arrived;
         let copy = arrivals.copies.get(self.taken).filter(|_| self.order.keeps_rows());
-        let kept = copy.map(|values| Kept { index, values: values.clone() });
-        self.order.arrive(
-            arrivals.scoring[self.taken],
-            row.weight > 0.0 && row.is_labelled(),
-            kept,
-        );
+        let kept = copy.map(|values| KeptRow { index, values: values.clone() });
+        let counts = row.weight > 0.0 && row.is_labelled();
+        self.order.arrive(arrivals.scoring[self.taken], counts, kept);
         self.taken += 1;
     }
 
-    fn write(
-        &mut self,
-        task: &Task,
-        arrivals: &Arrivals,
-        next: &Use,
-        tape: &mut Tape,
-    ) -> Result<()> {
+    fn write_use(&mut self, rows: &RowChunk, next: &RowUse, tape: &mut Tape) -> Result<()> {
         let row = match &next.row {
             Some(kept) => {
-                let (x, rest) = kept.values.split_at(task.features);
-                Row { x, y: &rest[..task.targets], weight: rest[task.targets] }
+                let (x, rest) = kept.values.split_at(rows.features);
+                Row { x, y: &rest[..rows.targets], weight: rest[rows.targets] }
             }
             // With nothing on offer this ends a short batch, and the row plays no part.
-            None => arrivals.rows.row(task, self.taken.saturating_sub(1)),
+            None => rows.row(self.taken.saturating_sub(1)),
         };
-        self.write_row(task, row, next, tape)
+        self.write_step(row, next, tape)
     }
 
-    fn write_row(&mut self, task: &Task, row: Row, next: &Use, tape: &mut Tape) -> Result<()> {
-        let (actions, arrived) = (next.actions, self.order.arrived as u32);
+    fn write_step(&mut self, row: Row, next: &RowUse, tape: &mut Tape) -> Result<()> {
+        let arrived = self.order.arrived as u32;
         tape.headers.push(StepHeader {
-            actions,
+            actions: next.actions,
             arrived,
             batch: next.batch,
             segment: tape.segments as u16,
             row: next.row.as_ref().map_or(arrived - 1, |kept| kept.index as u32),
         });
-        tape.segments += usize::from(actions & CLOSE != 0);
+        tape.segments += usize::from(next.actions & CLOSE != 0);
 
-        let (layout, first) = (self.key.layout, tape.values.len());
+        let layout = self.key.layout;
+        let first = tape.values.len();
         tape.values.resize(first + layout.stride(), 0.0);
         let (leading, rest) = tape.values[first..].split_at_mut(StepLayout::LEADING);
         let (x, rest) = rest.split_at_mut(layout.features);
         let (targets, rest) = rest.split_at_mut(layout.outputs);
-        let (units, variance_caps) = rest.split_at_mut(layout.outputs);
+        let (units, caps) = rest.split_at_mut(layout.outputs);
+
+        // Without an intercept, the last feature takes the place of this 1.
         x[layout.features - 1] = 1.0;
-        x.iter_mut().zip(self.scaler.scaled(row.x)).for_each(|(to, value)| *to = value);
+        x.iter_mut().zip(self.scaler.features.apply(row.x)).for_each(|(to, value)| *to = value);
         let energy = product(x, x);
-        leading.copy_from_slice(&[
-            row.weight,
-            1.0 / row.weight.max(1e-20),
-            next.update as f64,
-            energy,
-        ]);
+        let inverse_weight = 1.0 / row.weight.max(1e-20);
+        leading.copy_from_slice(&[row.weight, inverse_weight, next.update as f64, energy]);
         let mut fits = energy < limits::MAGNITUDE * limits::MAGNITUDE;
-        match task.loss {
-            _ if !row.is_labelled() => {}
-            Loss::Softmax => targets[row.y[0] as usize] = 1.0,
-            _ => {
-                for ((to, y), (shift, spread)) in targets.iter_mut().zip(row.y).zip(&self.targets) {
-                    *to = (y - shift) / spread;
-                    fits &= to.abs() < limits::MAGNITUDE;
-                }
+        if row.is_labelled() && layout.outputs > row.y.len() {
+            // One target with several outputs is a class under softmax.
+            targets[row.y[0] as usize] = 1.0;
+        } else if row.is_labelled() {
+            for (to, value) in targets.iter_mut().zip(self.scaler.targets.apply(row.y)) {
+                *to = value;
+                fits &= value.abs() < limits::MAGNITUDE;
             }
         }
         if !fits {
@@ -214,8 +190,8 @@ impl Feed {
             fail!(
                 Data,
                 "row {} reaches {largest:.1e} after scaling, which is too large for 32-bit floats; \
-                 use --scale auto with a burn-in that shows each column's usual size",
-                self.order.arrived - 1
+                 use `scale=auto` with a burn-in that shows each column's usual size",
+                arrived - 1
             );
         }
         // One target has no other to be weighed against.
@@ -223,14 +199,19 @@ impl Feed {
             units.copy_from_slice(&self.units);
         }
         if layout.variance_caps {
-            if actions & LEARN != 0 {
+            if next.actions & LEARN != 0 {
                 self.variance_caps.take(x);
             }
-            variance_caps
-                .iter_mut()
-                .zip(self.variance_caps.each())
-                .for_each(|(to, variance_cap)| *to = variance_cap);
+            caps.iter_mut().zip(self.variance_caps.each()).for_each(|(to, cap)| *to = cap);
         }
         Ok(())
     }
+}
+
+fn units(scaler: &Scaler, layout: StepLayout) -> Vec<f64> {
+    let largest = scaler.error_unit();
+    let mut units: Vec<f64> =
+        scaler.targets.spreads.iter().map(|spread| spread / largest).collect();
+    units.resize(layout.outputs, 1.0);
+    units
 }

@@ -1,4 +1,4 @@
-//! A run of steps, which is all that a kernel knows of the stream.
+//! Turns rows into tapes of steps, which are all that a kernel knows of the stream.
 
 mod feed;
 pub mod network_passes;
@@ -7,8 +7,9 @@ mod row_order;
 mod variance_caps;
 
 pub use feed::{Arrivals, Feed, FeedKey};
-pub use row_order::Ages;
-use serde::{Deserialize, Serialize};
+pub use row_order::{Ages, KeptRow};
+
+use crate::format::{Persist, stored};
 
 /// Add the prediction's scores to the open segment.
 pub const SCORE: u16 = 1;
@@ -30,9 +31,7 @@ pub fn ends_block(steps: usize, last: StepHeader) -> bool {
 }
 
 /// The integers of a step.
-#[derive(
-    Clone, Copy, Debug, Default, bytemuck::Pod, bytemuck::Zeroable, Serialize, Deserialize,
-)]
+#[derive(Clone, Copy, Debug, Default, bytemuck::Pod, bytemuck::Zeroable)]
 #[repr(C)]
 pub struct StepHeader {
     pub actions: u16,
@@ -46,12 +45,11 @@ pub struct StepHeader {
     pub row: u32,
 }
 
-/// Where a step's numbers are: four leading ones, then x, targets, units and ceilings.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+/// Where a step's numbers are: four leading ones, then x, targets, units and variance caps.
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub struct StepLayout {
     pub features: usize,
     pub outputs: usize,
-    #[serde(rename = "ceilings")]
     pub variance_caps: bool,
 }
 
@@ -116,9 +114,8 @@ impl<S> Step<'_, S> {
     }
 }
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default)]
 pub struct Tape {
-    #[serde(rename = "heads")]
     pub headers: Vec<StepHeader>,
     pub values: Vec<f64>,
     pub segments: usize,
@@ -133,10 +130,35 @@ impl Tape {
 
     /// Moves the last `steps` steps, which close no segment, to the end of `other`.
     pub fn move_last(&mut self, steps: usize, other: &mut Self) {
-        let (kept, stride) =
-            (self.headers.len() - steps, self.values.len() / self.headers.len().max(1));
+        let kept = self.headers.len() - steps;
+        let stride = self.values.len() / self.headers.len().max(1);
         other.headers.extend(self.headers.drain(kept..));
         other.values.extend(self.values.drain(kept * stride..));
+    }
+}
+
+impl Persist for Tape {
+    type Stored = stored::Tape;
+
+    fn store(&self) -> Self::Stored {
+        let headers =
+            self.headers.iter().map(|&StepHeader { actions, segment, arrived, batch, row }| {
+                stored::StepHeader { actions, segment, arrived, batch, row }
+            });
+        Self::Stored { headers: headers.collect(), values: self.values.clone().into() }
+    }
+
+    fn restore(&mut self, stored: Self::Stored) {
+        let headers = stored.headers.into_iter().map(
+            |stored::StepHeader { actions, segment, arrived, batch, row }| StepHeader {
+                actions,
+                segment,
+                arrived,
+                batch,
+                row,
+            },
+        );
+        *self = Self { headers: headers.collect(), values: stored.values.into(), segments: 0 };
     }
 }
 

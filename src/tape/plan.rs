@@ -1,7 +1,5 @@
 //! The settings that decide when, and how often, each row is learned.
 
-use serde::{Deserialize, Serialize};
-
 use crate::settings::{Domain, Setting, Settings};
 
 const MOST: u32 = u32::MAX - 1;
@@ -33,14 +31,14 @@ pub const REUSE: [Setting; 5] = [
         .only("with replay, more than one epoch, or mlp", |s| {
             replays(s) || s.of("epochs") > 1.0 || s.index("hidden").is_some()
         })
-        .help("seeds the shuffles, the replay draws and a network's first weights"),
+        .help("added to the run's seed, for shuffles, replay draws and a network's first weights"),
 ];
 
 fn replays(settings: &Settings) -> bool {
     settings.is("replay", &["fifo", "reservoir"])
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Replay {
     pub reservoir: bool,
     pub size: usize,
@@ -48,7 +46,7 @@ pub struct Replay {
 }
 
 /// One learner's values of the settings above.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Plan {
     pub batch: u32,
     pub label_delay: usize,
@@ -88,6 +86,15 @@ impl Plan {
             Some(replay) => Some(1.0 / replay.ratio),
             None => (self.batch != Self::WHOLE_STREAM).then_some(self.batch.into()),
         }
+    }
+
+    /// How many of `rows` rows are kept at once, at most.
+    pub fn kept_rows(&self, rows: u64, whole_batches: bool) -> u64 {
+        let learned = rows.min(self.freeze_after);
+        let for_epochs = if self.epochs > 1 { learned } else { 0 };
+        let for_batch = if whole_batches { self.batch.into() } else { 0 };
+        let for_replay = self.replay.map_or(0, |replay| replay.size as u64);
+        for_epochs + learned.min(for_batch + for_replay + self.label_delay as u64)
     }
 
     /// About how many steps a kernel takes for each row that arrives.

@@ -1,77 +1,78 @@
 //! The order in which rows are used: batches, late labels, freezing, replay and epochs.
 
-use std::collections::VecDeque;
+use std::collections::{HashMap, VecDeque};
 use std::sync::Arc;
 
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::seq::SliceRandom;
 use rand::{RngExt, SeedableRng};
 
-use serde::{Deserialize, Serialize};
-
 use super::plan::{Plan, Replay};
 use super::{APPLY, LEARN};
+use crate::error::{Error, Result};
+use crate::format::{Persist, persist, stored};
 
 /// A row that is needed after its turn. Feeds share it, and the last to drop it frees it.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Kept {
+#[derive(Clone, Debug)]
+pub struct KeptRow {
     /// Its place in the stream, from 0.
     pub index: u64,
-    /// Features, targets and weight, unscaled. A checkpoint holds them once for all feeds.
-    #[serde(skip)]
+    /// Features, targets and weight, unscaled.
     pub values: Arc<[f64]>,
 }
 
 /// One use of a row.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Use {
+#[derive(Clone, Debug)]
+pub struct RowUse {
     /// `None` is the row that arrived last.
-    pub row: Option<Kept>,
+    pub row: Option<KeptRow>,
     pub actions: u16,
     pub batch: u32,
     pub update: u64,
 }
 
 /// How long before their use the learned rows had arrived, in rows.
-#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default)]
 pub struct Ages {
     pub uses: u64,
     pub sum: f64,
     pub most: u64,
 }
+persist!(Ages => Ages { uses, sum, most });
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Order {
+#[derive(Clone, Debug)]
+pub struct RowOrder {
     plan: Plan,
     /// The rule goes over a batch several times, so its steps must come together.
     whole_batches: bool,
     random: Xoshiro256PlusPlus,
-    queue: VecDeque<Use>,
+    queue: VecDeque<RowUse>,
     pub arrived: u64,
     pub ages: Ages,
-    updates: u64,
+    pub updates: u64,
     in_batch: u32,
-    open_batch: Vec<Kept>,
-    unlabelled: VecDeque<Option<Kept>>,
+    open_batch: Vec<KeptRow>,
+    awaiting_label: VecDeque<Option<KeptRow>>,
     labelled: u64,
-    buffer: Vec<Kept>,
+    buffer: Vec<KeptRow>,
     /// Replay updates so far, and draws still owed to the one under way.
     replayed: u64,
     draws_left: u32,
-    training_set: Vec<Kept>,
+    training_set: Vec<KeptRow>,
     ending: Option<Ending>,
     /// The last epoch that may begin, so that a caller can save or validate between epochs.
     epoch_limit: u32,
 }
+persist!(RowOrder => OrderProgress { random, arrived, updates, in_batch, labelled, replayed, epoch_limit; ages });
 
 /// Progress through the work that is left once no more rows will be learned.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug)]
 struct Ending {
     epoch: u32,
     next: usize,
 }
 
-impl Order {
+impl RowOrder {
     pub fn new(plan: Plan, whole_batches: bool) -> Self {
         Self {
             plan,
@@ -83,7 +84,7 @@ impl Order {
             updates: 0,
             in_batch: 0,
             open_batch: Vec::new(),
-            unlabelled: VecDeque::new(),
+            awaiting_label: VecDeque::new(),
             labelled: 0,
             buffer: Vec::new(),
             replayed: 0,
@@ -100,20 +101,63 @@ impl Order {
     }
 
     pub fn kept_rows(&self) -> usize {
-        self.unlabelled.len()
+        self.awaiting_label.len()
             + self.open_batch.len()
-            + self.buffer.len().max(self.training_set.len())
+            + self.buffer.len()
+            + self.training_set.len()
     }
 
-    pub fn kept(&mut self) -> impl Iterator<Item = &mut Kept> {
-        let waiting = self.unlabelled.iter_mut().flatten().chain(&mut self.open_batch);
-        waiting.chain(&mut self.buffer).chain(&mut self.training_set)
+    pub fn kept(&self) -> impl Iterator<Item = &KeptRow> {
+        let waiting = self.awaiting_label.iter().flatten().chain(&self.open_batch);
+        waiting.chain(&self.buffer).chain(&self.training_set)
+    }
+
+    /// With each kept row as its number.
+    pub fn store_with_rows(&self) -> stored::RowOrder {
+        let numbers =
+            |rows: &[KeptRow]| rows.iter().map(|row| row.index).collect::<Vec<_>>().into();
+        stored::RowOrder {
+            progress: self.store(),
+            open_batch: numbers(&self.open_batch),
+            awaiting_label: self
+                .awaiting_label
+                .iter()
+                .map(|row| Some(row.as_ref()?.index))
+                .collect(),
+            buffer: numbers(&self.buffer),
+            training_set: numbers(&self.training_set),
+            ending: self.ending.map(|Ending { epoch, next }| stored::Ending { epoch, next }),
+        }
+    }
+
+    pub fn restore_with_rows(
+        &mut self,
+        stored: stored::RowOrder,
+        kept: &HashMap<u64, Arc<[f64]>>,
+    ) -> Result<()> {
+        let row = |index: u64| match kept.get(&index) {
+            Some(values) => Ok(KeptRow { index, values: values.clone() }),
+            None => Err(Error::Data(format!("the checkpoint lacks row {index}"))),
+        };
+        let rows =
+            |numbers: stored::Packed<u64>| numbers.0.into_iter().map(row).collect::<Result<_>>();
+        let awaiting = stored.awaiting_label.into_iter().map(|number| number.map(row).transpose());
+        *self = Self {
+            open_batch: rows(stored.open_batch)?,
+            awaiting_label: awaiting.collect::<Result<_>>()?,
+            buffer: rows(stored.buffer)?,
+            training_set: rows(stored.training_set)?,
+            ending: stored.ending.map(|stored::Ending { epoch, next }| Ending { epoch, next }),
+            ..Self::new(self.plan, self.whole_batches)
+        };
+        self.restore(stored.progress);
+        Ok(())
     }
 
     /// Whether `end` would lead to more learning.
     pub fn has_work_left(&self) -> bool {
         self.in_batch > 0
-            || self.unlabelled.len() + self.open_batch.len() + self.training_set.len() > 0
+            || self.awaiting_label.len() + self.open_batch.len() + self.training_set.len() > 0
     }
 
     pub fn has_epochs_left(&self) -> bool {
@@ -144,7 +188,7 @@ impl Order {
 
     /// Takes the next row, which is first predicted with `scoring`. Call it once `next` runs dry.
     #[inline]
-    pub fn arrive(&mut self, scoring: u16, counts: bool, kept: Option<Kept>) {
+    pub fn arrive(&mut self, scoring: u16, counts: bool, kept: Option<KeptRow>) {
         let frozen = self.is_frozen();
         self.arrived += 1;
         let kept = kept.filter(|_| counts);
@@ -152,16 +196,16 @@ impl Order {
             self.training_set.extend(kept.filter(|_| self.plan.epochs > 1));
             self.learn(None, scoring, self.plan.batch);
         } else {
-            self.queue.push_back(Use { row: None, actions: scoring, batch: 0, update: 0 });
+            self.queue.push_back(RowUse { row: None, actions: scoring, batch: 0, update: 0 });
             if !frozen && !self.learns_on_arrival() {
-                self.unlabelled.push_back(kept);
-                if self.unlabelled.len() > self.plan.label_delay {
+                self.awaiting_label.push_back(kept);
+                if self.awaiting_label.len() > self.plan.label_delay {
                     self.label_oldest();
                 }
             }
         }
         if !frozen && self.is_frozen() {
-            self.unlabelled.clear();
+            self.awaiting_label.clear();
             self.end();
         }
     }
@@ -173,14 +217,14 @@ impl Order {
 
     /// The next use, or `None` when another row must arrive first.
     #[inline]
-    pub fn next(&mut self) -> Option<Use> {
+    pub fn next(&mut self) -> Option<RowUse> {
         let may_have_more = self.plan.replay.is_some() || self.ending.is_some();
         while may_have_more && self.queue.is_empty() && (self.draw() || self.wind_down()) {}
         self.queue.pop_front()
     }
 
     fn label_oldest(&mut self) {
-        let Some(Some(row)) = self.unlabelled.pop_front() else { return };
+        let Some(Some(row)) = self.awaiting_label.pop_front() else { return };
         if self.plan.epochs > 1 {
             self.training_set.push(row.clone());
             if let Some(ending) = &mut self.ending {
@@ -188,7 +232,7 @@ impl Order {
             }
         }
         match self.plan.replay {
-            Some(replay) => self.store(row, replay),
+            Some(replay) => self.add_to_buffer(row, replay),
             None if self.whole_batches => {
                 self.open_batch.push(row);
                 if self.open_batch.len() == self.plan.batch as usize {
@@ -199,7 +243,7 @@ impl Order {
         }
     }
 
-    fn store(&mut self, row: Kept, replay: Replay) {
+    fn add_to_buffer(&mut self, row: KeptRow, replay: Replay) {
         let place = match self.labelled {
             seen if replay.reservoir && seen >= replay.size as u64 => {
                 self.random.random_range(0..=seen)
@@ -225,7 +269,8 @@ impl Order {
             if self.replayed == due {
                 return false;
             }
-            (self.replayed, self.draws_left) = (self.replayed + 1, batch);
+            self.replayed += 1;
+            self.draws_left = batch;
         }
         self.draws_left -= 1;
         let place = match whole {
@@ -239,7 +284,7 @@ impl Order {
     /// Does one piece of the work after `end`: late labels, the last batch, the other epochs.
     fn wind_down(&mut self) -> bool {
         let Some(Ending { epoch, next }) = self.ending else { return false };
-        if !self.unlabelled.is_empty() {
+        if !self.awaiting_label.is_empty() {
             self.label_oldest();
         } else if let Some(row) = self.training_set.get(next) {
             self.learn(Some(row.clone()), 0, self.plan.batch);
@@ -272,7 +317,7 @@ impl Order {
     }
 
     #[inline]
-    fn learn(&mut self, row: Option<Kept>, scoring: u16, batch: u32) {
+    fn learn(&mut self, row: Option<KeptRow>, scoring: u16, batch: u32) {
         let age = row.as_ref().map_or(0, |row| self.arrived - 1 - row.index);
         self.ages.uses += 1;
         self.ages.sum += age as f64;
@@ -282,10 +327,16 @@ impl Order {
     }
 
     #[inline]
-    fn push(&mut self, row: Option<Kept>, actions: u16) {
-        self.queue.push_back(Use { row, actions, batch: self.in_batch, update: self.updates + 1 });
+    fn push(&mut self, row: Option<KeptRow>, actions: u16) {
+        self.queue.push_back(RowUse {
+            row,
+            actions,
+            batch: self.in_batch,
+            update: self.updates + 1,
+        });
         if actions & APPLY != 0 {
-            (self.updates, self.in_batch) = (self.updates + 1, 0);
+            self.updates += 1;
+            self.in_batch = 0;
         }
     }
 }

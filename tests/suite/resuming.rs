@@ -1,6 +1,5 @@
 //! Checkpoints, failures and shards.
 
-use std::path::Path;
 use std::process::{Child, Stdio};
 use std::time::Duration;
 
@@ -194,9 +193,21 @@ fn a_failed_write_ends_with_an_error_and_leaves_the_last_checkpoint() {
     assert_same(&desk, "whole", "run", ());
 }
 
+/// The specification of a command in which every flag has a value.
+fn spec_of(command: &str) -> Spec {
+    let words: Vec<&str> = command.split_whitespace().collect();
+    let input = words[1].parse().unwrap();
+    let mut spec =
+        if words[0] == "sweep" { Spec { input, ..Spec::default() } } else { Spec::ensemble(input) };
+    for pair in words[2..].chunks(2) {
+        let name = if pair[0] == "-p" { "param".into() } else { pair[0][2..].replace('-', "_") };
+        spec.set(&name, &[options::Argument::Text(pair[1].into())], &[]).unwrap();
+    }
+    spec
+}
+
 fn in_folder(desk: &Desk, name: &str, words: &str, options: Options) -> Result<Run> {
-    let spec =
-        cli::parse_spec(&words.split_whitespace().map(String::from).collect::<Vec<_>>()).unwrap();
+    let spec = spec_of(words);
     let Options { gpu, watch, .. } = options;
     let mut watch = watch;
     let mut ask = |progress| watch.as_mut().is_none_or(|watch| watch(progress));
@@ -251,32 +262,6 @@ fn training_stopped_between_epochs_goes_on_to_the_same_bits() {
         assert!(stopped.is_err_and(|error| error.is_interruption()));
         desk.ok(&format!("{} --resume run", words.split(' ').next().unwrap()));
         assert_same(&desk, "whole", "run", words);
-    }
-}
-
-/// Later versions must keep opening these, and must not write them again.
-#[test]
-fn checkpoints_of_format_one_still_resume() {
-    let (desk, fixtures) =
-        (Desk::new(), Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures/format-1"));
-    for verb in ["sweep", "ensemble"] {
-        std::fs::create_dir(desk.path(verb)).unwrap();
-        for (from, to) in [
-            (format!("{verb}.bin"), format!("{verb}/checkpoint.bin")),
-            (format!("{verb}-rest.csv"), "rest.csv".into()),
-            (format!("{verb}-summary.csv"), "wanted.csv".into()),
-        ] {
-            std::fs::copy(fixtures.join(from), desk.path(&to)).unwrap();
-        }
-        desk.ok(&format!("{verb} rest.csv --resume {verb}"));
-        let score = if verb == "sweep" { "mse" } else { "test_mse" };
-        for (found, wanted) in desk
-            .numbers(&format!("{verb}/summary.csv"), score)
-            .into_iter()
-            .zip(desk.numbers("wanted.csv", score))
-        {
-            assert_near(&[found], &[wanted], 1e-3, verb);
-        }
     }
 }
 

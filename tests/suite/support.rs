@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use std::process::Command;
 
 use manyfit::*;
+pub use manyfit::{data::*, hardware::*, outcome::*, runs::*, search::*};
 
 pub const BACKENDS: [Backend; 3] = [Backend::Reference, Backend::Cpu, Backend::Gpu];
 pub const FAST: [Backend; 2] = [Backend::Cpu, Backend::Gpu];

@@ -98,8 +98,7 @@ impl Precision for f32 {
     }
 
     fn weights(head_weights: &HeadWeights) -> &[f32] {
-        let HeadWeights { weights, narrowed, .. } = head_weights;
-        narrowed.get_or_init(|| weights.iter().map(|&weight| weight as f32).collect())
+        head_weights.narrow()
     }
 
     // A lane's arithmetic is the same at either width, so this choice changes no bit.

@@ -110,7 +110,7 @@ impl RolloutKernels {
                             value + (start[o] - reduced(encoding, o, start[o] - centres[o]))
                         }
                         0 => value,
-                        _ => value * encoding.output_standards[o].spread.powi(2),
+                        _ => value * encoding.output_scale.spreads[o].powi(2),
                     }
                 }));
             }
@@ -135,9 +135,9 @@ fn reduced(encoding: &StateEncoding, slot: usize, value: f64) -> f64 {
 /// What is taken off each slot before it is narrowed.
 fn centres(encoding: &StateEncoding) -> Vec<f64> {
     let mut centres = vec![0.0; encoding.held() + encoding.actions];
-    for (&(slot, form), standard) in encoding.inputs.iter().zip(&encoding.input_standards) {
+    for (&(slot, form), &shift) in encoding.inputs.iter().zip(&encoding.input_scale.shifts) {
         if form == Form::Plain {
-            centres[origin(encoding, slot)] = standard.shift;
+            centres[origin(encoding, slot)] = shift;
         }
     }
     (0..centres.len()).map(|slot| centres[origin(encoding, slot)]).collect()
@@ -152,7 +152,8 @@ fn model(rollouts: &RolloutBatch, centres: &[f64]) -> (Vec<f32>, Value) {
         model.extend(values.map(|value| value as f32));
         first
     };
-    let inputs = encoding.inputs.iter().zip(&encoding.input_standards);
+    let StateEncoding { input_scale, output_scale, .. } = encoding;
+    let inputs = encoding.inputs.iter().enumerate();
     let degree = expander.products.last().map_or(0, Vec::len);
     let factors = expander
         .products
@@ -163,10 +164,10 @@ fn model(rollouts: &RolloutBatch, centres: &[f64]) -> (Vec<f32>, Value) {
         .chunks(head_weights.shape.parameters)
         .zip(head_weights.noise.chunks(encoding.outputs()));
     let tables = json!({
-        "inputs": table(&mut inputs.flat_map(|(&(slot, form), standard)| {
-            [slot as f64, f64::from(form as u8), standard.shift - centres[slot], standard.factor()]
+        "inputs": table(&mut inputs.flat_map(|(input, &(slot, form))| {
+            [slot as f64, f64::from(form as u8), input_scale.shifts[input] - centres[slot], input_scale.factors[input]]
         })),
-        "outputs": table(&mut encoding.output_standards.iter().flat_map(|standard| [standard.shift, standard.spread])),
+        "outputs": table(&mut output_scale.shifts.iter().zip(&output_scale.spreads).flat_map(|(&shift, &spread)| [shift, spread])),
         "carried": table(&mut encoding.carried.iter().map(|&slot| slot as f64)),
         "terms": table(&mut factors.chain(expander.waves.iter().map(|&wave| wave.into()))),
         "heads": table(&mut heads.flat_map(|(weights, noise)| weights.iter().chain(noise).copied())),

@@ -1,13 +1,17 @@
-//! The commands, and the flags of those that run no grid.
+//! The commands, and their flags apart from those of a specification.
 
 use std::ops::Range;
 use std::path::PathBuf;
 
 use clap::{Args, Parser};
 
-use super::flags::{EnsembleFlags, ModelFlags, Placing, Showing, SweepFlags, TextFlags, rows};
 use super::listings::settings_help;
-use crate::Input;
+use super::spec_flags::{OfEnsemble, OfReader, OfSweep, SpecFlags};
+use crate::engine::Backend;
+use crate::engine::gpu::GpuOptions;
+use crate::math::loss::Loss;
+use crate::source::Input;
+use crate::spec::parse_rows;
 
 const SWEEP_EXAMPLES: &str = "Examples:
   manyfit sweep data.csv --target y
@@ -31,10 +35,20 @@ const PREDICT_EXAMPLES: &str = "Examples:
 pub enum Command {
     /// Streams a table through a grid of learners and ranks them
     #[command(after_help = settings_help(SWEEP_EXAMPLES))]
-    Sweep(Box<SweepFlags>),
+    Sweep {
+        #[command(flatten)]
+        spec: SpecFlags<OfSweep>,
+        #[command(flatten)]
+        run: RunFlags,
+    },
     /// Trains ensembles that predict the next state from state and action
     #[command(after_help = settings_help(ENSEMBLE_EXAMPLES))]
-    Ensemble(Box<EnsembleFlags>),
+    Ensemble {
+        #[command(flatten)]
+        spec: SpecFlags<OfEnsemble>,
+        #[command(flatten)]
+        run: RunFlags,
+    },
     /// Applies a run's best or chosen learner to a file, a line of CSV for each row
     #[command(after_help = PREDICT_EXAMPLES)]
     Predict(PredictFlags),
@@ -73,20 +87,24 @@ pub enum Command {
     /// Reads a whole file as a run would, and shows what each column holds
     Columns {
         /// As for sweep
-        input: Input,
+        #[arg(required = true)]
+        input: Vec<PathBuf>,
         /// Prints JSON
         #[arg(long)]
         json: bool,
         #[command(flatten)]
-        text: TextFlags,
+        reading: SpecFlags<OfReader>,
     },
     /// Sweeps a drifting stream, to show which rate and forgetting factor track it best
     Demo {
         /// Train ensembles on a pendulum whose mass changes instead
         #[arg(long)]
         ensemble: bool,
+        /// Where the learners run
+        #[arg(long, default_value_t)]
+        backend: Backend,
         #[command(flatten)]
-        placing: Placing,
+        adapter: AdapterFlag,
     },
     /// Times the kernels on the CPU and on every GPU
     Bench(BenchFlags),
@@ -121,19 +139,65 @@ pub enum Command {
     },
 }
 
+/// How a sweep or an ensemble is carried out.
+#[derive(Args)]
+pub struct RunFlags {
+    /// Delimited or LIBSVM text (gzipped or not), .npy, .npz, Parquet, - for standard input,
+    /// or stream:KIND (see `manyfit stream`). Several files are read in order
+    #[arg(required_unless_present = "resume")]
+    pub input: Vec<PathBuf>,
+    /// Writes the run folder
+    #[arg(long, value_name = "DIR", help_heading = "Output")]
+    pub out: Option<PathBuf>,
+    /// Lets --out replace an earlier run, once this one has finished
+    #[arg(long, requires = "out", conflicts_with = "resume", help_heading = "Output")]
+    pub overwrite: bool,
+    /// Continues the run in this folder, on the rest of its input or on a new one
+    #[arg(long, value_name = "DIR", help_heading = "Output")]
+    pub resume: Option<PathBuf>,
+    /// Seconds between checkpoints
+    #[arg(long, value_name = "SECONDS", default_value_t = 60.0, help_heading = "Output")]
+    pub save_every: f64,
+    /// Skips the leaders' second pass, for AUC, calibration and weights over time
+    #[arg(long, help_heading = "Output")]
+    pub no_second_pass: bool,
+    #[command(flatten, next_help_heading = "Output")]
+    pub showing: Showing,
+    #[command(flatten, next_help_heading = "Hardware")]
+    pub adapter: AdapterFlag,
+}
+
+#[derive(Args)]
+pub struct Showing {
+    /// Places on the leaderboard
+    #[arg(long, value_name = "N", default_value_t = 10)]
+    pub top: usize,
+    /// Prints what run.json holds, in place of the leaderboard
+    #[arg(long)]
+    pub json: bool,
+}
+
+#[derive(Args)]
+pub struct AdapterFlag {
+    /// Which GPUs share the learners: numbers from `manyfit devices`, or all
+    #[arg(long, value_name = "NUMBERS", value_parser = GpuOptions::parse)]
+    pub adapter: Option<GpuOptions>,
+}
+
 #[derive(Args)]
 pub struct PredictFlags {
     /// A run folder
     pub run: PathBuf,
     /// Rows with the run's columns, by name. The target may be absent unless it has lags
-    pub input: Input,
+    #[arg(required = true)]
+    pub input: Vec<PathBuf>,
     /// Its number in summary.csv [default: the winner]
     #[arg(long, value_name = "N")]
     pub learner: Option<usize>,
     /// Data rows from A up to but not including B, counted from 0
-    #[arg(long, value_name = "A:B", value_parser = rows)]
+    #[arg(long, value_name = "A:B", value_parser = |text: &str| parse_rows(text).ok_or("expected whole numbers, as in 0:1000, 500: or :1000"))]
     pub rows: Option<Range<u64>>,
-    /// The share that intervals cover: 0.5, 0.8, 0.9, 0.95 or 0.99
+    /// The share that intervals cover
     #[arg(long, default_value_t = 0.95)]
     pub level: f64,
     /// Simulates: the target's lags are the model's own predictions
@@ -145,8 +209,8 @@ pub struct PredictFlags {
     /// Prints a JSON object for each row
     #[arg(long)]
     pub json: bool,
-    #[command(flatten, next_help_heading = "Text files, where the guess is wrong")]
-    pub text: TextFlags,
+    #[command(flatten)]
+    pub reading: SpecFlags<OfReader>,
 }
 
 #[derive(Args)]
@@ -173,11 +237,15 @@ pub struct BenchFlags {
 
 #[derive(Args)]
 pub struct KernelFlags {
-    #[command(flatten)]
-    pub model: ModelFlags,
+    /// The family
+    #[arg(long, value_name = "NAME")]
+    pub learner: String,
+    /// A setting's value
+    #[arg(short = 'p', long = "param", value_name = "NAME=VALUE")]
+    pub axes: Vec<String>,
     /// [default: the learner's first]
-    #[arg(long, value_parser = super::flags::named(crate::Loss::ALL, crate::Loss::name))]
-    pub loss: Option<crate::Loss>,
+    #[arg(long)]
+    pub loss: Option<Loss>,
     /// Leaves out the constant last feature
     #[arg(long)]
     pub no_intercept: bool,

@@ -1,0 +1,186 @@
+//! Ensembles of dynamics models: heads that learn the next state from the state and the action,
+//! and whose disagreement is their uncertainty.
+
+use std::sync::Arc;
+
+use crate::dynamics::{Dynamics, Transitions};
+use crate::engine::Device;
+use crate::engine::rollout::Propagation;
+use crate::error::{Result, fail};
+use crate::features::assembly::Assembler;
+use crate::format::Snapshot;
+use crate::grid::Grid;
+use crate::model::Model;
+use crate::scoring::results::Results;
+use crate::scoring::rollout_scores::{RolloutPlaces, RolloutScores};
+use crate::trainer::{Forecast, Placement, Purpose, Trainer};
+
+/// An ensemble for each learner of a grid, all fed the same transitions.
+///
+/// ```
+/// use manyfit::{Backend, Dynamics, Ensemble, Grid, Transitions};
+///
+/// let dynamics = Dynamics { burn_in: 20, ..Dynamics::new(1, 1) };
+/// let grid = Grid::parse(&dynamics.task()?, &["rls"], &["forgetting=0.99"])?;
+/// let mut ensemble = Ensemble::new(dynamics, grid, Backend::Cpu)?;
+/// let mut state = 0.0;
+/// for step in 0..200 {
+///     let action = f64::from(step * step).sin();
+///     let next = 0.9 * state + action;
+///     let (states, actions, next_states) = (&[state], &[action], &[next]);
+///     ensemble.learn(Transitions { states, actions, next_states, rewards: &[] })?;
+///     state = next;
+/// }
+/// let forecast = ensemble.predict(0, &[1.0], &[0.5])?;
+/// assert!((forecast.next_states[0] - 1.4).abs() < 1e-3);
+/// # Ok::<(), manyfit::Error>(())
+/// ```
+#[derive(bytemuck::TransparentWrapper)]
+#[repr(transparent)]
+pub struct Ensemble(pub(crate) Trainer);
+
+impl Ensemble {
+    /// `grid` is for `dynamics.task()`.
+    pub fn new(dynamics: Dynamics, grid: Grid, placement: impl Into<Placement>) -> Result<Self> {
+        if *grid.task() != dynamics.task()? {
+            fail!(Invalid, "the grid was not made for these dynamics' task");
+        }
+        Trainer::new(grid, Purpose::Ensemble(dynamics), Assembler::default(), &placement.into())
+            .map(Self)
+    }
+
+    /// The ensembles in a snapshot, or in a run folder's checkpoint.
+    pub fn load(snapshot: &Snapshot, placement: &Placement) -> Result<Self> {
+        let (checkpoint, states) = snapshot.read()?;
+        if checkpoint.dynamics.is_none() {
+            fail!(Invalid, "the snapshot is of a sweep, not of an ensemble");
+        }
+        Trainer::load(checkpoint, states, placement).map(Self)
+    }
+
+    /// Copies everything that later transitions depend on.
+    pub fn snapshot(&mut self) -> Result<Snapshot> {
+        self.0.snapshot()
+    }
+
+    /// Its learners: one for each ensemble.
+    pub fn grid(&self) -> &Grid {
+        self.0.grid()
+    }
+
+    /// What it models.
+    pub fn dynamics(&self) -> &Dynamics {
+        self.0.dynamics().expect("an ensemble is made from dynamics")
+    }
+
+    /// What it runs on.
+    pub fn device(&self) -> Device {
+        self.0.device()
+    }
+
+    /// The transitions that it has been given.
+    pub fn transitions(&self) -> u64 {
+        self.0.rows()
+    }
+
+    /// Has every ensemble predict, be scored on, and learn from each transition in turn. The
+    /// burn-in is learned once it is whole; past it, a holdout is only scored. Malformed
+    /// transitions change nothing.
+    pub fn learn(&mut self, transitions: Transitions) -> Result<()> {
+        self.learn_while(transitions, || true)
+    }
+
+    /// As [`learn`](Self::learn), but asks `go_on` several times a second. If that returns false,
+    /// whatever next needs the trained heads does the epochs that are left.
+    pub fn learn_while(
+        &mut self,
+        transitions: Transitions,
+        go_on: impl FnMut() -> bool,
+    ) -> Result<()> {
+        let rows = transitions.checked(self.0.encoding())?;
+        self.0.learn_in_pieces(&rows, &mut { go_on })
+    }
+
+    /// Ends the stream: learns what is still waiting, and runs the other epochs.
+    pub fn finish(&mut self) -> Result<Results> {
+        self.0.finish()?;
+        self.results()
+    }
+
+    /// Every learner's results so far. One diverged head makes its whole ensemble diverged.
+    ///
+    /// `test_mse` is the squared error of the heads' mean, `disagreement` their variance and
+    /// `noise` the variance that they predict, each averaged over the state's dimensions. `nll` and
+    /// `coverage_90` are of a Gaussian with both variances. `rollout_mse` is at the last step of
+    /// [`try_rollouts`](Self::try_rollouts), by the mean.
+    pub fn results(&mut self) -> Result<Results> {
+        self.0.results()
+    }
+
+    /// A learner's one-step mean squared error in each dimension of the state, then in the reward.
+    pub fn errors_by_dimension(&mut self, learner: usize) -> Result<Vec<f64>> {
+        Ok(self.0.step_errors(learner)?.by_output())
+    }
+
+    /// A copy of the heads that a learner predicts with.
+    pub fn model(&mut self, learner: usize) -> Result<Model> {
+        self.trained()?.model(learner).map(Arc::unwrap_or_clone)
+    }
+
+    /// One step from each of `states` under its action, by the mean of a learner's heads.
+    pub fn predict(&mut self, learner: usize, states: &[f64], actions: &[f64]) -> Result<Forecast> {
+        self.rollout(learner, states, actions, 1, Propagation::Mean)
+    }
+
+    /// `horizon` steps from each of `starts`. `actions` has each trajectory's, step after step.
+    pub fn rollout(
+        &mut self,
+        learner: usize,
+        starts: &[f64],
+        actions: &[f64],
+        horizon: usize,
+        propagation: Propagation,
+    ) -> Result<Forecast> {
+        self.trained()?.roll_out(learner, starts, actions, horizon, propagation)
+    }
+
+    /// Rolls every learner out from up to `starts` evenly spaced places in `transitions`, for
+    /// `horizon` steps or as many as the longest episode has. `resets` marks the last transition
+    /// of each episode, and no rollout goes past one. Nothing is learned.
+    pub fn try_rollouts(
+        &mut self,
+        transitions: Transitions,
+        resets: &[bool],
+        horizon: usize,
+        starts: usize,
+    ) -> Result<()> {
+        let rows = transitions.checked(self.0.encoding())?;
+        let mut resets = resets.to_vec();
+        resets.resize(rows.len(), false);
+        self.trained()?.score_rollouts(&rows, &RolloutPlaces::choose(&resets, horizon, starts))
+    }
+
+    /// A learner's latest rollouts, if [`try_rollouts`](Self::try_rollouts) found room for any.
+    pub fn rollout_scores(&self, learner: usize) -> Option<&RolloutScores> {
+        self.0.reported_ensemble_scores()?.rollouts.get(learner)
+    }
+
+    /// The heads that a learner predicts with, and its normalisers, as a safetensors file.
+    pub fn safetensors(&mut self, learner: usize) -> Result<Vec<u8>> {
+        self.trained()?.safetensors(learner)
+    }
+
+    /// The trainer, once it has done all that its transitions allow.
+    fn trained(&mut self) -> Result<&mut Trainer> {
+        let burn_in = self.dynamics().burn_in;
+        if self.transitions() < burn_in && !self.0.has_ended() {
+            let given = self.transitions();
+            fail!(
+                Invalid,
+                "the ensemble predicts after its burn-in of {burn_in} transitions, and has had {given}"
+            );
+        }
+        self.0.train()?;
+        Ok(&mut self.0)
+    }
+}
