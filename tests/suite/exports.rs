@@ -51,7 +51,12 @@ fn piped_error(content: &str, flags: &str) -> String {
 
 #[test]
 fn rows_of_units_are_left_out() {
-    assert_reads_as(table("a,y\nm/s,kPa", 300, |_, [a, y]| format!("{a},{y}")), FLAGS, &clean(300), "units");
+    assert_reads_as(
+        table("a,y\nm/s,kPa", 300, |_, [a, y]| format!("{a},{y}")),
+        FLAGS,
+        &clean(300),
+        "units",
+    );
     let heading = "\"TOA5\",\"site\",\"CR1000\",\"1\"\n\"TIMESTAMP\",\"RECORD\",\"a\",\"y\"\n\
                    \"TS\",\"RN\",\"C\",\"%\"\n\"\",\"\",\"Avg\",\"Smp\"";
     let logger = table(heading, 300, |row, [a, y]| {
@@ -79,14 +84,20 @@ fn a_last_row_of_totals_is_left_out() {
             assert_reads_as(named.clone() + &ending, FLAGS, &clean(count), "of totals");
         }
         assert_reads_as(clean(count) + &format!("Total,{y}\n"), FLAGS, &clean(count), "of totals");
-        assert!(piped_error(&format!("{named}Total,{a},{y}\n"), FLAGS).contains("total of the rows"));
+        assert!(
+            piped_error(&format!("{named}Total,{a},{y}\n"), FLAGS).contains("total of the rows")
+        );
     }
 }
 
 #[test]
 fn a_level_that_is_spelt_like_a_total_is_data() {
     let desk = Desk::new();
-    sweep(&desk, table("sex,a,y", 300, |row, [a, y]| format!("{},{a},{y}", ["F", "M", "Total"][row % 3])), FLAGS);
+    sweep(
+        &desk,
+        table("sex,a,y", 300, |row, [a, y]| format!("{},{a},{y}", ["F", "M", "Total"][row % 3])),
+        FLAGS,
+    );
     assert_eq!(desk.json("run/run.json")["rows"], 300);
 }
 
@@ -94,7 +105,8 @@ fn a_level_that_is_spelt_like_a_total_is_data() {
 fn a_row_counter_is_a_feature_only_on_request_or_alone() {
     let counted = table("n,a,y", 300, |row, [a, y]| format!("{},{a},{y}", row + 1));
     assert_reads_as(&counted, FLAGS, &clean(300), "\"n\": it only counts");
-    let filtered = table("rownames,a,y", 300, |row, [a, y]| format!("{},{a},{y}", 40 + row * 3 / 2));
+    let filtered =
+        table("rownames,a,y", 300, |row, [a, y]| format!("{},{a},{y}", 40 + row * 3 / 2));
     assert_reads_as(filtered, FLAGS, &clean(300), "\"rownames\": it only counts");
     let desk = Desk::new();
     let features = |content: &str, flags: &str| {
@@ -103,7 +115,8 @@ fn a_row_counter_is_a_feature_only_on_request_or_alone() {
     };
     assert_eq!(features(&counted, "--features n,a"), r#"["n","a"]"#);
     assert_eq!(features(&counted, "--drop a"), r#"["n"]"#);
-    let minutes = table("minute,year,y", 3000, |row, [_, y]| format!("{},{},{y}", row % 1440, row + 1700));
+    let minutes =
+        table("minute,year,y", 3000, |row, [_, y]| format!("{},{},{y}", row % 1440, row + 1700));
     assert_eq!(features(&minutes, ""), r#"["minute","year"]"#);
 }
 
@@ -122,19 +135,30 @@ fn thousands_and_percent_signs_are_read() {
 fn a_sentinel_is_refused_until_it_is_declared() {
     let desk = Desk::new();
     let with_gaps = |gap: &str| {
-        table("a,y", 3000, |row, [a, y]| if row > 2000 && row % 50 == 0 { format!("{gap},{y}") } else { format!("{a},{y}") })
+        table("a,y", 3000, |row, [a, y]| {
+            if row > 2000 && row % 50 == 0 { format!("{gap},{y}") } else { format!("{a},{y}") }
+        })
     };
     desk.write("data", with_gaps("-999.0"));
     desk.fails(&format!("sweep data {FLAGS}"), &["row 2050", "\"a\"", "--missing=-999"]);
     desk.ok(&format!("sweep data {FLAGS} --missing NA"));
     let flags = format!("{FLAGS} --missing -999,ERR");
     let cells = rows(3000).into_iter().enumerate();
-    let cells: Vec<Vec<f64>> =
-        cells.map(|(row, [a, y])| vec![if row > 2000 && row % 50 == 0 { -999.0 } else { a }, y]).collect();
-    for content in [with_gaps("-999.0").into_bytes(), with_gaps("err").into_bytes(), parquet(&["a", "y"], &cells)] {
+    let cells: Vec<Vec<f64>> = cells
+        .map(|(row, [a, y])| vec![if row > 2000 && row % 50 == 0 { -999.0 } else { a }, y])
+        .collect();
+    for content in [
+        with_gaps("-999.0").into_bytes(),
+        with_gaps("err").into_bytes(),
+        parquet(&["a", "y"], &cells),
+    ] {
         assert_reads_as(content, &flags, &with_gaps(""), "");
     }
-    sweep(&desk, table("a,y", 3000, |row, [_, y]| format!("{},{y}", row as i64 % 2500 - 1500)), FLAGS);
+    sweep(
+        &desk,
+        table("a,y", 3000, |row, [_, y]| format!("{},{y}", row as i64 % 2500 - 1500)),
+        FLAGS,
+    );
 }
 
 #[test]
@@ -152,28 +176,43 @@ fn the_newest_row_first_is_read_in_time_order() {
         |month, day| format!("2021{month:02}{day:02}"),
     ];
     for spell in spellings {
-        let dated = table("date,a,y", 300, |row, [a, y]| format!("{},{a},{y}", spell(row / 28 + 1, row % 28 + 1)));
+        let dated = table("date,a,y", 300, |row, [a, y]| {
+            format!("{},{a},{y}", spell(row / 28 + 1, row % 28 + 1))
+        });
         assert_reads_as(&dated, &flags, &clean(300), "");
         let newest_first = upside_down(dated);
         assert_reads_as(&newest_first, &flags, &clean(300), "newest row first");
-        assert_reads_as(&newest_first, &format!("{flags} --keep-order"), &upside_down(clean(300)), "");
+        assert_reads_as(
+            &newest_first,
+            &format!("{flags} --keep-order"),
+            &upside_down(clean(300)),
+            "",
+        );
         assert!(piped_error(&newest_first, &flags).contains("--keep-order"));
     }
-    let shuffled = table("date,a,y", 300, |row, [a, y]| format!("2021-01-0{},{a},{y}", 3 - row % 3));
+    let shuffled =
+        table("date,a,y", 300, |row, [a, y]| format!("2021-01-0{},{a},{y}", 3 - row % 3));
     assert_reads_as(shuffled, &flags, &clean(300), "");
 }
 
 #[test]
 fn labels_are_merged_aloud_unless_they_are_listed() {
     let desk = Desk::new();
-    let labelled = |labels: [&str; 3]| table("a,y", 300, |row, [a, _]| format!("{a},{}", labels[row % 3]));
+    let labelled =
+        |labels: [&str; 3]| table("a,y", 300, |row, [a, _]| format!("{a},{}", labels[row % 3]));
     let classes = || desk.json("run/run.json")["names"]["classes"].to_string();
     let flags = "--target y --learner sgd -p lr=0.1";
-    assert!(sweep(&desk, labelled(["MW", "mw", "kW"]), flags).notes.contains(r#"merged: "MW", "mw""#));
+    assert!(
+        sweep(&desk, labelled(["MW", "mw", "kW"]), flags).notes.contains(r#"merged: "MW", "mw""#)
+    );
     assert_eq!(classes(), r#"["kW","MW"]"#);
     sweep(&desk, labelled(["MW", "mW", "NA"]), &format!("{flags} --classes mW,MW,NA"));
     assert_eq!(classes(), r#"["MW","mW","NA"]"#);
-    sweep(&desk, table("a,y", 1500, |row, [a, _]| format!("{a},{}", if row > 1200 { '+' } else { '-' })), flags);
+    sweep(
+        &desk,
+        table("a,y", 1500, |row, [a, _]| format!("{a},{}", if row > 1200 { '+' } else { '-' })),
+        flags,
+    );
     assert_eq!(classes(), r#"["+","-"]"#);
     assert!(sweep(&desk, labelled(["0", "1", "2"]), flags).notes.contains("--loss softmax"));
     assert!(!sweep(&desk, clean(300), flags).notes.contains("softmax"));
@@ -183,8 +222,14 @@ fn labels_are_merged_aloud_unless_they_are_listed() {
 fn a_pipe_does_not_turn_a_rare_class_into_a_regression() {
     let desk = Desk::new();
     let flags = "--target y --learner sgd -p lr=0.1";
-    let rare = |count, first| table("a,y", count, |row, [a, _]| format!("{a},{}", u8::from(row >= first && row % 9 == 0)));
-    assert!(piped(&desk, rare(5000, 3000).as_bytes(), &format!("sweep - {flags} --out run")).status.success());
+    let rare = |count, first| {
+        table("a,y", count, |row, [a, _]| format!("{a},{}", u8::from(row >= first && row % 9 == 0)))
+    };
+    assert!(
+        piped(&desk, rare(5000, 3000).as_bytes(), &format!("sweep - {flags} --out run"))
+            .status
+            .success()
+    );
     assert_eq!(desk.json("run/run.json")["names"]["classes"].to_string(), r#"["0","1"]"#);
     assert!(piped_error(&rare(120_000, 110_000), flags).contains("--classes"));
 }
@@ -193,7 +238,9 @@ fn a_pipe_does_not_turn_a_rare_class_into_a_regression() {
 fn a_fault_hides_no_later_class() {
     let desk = Desk::new();
     let flags = "--target y --learner sgd -p lr=0.1";
-    let good = table("a,y", 3000, |row, [a, _]| format!("{a},{}", ["ant", "bee", "cat"][row % (2 + row / 2500)]));
+    let good = table("a,y", 3000, |row, [a, _]| {
+        format!("{a},{}", ["ant", "bee", "cat"][row % (2 + row / 2500)])
+    });
     let wanted = sweep(&desk, &good, flags).summary;
     let mut lines: Vec<&str> = good.lines().collect();
     lines[2000] = "1";
@@ -207,7 +254,11 @@ fn a_fault_hides_no_later_class() {
 #[test]
 fn nothing_is_left_out_in_silence() {
     let desk = Desk::new();
-    assert!(sweep(&desk, clean(300), &format!("{FLAGS} --lags y=1")).notes.contains("left out the columns \"a\""));
+    assert!(
+        sweep(&desk, clean(300), &format!("{FLAGS} --lags y=1"))
+            .notes
+            .contains("left out the columns \"a\"")
+    );
     assert_reads_as(clean(3000) + ",\n", FLAGS, &clean(3000), "cells are all empty");
 }
 
@@ -218,7 +269,13 @@ fn an_ensemble_pairs_its_actions_or_is_refused() {
     let mut states = vec![0.0];
     actions.iter().for_each(|action| states.push(0.5 * states[states.len() - 1] + action));
     let write = |key: &str, count: usize| {
-        desk.write("data", npz(&[("observations", npy(&[501], &states)), (key, npy(&[count as u64], &actions[..count]))]));
+        desk.write(
+            "data",
+            npz(&[
+                ("observations", npy(&[501], &states)),
+                (key, npy(&[count as u64], &actions[..count])),
+            ]),
+        );
     };
     let command = "ensemble data --learner rls -p forgetting=1 --holdout 0.2 --out run --overwrite";
     write("actions", 500);
@@ -245,8 +302,10 @@ fn ordinary_text_files_are_read() {
     contents.iter().for_each(|content| assert_reads_as(content, FLAGS, &clean(300), ""));
 
     let desk = Desk::new();
-    let sparse = table("", 300, |row, [a, y]| if row < 50 { y.to_string() } else { format!("{y} 1:{a}") });
-    let dense = table("a,label", 300, |row, [a, y]| format!("{},{y}", if row < 50 { 0.0 } else { a }));
+    let sparse =
+        table("", 300, |row, [a, y]| if row < 50 { y.to_string() } else { format!("{y} 1:{a}") });
+    let dense =
+        table("a,label", 300, |row, [a, y]| format!("{},{y}", if row < 50 { 0.0 } else { a }));
     assert_reads_as(sparse, "--target label --learner rls", &dense, "");
     let windows = [b"\xb0", clean(300).as_bytes()].concat();
     assert_reads_as(&windows, &format!("{FLAGS} --encoding cp1252"), &clean(300), "\"°a\"");
@@ -260,8 +319,16 @@ fn several_files_are_one_table() {
     let wanted = sweep(&desk, clean(900), FLAGS).summary;
     let rows = rows(900);
     desk.write("1.csv", clean(300));
-    desk.write("2.csv", rows[300..600].iter().fold("y;a\n".to_string(), |text, [a, y]| text + &format!("{y};{a}\n")));
-    desk.write("3", parquet(&["a", "y"], &rows[600..].iter().map(|row| row.to_vec()).collect::<Vec<_>>()));
+    desk.write(
+        "2.csv",
+        rows[300..600]
+            .iter()
+            .fold("y;a\n".to_string(), |text, [a, y]| text + &format!("{y};{a}\n")),
+    );
+    desk.write(
+        "3",
+        parquet(&["a", "y"], &rows[600..].iter().map(|row| row.to_vec()).collect::<Vec<_>>()),
+    );
     desk.ok(&format!("sweep 1.csv 2.csv 3 {FLAGS} --out joined"));
     assert_eq!(desk.text("joined/summary.csv"), wanted);
     desk.write("2.csv", "b,y\n1,2\n");

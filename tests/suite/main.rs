@@ -1,5 +1,6 @@
 //! The integration tests, in one binary so that the crate is linked once.
 
+mod architecture;
 mod command;
 mod common;
 mod decisions;
@@ -8,9 +9,14 @@ mod ensemble_oracles;
 mod ensembles;
 mod exports;
 mod files;
+mod folders;
+mod growing_logs;
 mod oracles;
 mod order;
+mod predicting;
 mod properties;
 mod resuming;
+mod specification;
+mod stored_formats;
 mod support;
 mod theory;
