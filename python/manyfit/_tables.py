@@ -36,14 +36,16 @@ def floats(values: Any) -> Array:
     if np.iscomplexobj(values):
         raise ValueError("complex numbers cannot be learned from")
     if np.ma.isMaskedArray(values):
-        values = values.astype(np.float64).filled(np.nan)
+        values = np.ma.filled(values.astype(np.float64), np.nan)
     array = np.ascontiguousarray(values, dtype=np.float64)
     return array if array.flags.aligned else array.copy()
 
 
 def _is_null(cell: Any) -> bool:
     """None, NaN, NaT or pandas' NA. The last cannot be compared, and the others differ from themselves."""
-    return cell is None or type(cell).__name__ == "NAType" or (cell != cell) is True
+    if cell is None or type(cell).__name__ == "NAType":
+        return True
+    return not isinstance(cell, np.ndarray) and bool(cell != cell)  # noqa: PLR0124
 
 
 def _text(cell: Any) -> str:
@@ -83,6 +85,9 @@ def _encode(column: NDArray[Any], untyped: bool) -> tuple[Array, list[str]]:
 
 def _as_array(values: Any) -> NDArray[Any]:
     """Asked plainly, NumPy would drop a mask, and turn a list of numbers and words into words alone."""
+    if getattr(getattr(values, "dtype", None), "tz", None):
+        # Times with a zone would become objects.
+        return np.asarray(values, f"datetime64[{values.dtype.unit}]")
     array = np.asanyarray(values) if np.ma.isMaskedArray(values) else np.asarray(values)
     return np.array(values, object) if array.dtype.kind == "U" and isinstance(values, list | tuple) else array
 

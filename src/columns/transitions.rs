@@ -5,14 +5,13 @@ use std::collections::HashSet;
 use super::names::NameIndex;
 use super::selection::{check_numeric, check_readable};
 use crate::error::{Result, fail, listed};
-use crate::source::{Source, UnusableArray};
+use crate::source::{Kind, Source, UnusableArray};
 
 /// Columns of these names mark an episode's last row, in D4RL, Gymnasium and Minari.
-const END_KEYS: [&str; 10] = [
+const END_KEYS: [&str; 9] = [
     "terminals",
     "timeouts",
     "terminal",
-    "timeout",
     "dones",
     "done",
     "terminations",
@@ -52,8 +51,9 @@ impl TransitionColumns {
         let columns = source.columns();
         let index = NameIndex::new(columns);
         let find = |given: &[String], keys: &[&str]| -> Result<Vec<usize>> {
-            let is_needed = |key: &str| {
-                given.iter().any(|name| name == key) || given.is_empty() && keys.contains(&key)
+            let is_needed = |key: &str| match given {
+                [] => keys.contains(&key),
+                _ => given.iter().any(|name| name == key),
             };
             let mut unusable = source.unusable_arrays().iter();
             if let Some(UnusableArray { key, reason }) =
@@ -80,7 +80,8 @@ impl TransitionColumns {
             notes: Vec::new(),
         };
         if names.ends.is_empty() {
-            selected.ends.retain(|column| !selected.state.contains(column));
+            let is_text = |column: usize| matches!(columns[column].kind, Kind::Text(_));
+            selected.ends.retain(|&column| !selected.state.contains(&column) && !is_text(column));
         }
         selected.check(source)?;
         selected.account_for_the_rest(source)?;

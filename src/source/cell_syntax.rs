@@ -117,7 +117,8 @@ fn formatted_number(cell: &[u8], decimal_comma: bool) -> Option<f64> {
     let is_decoration = |letter: char| UNIT_SIGNS.contains(&letter) || letter.is_whitespace();
     let text = str::from_utf8(cell).ok()?.trim_matches(is_decoration);
     let bracketed = text.strip_prefix('(').and_then(|rest| rest.strip_suffix(')'));
-    let (sign, unsigned) = match bracketed.or_else(|| text.strip_prefix(['-', '−'])) {
+    let negative = bracketed.or(text.strip_prefix(['-', '−'])).or(text.strip_suffix('-'));
+    let (sign, unsigned) = match negative {
         Some(unsigned) => (-1.0, unsigned),
         None => (1.0, text.strip_prefix('+').unwrap_or(text)),
     };
@@ -169,6 +170,7 @@ mod tests {
             ("+0.8%", 0.8),
             ("-$1\u{a0}200.25", -1200.25),
             ("(1,200)", -1200.0),
+            ("1.5-", -1.5),
             ("−3.5 %", -3.5),
         ];
         for (cell, value) in numbers {

@@ -26,6 +26,7 @@ pub fn date_readings(labels: &[String]) -> Vec<Reading> {
         .collect();
     let best = readings.iter().map(fits).max().unwrap_or(0);
     readings.retain(|reading| fits(reading) == best && 5 * best >= 4 * labels.len());
+    readings.dedup();
     readings
 }
 
@@ -42,7 +43,7 @@ fn normalise(label: &str) -> String {
     let (date, clock) = label.split_at(label.find(':').unwrap_or(label.len()));
     let is_word = |word: &str| word.starts_with(char::is_alphabetic);
     let words = date
-        .split(|letter: char| !letter.is_alphanumeric())
+        .split(|letter: char| !letter.is_ascii_alphanumeric())
         .flat_map(|word| word.splitn(if is_word(word) { 1 } else { 2 }, 't'))
         .map(|word| if is_word(word) { word.get(..3).unwrap_or(word) } else { word })
         .filter(|word| !word.is_empty() && !WEEKDAYS.contains(word));
@@ -54,10 +55,15 @@ fn parse_date(layout: &str, label: &str) -> Option<DateTime> {
     let (parts, length) = BrokenDownTime::parse_prefix(layout, label).ok()?;
     let year = parts.year().filter(|year| (1500..2500).contains(year))?;
     let date = Date::new(year, parts.month()?, parts.day().unwrap_or(1)).ok()?;
-    match label.get(length..)? {
-        "" => Some(date.into()),
-        rest => Some(date.to_datetime(parse_clock(rest.strip_prefix(' ')?)?)),
-    }
+    let clock = match label.get(length..)? {
+        "" => return Some(date.into()),
+        rest => rest.strip_prefix(' ')?,
+    };
+    // After a whole date, a time needs no colons.
+    let mut compact = ["%H%M%S", "%H%M", "%H"].into_iter().filter(|_| parts.day().is_some());
+    let time = parse_clock(clock)
+        .or_else(|| compact.find_map(|layout| Time::strptime(layout, clock).ok()))?;
+    Some(date.to_datetime(time))
 }
 
 fn parse_clock(label: &str) -> Option<Time> {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::cell_syntax::CellSyntax;
 use super::table::{Pass, Table};
-use super::totals::ColumnSum;
+use super::totals::ROUNDING;
 use super::{Column, Meaning, Reader, TextOptions, WantedColumn};
 use crate::error::{Result, fail};
 use crate::settings::Value;
@@ -73,15 +73,36 @@ struct Spread {
 impl Spread {
     const EMPTY: Self = Self { count: 0, sum: 0.0, low: f64::INFINITY, high: f64::NEG_INFINITY };
 
-    /// Comparisons take the place of `min` and `max`, whose care for NaN is slower.
-    #[inline]
-    fn with(self, value: f64) -> Self {
-        Self {
-            count: self.count + 1,
-            sum: self.sum + value,
-            low: if value < self.low { value } else { self.low },
-            high: if value > self.high { value } else { self.high },
+    /// The spread of each column of `block`. A missing value makes its sum NaN.
+    fn of_columns(block: &[f64], width: usize) -> Vec<Self> {
+        // Separate arrays, and comparisons in place of `min` and `max`, let this be vectorised.
+        let mut sums = vec![0.0; width];
+        let mut lows = vec![f64::INFINITY; width];
+        let mut highs = vec![f64::NEG_INFINITY; width];
+        for row in block.chunks_exact(width) {
+            for (((&value, sum), low), high) in
+                row.iter().zip(&mut sums).zip(&mut lows).zip(&mut highs)
+            {
+                *sum += value;
+                *low = if *low < value { *low } else { value };
+                *high = if *high > value { *high } else { value };
+            }
         }
+        let count = (block.len() / width) as u64;
+        (0..width)
+            .map(|column| Self { count, sum: sums[column], low: lows[column], high: highs[column] })
+            .collect()
+    }
+
+    fn of_value(value: f64) -> Self {
+        Self { count: 1, sum: value, low: value, high: value }
+    }
+
+    fn add(&mut self, other: Self) {
+        self.count += other.count;
+        self.sum += other.sum;
+        self.low = self.low.min(other.low);
+        self.high = self.high.max(other.high);
     }
 
     fn largest(&self) -> f64 {
@@ -112,17 +133,16 @@ fn as_sentinel(value: f64) -> Option<f64> {
 }
 
 impl Seen {
-    fn add(&mut self, values: impl Iterator<Item = f64> + Clone, first_row: u64) {
-        // An evident sentinel is an extreme, so most blocks need only this loop.
-        let spread = values.clone().fold(self.ordinary, Spread::with);
+    /// Takes in `values`, whose `spread` is known.
+    fn add(&mut self, spread: Spread, values: impl Iterator<Item = f64>, first_row: u64) {
+        // An evident sentinel is an extreme, so most blocks need no closer look.
         if !spread.sum.is_nan() && as_sentinel(spread.low).or(as_sentinel(spread.high)).is_none() {
-            self.ordinary = spread;
-            return;
+            return self.ordinary.add(spread);
         }
         for (value, row) in values.zip(first_row..).filter(|(value, _)| !value.is_nan()) {
             let is_extreme = value < self.ordinary.low || value > self.ordinary.high;
             match is_extreme.then(|| as_sentinel(value)).flatten() {
-                None => self.ordinary = self.ordinary.with(value),
+                None => self.ordinary.add(Spread::of_value(value)),
                 Some(value) => match self.suspects.iter_mut().find(|known| known.value == value) {
                     Some(known) => known.count += 1,
                     None => self.suspects.push(Suspect { value, first_row: row, count: 1 }),
@@ -145,10 +165,10 @@ impl Seen {
         self.suspects.iter().find(is_evident).filter(|_| ordinary.count >= ENOUGH_VALUES)
     }
 
+    /// Any row may be the last of a block, so this asks for more than `totals` does of the last row.
     fn has_evident_total(&self, value: f64) -> bool {
-        let Spread { count, sum, .. } = self.ordinary;
-        count >= 20
-            && ColumnSum { count, sum, largest: self.ordinary.largest() }.has_evident_total(value)
+        (value - self.ordinary.sum).abs() < ROUNDING * value.abs()
+            && value.abs() > 8.0 * self.ordinary.largest()
     }
 }
 
@@ -175,11 +195,12 @@ impl Watcher {
         self.next_row += (block.len() / width) as u64;
         self.seen.resize(width, Seen { ordinary: Spread::EMPTY, suspects: Vec::new() });
         let (earlier, last) = block.split_at(block.len().checked_sub(width)?);
+        let spreads = Spread::of_columns(earlier, width);
         for (place, (wanted, seen)) in wanted.iter().zip(&mut self.seen).enumerate() {
             if !matches!(wanted.meaning, Meaning::Number) {
                 continue;
             }
-            seen.add(earlier.chunks_exact(width).map(|row| row[place]), first_row);
+            seen.add(spreads[place], earlier.chunks_exact(width).map(|row| row[place]), first_row);
             // The input's last row is the last of its block.
             let row = self.next_row - 1;
             if seen.has_evident_total(last[place]) {
@@ -188,7 +209,7 @@ impl Watcher {
                 );
                 return Some(Refusal { row, column: wanted.column, cause });
             }
-            seen.add([last[place]].into_iter(), row);
+            seen.add(Spread::of_value(last[place]), [last[place]].into_iter(), row);
             if let Some(suspect) = seen.evident_sentinel() {
                 let sentinel = Value::Number(suspect.value).to_string();
                 let listed = [&self.context.missing[..], std::slice::from_ref(&sentinel)].concat();

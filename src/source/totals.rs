@@ -8,7 +8,7 @@ use super::{Kind, Meaning, Reader, Source, WantedColumn};
 use crate::error::{Result, counted};
 
 /// Labels of a row that sums up the others. They may be in any letter case, and end in a colon.
-const SUMMARY_LABELS: [&str; 29] = [
+const SUMMARY_LABELS: [&str; 30] = [
     "total",
     "totals",
     "grand total",
@@ -16,6 +16,7 @@ const SUMMARY_LABELS: [&str; 29] = [
     "all",
     "sum",
     "mean",
+    "mean value",
     "average",
     "averages",
     "avg",
@@ -48,7 +49,7 @@ const COLUMNS: usize = 32;
 /// A table with no more cells than this is read through even if its end shows nothing odd.
 const SMALL_CELLS: u64 = 100_000;
 /// The relative error that rounding may leave in a total.
-const ROUNDING: f64 = 1e-3;
+pub const ROUNDING: f64 = 1e-3;
 
 /// `table` without any rows at its end that sum up the others. A pipe or a large gzip does not show
 /// its end, so there `sentinels` refuses a row of totals when it comes.
@@ -59,11 +60,11 @@ pub fn leave_out(mut table: Table) -> Result<Table> {
         return Ok(table);
     }
     let Some(ending) = Ending::read(&table, table.reader()?) else { return Ok(table) };
-    let summary_rows = match ending.labelled_rows() {
-        rows @ 1.. if ending.bears_out_labels(rows) => rows as u64,
-        _ if ending.last_row_sums_up() => 1,
-        _ => return Ok(table),
+    let mut counts = (1..=ending.last_rows.len()).rev();
+    let Some(summary_rows) = counts.find(|&rows| ending.are_summaries(rows)) else {
+        return Ok(table);
     };
+    let summary_rows = summary_rows as u64;
     let data_rows = ending.rows - summary_rows;
     table.rows = RowCount::Exactly(data_rows);
     let left_out = counted(summary_rows, "row");
@@ -85,20 +86,24 @@ fn ends_oddly(table: &Table) -> Result<bool> {
         _ => return Ok(false),
     };
     Ok(Ending::read(table, reader).is_some_and(|ending| {
-        let stands_out = |cell: &Candidate| {
-            cell.is_quantity && cell.value.abs() > 10.0 * cell.above.largest.max(1e-9)
+        let stands_out = |cell: &CandidateCell| {
+            let largest = cell.above.largest;
+            cell.is_quantity && largest > 0.0 && cell.value.abs() > 10.0 * largest
         };
-        ending.labelled_rows() > 0
-            || ending.candidates(1).iter().any(|cell| stands_out(cell) || cell.is_blank_label())
+        let rows = ending.candidates(ending.last_rows.len());
+        rows.iter().any(|row| {
+            row.has_summary_label
+                || row.cells.iter().any(|cell| stands_out(cell) || cell.is_blank_label())
+        })
     }))
 }
 
 /// The sum and the largest size of a column's values.
 #[derive(Clone, Copy, Default)]
-pub struct ColumnSum {
-    pub count: u64,
-    pub sum: f64,
-    pub largest: f64,
+struct ColumnSum {
+    count: u64,
+    sum: f64,
+    largest: f64,
 }
 
 impl ColumnSum {
@@ -115,7 +120,7 @@ impl ColumnSum {
     }
 
     /// Whether `value` is the total, and too large to be so by chance.
-    pub fn has_evident_total(&self, value: f64) -> bool {
+    fn has_evident_total(&self, value: f64) -> bool {
         is_near(value, self.sum, ROUNDING) && value.abs() > 3.0 * self.largest
     }
 }
@@ -125,14 +130,14 @@ fn is_near(value: f64, expected: f64, tolerance: f64) -> bool {
 }
 
 /// A cell of a row that may be a summary, beside the sum of the data above it.
-struct Candidate {
+struct CandidateCell {
     value: f64,
     above: ColumnSum,
     is_quantity: bool,
     is_always_filled_above: bool,
 }
 
-impl Candidate {
+impl CandidateCell {
     fn is_blank_label(&self) -> bool {
         !self.is_quantity && self.value.is_nan() && self.is_always_filled_above
     }
@@ -141,6 +146,49 @@ impl Candidate {
         [self.above.sum, self.above.mean()]
             .iter()
             .any(|&total| is_near(self.value, total, tolerance))
+    }
+}
+
+/// A row that may be a summary.
+struct CandidateRow {
+    cells: Vec<CandidateCell>,
+    /// It has one of `SUMMARY_LABELS`, which no other row has.
+    has_summary_label: bool,
+}
+
+impl CandidateRow {
+    fn quantities(&self) -> impl Iterator<Item = &CandidateCell> {
+        self.cells.iter().filter(|cell| cell.is_quantity && !cell.value.is_nan())
+    }
+
+    fn has_only_totals_and_means(&self) -> bool {
+        self.quantities().all(|cell| cell.is_total_or_mean(ROUNDING))
+    }
+
+    /// Whether it has a summary label, and a number that is a mean or a total or stands out as one
+    /// would. A label alone could be a name, or a level such as "average".
+    fn is_summary_by_label(&self) -> bool {
+        let bears_it_out = |CandidateCell { value, above, .. }: &CandidateCell| {
+            (value - above.mean()).abs() < 0.01 * above.largest
+                || is_near(*value, above.sum, 0.01)
+                || value.abs() > 2.0 * above.largest
+        };
+        self.has_summary_label && self.quantities().any(bears_it_out)
+    }
+
+    fn is_summary_by_numbers(&self) -> bool {
+        // Whole numbers and constant columns often equal their sum or mean by chance.
+        let is_exact = |cell: &CandidateCell| {
+            cell.above.count >= 20
+                && (cell.value * 1e4 - (cell.value * 1e4).round()).abs() > 1e-3
+                && !is_near(cell.value.abs(), cell.above.largest, ROUNDING)
+                && cell.is_total_or_mean(1e-12)
+        };
+        let has_blank_label = self.cells.iter().any(CandidateCell::is_blank_label);
+        self.quantities().any(|cell| cell.above.has_evident_total(cell.value))
+            || self.quantities().next().is_some()
+                && (self.quantities().all(is_exact)
+                    || has_blank_label && self.has_only_totals_and_means())
     }
 }
 
@@ -190,7 +238,7 @@ impl Ending {
             cells.drain(..earlier);
         }
         ending.last_rows = cells.chunks(width).map(<[f64]>::to_vec).collect();
-        (ending.rows > 3).then_some(ending)
+        Some(ending)
     }
 
     /// The row's summary label. One among the quantities is looked for only in the first column.
@@ -199,61 +247,39 @@ impl Ending {
         labels.map(|column| row[column].to_bits()).find(|bits| self.summary_labels.contains(bits))
     }
 
-    /// How many rows at the end have a summary label that no other row has.
-    fn labelled_rows(&self) -> usize {
-        let labels: Vec<Option<u64>> =
-            self.last_rows.iter().map(|row| self.label_of(row)).collect();
-        let is_unique = |label: &u64| {
-            !self.earlier_labels.contains(label)
-                && labels.iter().flatten().filter(|other| *other == label).count() == 1
-        };
-        labels.iter().rev().take_while(|label| label.as_ref().is_some_and(is_unique)).count()
-    }
-
-    /// The cells of the last `rows` rows, each beside the sum of its column over the other rows.
-    fn candidates(&self, rows: usize) -> Vec<Candidate> {
+    /// The last `rows` rows, with each cell beside the sum of its column over the other rows.
+    fn candidates(&self, rows: usize) -> Vec<CandidateRow> {
         let (data, summaries) = self.last_rows.split_at(self.last_rows.len() - rows);
         let mut sums = self.earlier_sums.clone();
         for row in data {
             sums.iter_mut().zip(row).for_each(|(sum, &value)| sum.add(value));
         }
-        let cells = summaries.iter().flat_map(|row| row.iter().enumerate());
-        let candidates = cells.map(|(column, &value)| Candidate {
-            value,
-            above: sums[column],
-            is_quantity: self.is_quantity[column],
-            is_always_filled_above: sums[column].count + rows as u64 == self.rows,
+        let is_unique = |label: u64| {
+            let others = self.last_rows.iter().filter(|row| self.label_of(row) == Some(label));
+            !self.earlier_labels.contains(&label) && others.count() == 1
+        };
+        let candidates = summaries.iter().map(|row| {
+            let cells = row.iter().enumerate().map(|(column, &value)| CandidateCell {
+                value,
+                above: sums[column],
+                is_quantity: self.is_quantity[column],
+                is_always_filled_above: sums[column].count + rows as u64 == self.rows,
+            });
+            CandidateRow {
+                cells: cells.collect(),
+                has_summary_label: self.label_of(row).is_some_and(is_unique),
+            }
         });
         candidates.collect()
     }
 
-    /// Whether some number in the labelled rows is a mean or a total, or stands out as one would.
-    /// A label alone could be a name, or a level such as "average".
-    fn bears_out_labels(&self, rows: usize) -> bool {
-        self.candidates(rows).iter().any(|Candidate { value, above, is_quantity, .. }| {
-            let is_mean = (value - above.mean()).abs() < 0.01 * above.largest;
-            let is_total = is_near(*value, above.sum, 0.01) || value.abs() > 2.0 * above.largest;
-            *is_quantity && above.count >= 3 && (is_mean || is_total)
-        })
-    }
-
-    /// Whether the numbers alone show that the last row is a summary.
-    fn last_row_sums_up(&self) -> bool {
-        let cells = self.candidates(1);
-        let mut quantities = cells.iter().filter(|cell| cell.is_quantity && !cell.value.is_nan());
-        // Whole numbers and constant columns often equal their sum or mean by chance.
-        let is_exact = |cell: &Candidate| {
-            cell.above.count >= 20
-                && (cell.value * 1e4).fract().abs() > 1e-3
-                && !is_near(cell.value.abs(), cell.above.largest, ROUNDING)
-                && cell.is_total_or_mean(1e-12)
-        };
-        let is_evident = |cell: &Candidate| cell.above.has_evident_total(cell.value);
-        quantities.clone().any(is_evident)
-            || quantities.clone().count() > 0 && quantities.clone().all(is_exact)
-            || cells.iter().any(Candidate::is_blank_label)
-                && quantities.clone().count() > 0
-                && quantities.all(|cell| cell.is_total_or_mean(ROUNDING))
+    /// Whether the last `rows` rows are summaries, perhaps with remarks under them.
+    fn are_summaries(&self, rows: usize) -> bool {
+        let block = self.candidates(rows);
+        self.rows >= rows as u64 + 3
+            && (block[0].has_summary_label || block[0].is_summary_by_numbers())
+            && block[1..].iter().all(|row| row.has_summary_label || row.has_only_totals_and_means())
+            && block.iter().any(|row| row.is_summary_by_label() || row.is_summary_by_numbers())
     }
 }
 

@@ -79,6 +79,7 @@ fn a_last_row_of_totals_is_left_out() {
             format!(",,\nSUM:,,{y}\nMean,{mean}"),
             format!(",{mean}\n"),
             format!("2020,{a},{y}\n"),
+            format!(",{a},{y}\n,{mean}\nSource: a survey,,\n"),
         ];
         for ending in endings {
             assert_reads_as(named.clone() + &ending, FLAGS, &clean(count), "of totals");

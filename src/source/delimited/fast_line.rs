@@ -132,10 +132,10 @@ impl<'a> FastLineParser<'a> {
                 at += 1;
             }
             if is_numeric {
-                let (number, length) = short_decimal(&text[at..]).or_else(|| {
-                    let parsed = fast_float2::parse_partial::<f64, _>(&text[at..]);
-                    parsed.ok().filter(|(number, _)| !number.is_infinite())
-                })?;
+                let (number, length) = fast_float2::parse_partial::<f64, _>(&text[at..]).ok()?;
+                if number.is_infinite() {
+                    return None;
+                }
                 self.numbers[column] = number;
                 at += length;
             } else {
@@ -152,60 +152,5 @@ impl<'a> FastLineParser<'a> {
         at += usize::from(text.get(at) == Some(&delimiter));
         at += usize::from(text.get(at) == Some(&b'\r'));
         (text.get(at) == Some(&b'\n')).then_some(at + 1)
-    }
-}
-
-/// A number with up to seven digits on each side of its point, and its length. Its sign and length
-/// cost no branch, which the library mispredicts. One division of exact operands rounds correctly.
-#[inline]
-fn short_decimal(text: &[u8]) -> Option<(f64, usize)> {
-    const POWERS: [u32; 8] = [1, 10, 100, 1000, 10_000, 100_000, 1_000_000, 10_000_000];
-    let text: &[u8; 24] = text.first_chunk()?;
-    let negative = usize::from(text[0] == b'-');
-    let (whole, before) = digits(text[negative..].first_chunk()?)?;
-    let pointed = usize::from(text[negative + before] == b'.');
-    let (fraction, after) = digits(text[negative + before + pointed..].first_chunk()?)?;
-    let length = negative + before + pointed + after;
-    let power = POWERS[after];
-    let size = (whole * i64::from(power) + fraction) as f64 / f64::from(power);
-    let signed = f64::from_bits(size.to_bits() | (negative as u64) << 63);
-    (before > 0 && !text[length].eq_ignore_ascii_case(&b'e')).then_some((signed, length))
-}
-
-/// The value of the leading digits, and how many they are, unless all eight bytes are digits.
-#[inline]
-fn digits(bytes: &[u8; 8]) -> Option<(i64, usize)> {
-    const EACH: u64 = 0x0101_0101_0101_0101;
-    let word = u64::from_le_bytes(*bytes) ^ (EACH * u64::from(b'0'));
-    let others = (word.wrapping_add(EACH * (0x80 - 10)) | word) & (EACH * 0x80);
-    let count = std::num::NonZero::new(others)?.trailing_zeros() / 8;
-    // With the digits at the top, neighbours are joined into pairs, fours and the whole.
-    let word = word << 8 << (56 - 8 * count);
-    let word = (word.wrapping_mul(10) + (word >> 8)) & 0x00ff_00ff_00ff_00ff;
-    let word = (word.wrapping_mul(100) + (word >> 16)) & 0x0000_ffff_0000_ffff;
-    Some((((word.wrapping_mul(10_000) + (word >> 32)) & 0xffff_ffff) as i64, count as usize))
-}
-
-#[cfg(test)]
-mod tests {
-    use rand::{RngExt, SeedableRng};
-
-    use super::*;
-
-    #[test]
-    fn a_short_decimal_is_what_the_library_reads() {
-        let mut random = rand::rngs::Xoshiro256PlusPlus::seed_from_u64(0);
-        let mut read = 0;
-        let letters = b"0123456789012345678901234567899999..--,,eE+:/\xff\n";
-        for _ in 0..1_000_000 {
-            let text: [u8; 24] =
-                std::array::from_fn(|_| letters[random.random_range(0..letters.len())]);
-            if let Some((value, length)) = short_decimal(&text) {
-                let wanted: (f64, usize) = fast_float2::parse_partial(text).unwrap();
-                assert_eq!((value.to_bits(), length), (wanted.0.to_bits(), wanted.1), "{text:?}");
-                read += 1;
-            }
-        }
-        assert!(read > 400_000);
     }
 }
