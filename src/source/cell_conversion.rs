@@ -55,7 +55,7 @@ impl Meaning {
 
     #[inline]
     pub(super) fn of_number(&mut self, value: f64, syntax: &CellSyntax) -> Result<f64, Cause> {
-        let is_missing = syntax.missing_numbers.iter().any(|&missing| missing == value);
+        let is_missing = syntax.missing_numbers.contains(&value);
         let value = if is_missing { f64::NAN } else { value };
         match self {
             Self::Number | Self::Identity if !value.is_infinite() => Ok(value),
