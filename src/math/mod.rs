@@ -13,3 +13,4 @@ pub mod quantiles;
 pub mod random;
 pub mod real;
 pub mod schedule;
+pub mod subnormals;

@@ -19,6 +19,7 @@ use crate::engine::{Device, Engine, Group, Sink, Spent, lap, segments_per_tape};
 use crate::error::Result;
 use crate::learners::visit;
 use crate::math::matrix::PAD;
+use crate::math::subnormals::flushed;
 use crate::tape::{Room, Tape};
 use dispatch::Precision;
 use row_blocks::RowBlocks;
@@ -122,7 +123,7 @@ impl<S: Precision, K: Sink> Engine<K> for Host<S> {
                 report,
             }));
         }
-        let run = |job: &mut TileJob<S>| visit(job.group.kernel.family, job);
+        let run = |job: &mut TileJob<S>| flushed(|| visit(job.group.kernel.family, job));
         if work < SERIAL_WORK {
             jobs.iter_mut().for_each(run);
         } else {
