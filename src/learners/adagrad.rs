@@ -61,11 +61,13 @@ impl<'a, V: Real> Optimizer<'a, V> for Squares<'a, V> {
         rate: V,
         g: Gradient<V, impl Factor<V>>,
     ) {
+        // Both are doubled, as the root is.
+        let (step, floor) = (-(rate + rate), self.epsilon + self.epsilon);
         for ((w, &along), sum) in weights.iter_mut().zip(g.along).zip(&mut self.square_sum[first..])
         {
             let gradient = g.scale * g.unscaled(along, *w);
             *sum = gradient.mul_add(gradient, *sum);
-            *w = (gradient / (sum.sqrt() + self.epsilon)).mul_add(-rate, *w);
+            *w = (gradient / sum.twice_sqrt_plus(floor)).mul_add(step, *w);
         }
     }
 }

@@ -60,7 +60,7 @@ pub struct Moments<'a, V> {
     mass2: &'a mut V,
     mean: &'a mut [V],
     mean_square: &'a mut [V],
-    /// The bias corrections, moved from each weight to the rate and epsilon.
+    /// The bias corrections, moved from each weight to the rate and epsilon, and doubled as its root is.
     boost: V,
     floor: V,
 }
@@ -87,7 +87,7 @@ impl<'a, V: Real> Optimizer<'a, V> for Moments<'a, V> {
         let one = self.epsilon.one();
         *self.mass1 = self.share1.mul_add(one - *self.mass1, *self.mass1);
         *self.mass2 = self.share2.mul_add(one - *self.mass2, *self.mass2);
-        let root = self.mass2.sqrt();
+        let root = self.mass2.twice_sqrt_plus(one.zero());
         self.boost = root / *self.mass1;
         self.floor = self.epsilon * root;
     }
@@ -103,11 +103,10 @@ impl<'a, V: Real> Optimizer<'a, V> for Moments<'a, V> {
         let step = -rate * self.boost;
         let moments = self.mean[first..].iter_mut().zip(&mut self.mean_square[first..]);
         for ((w, &along), (m, v)) in weights.iter_mut().zip(g.along).zip(moments) {
-            let gradient = g.scale * g.unscaled(along, *w);
-            *m = self.share1.mul_add(gradient - *m, *m);
+            *m = self.share1.mul_add(g.scale.mul_add(g.unscaled(along, *w), -*m), *m);
             // Decayed apart: subtracting a large v from a small square would lose the square.
-            *v = (self.share2 * gradient).mul_add(gradient, v.mul_add(-self.share2, *v));
-            *w = (*m / (v.sqrt() + self.floor)).mul_add(step, *w);
+            *v = g.add_square(v.mul_add(-self.share2, *v), self.share2, along, *w);
+            *w = (*m / v.twice_sqrt_plus(self.floor)).mul_add(step, *w);
         }
     }
 }

@@ -82,6 +82,7 @@ impl<'a, V: Real> Rule<'a, V> for Tuner<'a, V> {
         let features = step.x.len();
         let least = like.constant(1e-30);
         let curvature = row_weight.weight * like.constant(self.curvature);
+        let fading = self.pace * curvature;
         for (o, &slope) in slopes.iter().enumerate() {
             let weights = &mut weights[o * features..][..features];
             let rates = &mut self.rates[o * features..][..features];
@@ -93,22 +94,26 @@ impl<'a, V: Real> Rule<'a, V> for Tuner<'a, V> {
             for j in 0..features {
                 let x = like.splat(step.x[j]);
                 let agreement = delta * x * traces[j];
-                let bend = curvature * x * x;
                 let size = agreement.abs();
                 norms[j] =
-                    size.max((self.pace * rates[j] * bend).mul_add(size - norms[j], norms[j]));
+                    size.max((fading * (x * x) * rates[j]).mul_add(size - norms[j], norms[j]));
                 let change = (self.meta_lr * agreement / norms[j].max(least)).exp();
                 // A rate that underflowed to 0 could never grow again.
                 rates[j] = (rates[j] * change).max(least);
-                reach = rates[j].mul_add(bend, reach);
+                reach = rates[j].mul_add(x * x, reach);
             }
-            let cut = like.one() / reach.max(like.one());
+            let reach = reach * curvature;
+            if V::bits(like.one().less(reach)) != 0 {
+                let cut = like.one() / reach.max(like.one());
+                for rate in &mut *rates {
+                    *rate = *rate * cut;
+                }
+            }
             for j in 0..features {
                 let x = like.splat(step.x[j]);
-                rates[j] = rates[j] * cut;
-                let change = rates[j] * delta * x;
-                weights[j] = weights[j] + change;
-                traces[j] = traces[j].mul_add(-rates[j] * (curvature * x * x), traces[j]) + change;
+                let stride = rates[j] * x;
+                weights[j] = stride.mul_add(delta, weights[j]);
+                traces[j] = stride.mul_add(traces[j].mul_add(-curvature * x, delta), traces[j]);
             }
         }
         Next::Onward

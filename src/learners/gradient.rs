@@ -80,6 +80,19 @@ impl<V: Real, F: Factor<V>> Gradient<'_, V, F> {
         }
     }
 
+    /// `sum + share · g²` for one weight.
+    #[inline(always)]
+    pub fn add_square(&self, sum: V, share: V, along: F, weight: V) -> V {
+        let unscaled = self.unscaled(along, weight);
+        if self.decay.is_some() {
+            let gradient = self.scale * unscaled;
+            (share * gradient).mul_add(gradient, sum)
+        } else {
+            // The first factor is the same for all weights, and a row's square for all of a tile.
+            (share * self.scale * self.scale).mul_add(unscaled * unscaled, sum)
+        }
+    }
+
     /// The plain step, w −= rate · g.
     #[inline(always)]
     pub fn step_down(&self, weights: &mut [V], rate: V) {

@@ -4,6 +4,8 @@ use std::f64::consts::{LN_2, LOG2_E};
 use std::ops::{Add, Div, Mul, Neg, Sub};
 
 use fearless_simd::prelude::*;
+#[cfg(target_arch = "x86_64")]
+use fearless_simd::{Avx512, f32x16};
 
 use super::real::Real;
 
@@ -58,6 +60,14 @@ const LN_1P: [f64; 9] = [
 ];
 /// `cos(a * π/2)` in powers of `a²`, for `a` from 0 to 1.
 const COS: [f64; 6] = [1.0, -1.23370053, 0.253669322, -0.0208626867, 9.17722924e-4, -2.38241523e-5];
+
+#[cfg(target_arch = "x86_64")]
+fearless_simd::kernel!(
+    #[inline(always)]
+    fn estimate_inverse_sqrt(avx512: Avx512, lanes: f32x16<Avx512>) -> f32x16<Avx512> {
+        std::arch::x86_64::_mm512_rsqrt14_ps(lanes.into()).simd_into(avx512)
+    }
+);
 
 const MANTISSA_BITS: u32 = 23;
 const ONE_BITS: u32 = 1f32.to_bits();
@@ -143,6 +153,24 @@ impl<S: Simd, const N: usize> Real for Lanes<S, N> {
         Self(each!(i => self.0[i].sqrt()))
     }
 
+    /// A root and the division that follows it would queue for one divider. AVX-512 estimates the
+    /// inverse root to 14 bits without it, and one Newton step does the rest.
+    #[cfg(target_arch = "x86_64")]
+    #[inline(always)]
+    fn twice_sqrt_plus(self, term: Self) -> Self {
+        let simd = self.0[0].token();
+        let Some(avx512) = simd.level().as_avx512() else {
+            return self.sqrt().mul_add(self.constant(2.0), term);
+        };
+        let positive = self.max(self.constant(f32::MIN_POSITIVE.into()));
+        let inverse = Self(each!(i => {
+            let lanes = f32x16::from_slice(avx512, positive.0[i].as_slice());
+            S::f32s::from_slice(simd, estimate_inverse_sqrt(avx512, lanes).as_slice())
+        }));
+        let root = self * inverse;
+        root.mul_add(root.mul_add(-inverse, self.constant(3.0)), term)
+    }
+
     #[inline(always)]
     fn exp(self) -> Self {
         // Adding 1.5 * 2^23 rounds to a whole number and leaves it in the low bits.
@@ -225,6 +253,9 @@ mod tests {
                 epsilon = 2e-7,
                 max_relative = 3e-7
             );
+            let root = first(of(large).twice_sqrt_plus(of(0.0))) / 2.0;
+            assert_relative_eq!(root, large.sqrt(), epsilon = 0.0, max_relative = 2e-7);
+            assert_eq!(first(of(0.0).twice_sqrt_plus(of(unit))), unit);
             assert_relative_eq!(first(of(unit).quarter_cos()), unit.quarter_cos(), epsilon = 2e-7);
         }
     }

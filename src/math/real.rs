@@ -105,6 +105,12 @@ pub trait Real:
     /// Bit `i` is lane `i`.
     fn bits(mask: Self::Mask) -> u64;
 
+    /// `2√self + term`, to within a few roundings. The 2 saves `Lanes` a multiplication.
+    #[inline(always)]
+    fn twice_sqrt_plus(self, term: Self) -> Self {
+        self.sqrt().mul_add(self.constant(2.0), term)
+    }
+
     #[inline(always)]
     fn constant(self, value: f64) -> Self {
         self.splat(Self::Scalar::narrow(value))
