@@ -27,6 +27,19 @@ pub struct FeedKey {
     pub layout: StepLayout,
 }
 
+impl FeedKey {
+    /// The most steps that its kernels take together, on a back end that has blocks.
+    fn block_steps(&self) -> usize {
+        // Of the exact learners, `laplace` takes whole batches and `rls` has variance caps.
+        let kalman = self.exact && !self.whole_batches && !self.layout.variance_caps;
+        match self.blocked {
+            true => super::BLOCK,
+            false if kalman && self.layout.outputs == 1 => super::KALMAN_BLOCK,
+            false => 1,
+        }
+    }
+}
+
 /// Rows on offer to every feed.
 pub struct Arrivals<'a> {
     pub rows: &'a RowChunk<'a>,
@@ -97,7 +110,7 @@ impl Feed {
     ) -> Result<()> {
         tape.clear();
         self.open_block.move_last(self.open_block.headers.len(), tape);
-        let blocked = self.key.blocked && room.blocks;
+        let block = if room.blocks { self.key.block_steps() } else { 1 };
         let mut in_whole_batch = false;
         let mut in_block = tape.headers.len();
         while in_whole_batch
@@ -107,8 +120,8 @@ impl Feed {
             if let Some(next) = self.order.next() {
                 in_whole_batch = self.key.whole_batches && next.actions & (LEARN | APPLY) == LEARN;
                 self.write_use(arrivals.rows, &next, tape)?;
-                let ends = ends_block(in_block + 1, tape.headers[tape.headers.len() - 1]);
-                in_block = if blocked && !ends { in_block + 1 } else { 0 };
+                let ends = ends_block(in_block + 1, block, tape.headers[tape.headers.len() - 1]);
+                in_block = if ends { 0 } else { in_block + 1 };
             } else if self.taken == arrivals.scoring.len() {
                 break;
             } else if !self.order.allow_epochs(u32::MAX) {
@@ -116,7 +129,7 @@ impl Feed {
             }
         }
         let over = ended && !self.order.has_epochs_left();
-        tape.move_last(if blocked && !over { in_block } else { 0 }, &mut self.open_block);
+        tape.move_last(if !over { in_block } else { 0 }, &mut self.open_block);
         Ok(())
     }
 

@@ -24,10 +24,12 @@ pub const PROBE: u16 = 16;
 
 /// The most steps that a blocked kernel takes together.
 pub const BLOCK: usize = 4;
+/// The most steps that a Kalman filter takes together on the CPU.
+pub const KALMAN_BLOCK: usize = 128;
 
 /// Whether a block ends with its `steps`th step. That never depends on how rows were chunked.
-pub fn ends_block(steps: usize, last: StepHeader) -> bool {
-    steps == BLOCK || last.actions & CLOSE != 0
+pub fn ends_block(steps: usize, most: usize, last: StepHeader) -> bool {
+    steps >= most || last.actions & CLOSE != 0
 }
 
 /// The integers of a step.

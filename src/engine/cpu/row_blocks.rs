@@ -51,7 +51,7 @@ impl<S: Scalar> RowBlocks<S> {
                 for earlier in 0..t {
                     block.gram[t][earlier] = S::narrow(product(rows[t], rows[earlier]));
                 }
-                if ends_block(t + 1, header) {
+                if ends_block(t + 1, BLOCK, header) {
                     break;
                 }
             }
