@@ -122,6 +122,10 @@ pub(crate) trait Rule<'a, V: Real> {
         slopes: &[V],
     ) -> Next;
 
+    /// Brings up to date any state that `learn` leaves stale. The driver calls it before saving.
+    #[inline(always)]
+    fn complete_state(&mut self, _weights: &[V]) {}
+
     /// What `learn` would do with a row, which `step` describes without its features.
     fn plain_step(&self, _step: &Step<V::Scalar>) -> PlainStep<V> {
         unreachable!("only kernels that read plain rows are blocked")

@@ -89,6 +89,11 @@ impl Kernel {
         plain && self.outputs == 1 && !self.is_on("batched") && !self.is_on("momentum")
     }
 
+    /// Whether it is a Kalman filter whose process noise the CPU can take a block at a time.
+    pub fn is_blocked_kalman(&self) -> bool {
+        self.is_on("process_noise") && self.outputs == 1 && !self.bootstrap && !self.emits
+    }
+
     pub fn scores(&self) -> usize {
         self.loss.scores().len()
     }

@@ -3,7 +3,6 @@
 use std::ops::Range;
 
 use crate::math::factored::triangle;
-use crate::math::real::Real;
 use crate::settings::Settings;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -109,7 +108,7 @@ pub struct State<'a, V> {
     parts: Vec<Option<&'a mut [V]>>,
 }
 
-impl<'a, V: Real> State<'a, V> {
+impl<'a, V: Copy> State<'a, V> {
     /// Empty if this kernel leaves the field out.
     pub fn take(&mut self, name: &str) -> &'a mut [V] {
         let Some(index) = self.layout.index_of(name) else { return &mut [] };

@@ -121,7 +121,14 @@ impl<V: Real> Factored<'_, V> {
 }
 
 /// xᵀPx.
-pub fn variance_along(upper: &[f64], diagonal: &[f64], x: &[f64]) -> f64 {
-    let f = |j: usize| dot(x[j], &upper[triangle(j + 1) - j..][..j], x);
-    diagonal.iter().enumerate().map(|(j, d)| d * f(j).powi(2)).sum()
+#[inline(always)]
+pub fn variance_along<V: Real>(mut upper: &[V], diagonal: &[V], x: &[V::Scalar]) -> V {
+    let mut variance = diagonal[0].zero();
+    for (j, &d) in diagonal.iter().enumerate() {
+        let column;
+        (column, upper) = upper.split_at(j);
+        let f = dot(d.splat(x[j]), column, x);
+        variance = (f * f).mul_add(d, variance);
+    }
+    variance
 }

@@ -188,6 +188,39 @@ fn laplace_finds_the_mode_and_its_hessian_even_for_a_separable_batch() {
 }
 
 #[test]
+fn laplace_row_by_row_finds_each_rows_mode_and_hands_on_to_any_back_end() {
+    let data = Data::plain(&Stream { kind: StreamKind::Classes, ..stationary(3, 80) });
+    let sigmoid = |z: f64| 1.0 / (1.0 + (-z).exp());
+    // The wide prior makes the first Newton steps overshoot.
+    for prior_variance in [2.0, 300.0] {
+        let mut w = vec![0.0; 3];
+        let mut p = identity(3, prior_variance);
+        for (x, y) in data.each() {
+            let gain = times(&p, x);
+            let variance = dot(x, &gain);
+            // The mode is w + share · gain, where share = y − the probability there.
+            let chance = |share: f64| sigmoid(dot(&w, x) + share * variance);
+            let share = (0..50).fold(0.0, |share, halving| {
+                share + 0.5f64.powi(halving + 1).copysign(y - chance(share) - share)
+            });
+            let curvature = chance(share) * (1.0 - chance(share));
+            add_outer(&mut p, -curvature / (1.0 + curvature * variance), &gain);
+            w.iter_mut().zip(&gain).for_each(|(w, gain)| *w += share * gain);
+        }
+        let axes = format!("prior_variance={prior_variance}");
+        let mut first = data.start("laplace", &axes, Backend::Cpu);
+        first.learn(data.rows(0, 40)).unwrap();
+        for backend in BACKENDS {
+            let mut second = data.start("laplace", &axes, backend);
+            second.restore(&first.snapshot().unwrap()).unwrap();
+            second.learn(data.rows(40, 80)).unwrap();
+            // The search stops within 0.01 of each logit, and takes the curvature there.
+            assert_near(second.finish().unwrap().weights(0), &w, 5e-3, (prior_variance, backend));
+        }
+    }
+}
+
+#[test]
 fn robust_losses_find_their_own_centres() {
     let mut data = constant_input((0..100).map(|i| f64::from(i % 10).powi(2)).collect());
     let axes = "batch=all epochs=3000 schedule=inverse-sqrt";
@@ -268,4 +301,38 @@ fn fourier_features_approach_their_gaussian_kernel() {
             assert!((found - wanted).abs() < 0.03, "at {widths} widths: {found}, not {wanted}");
         }
     }
+}
+
+/// Long enough for the CPU to play blocks, on the covariance itself where that keeps its digits.
+#[test]
+fn kalman_in_blocks_follows_the_reference_and_changes_no_bit() {
+    let mut data = Data::plain(&Stream { kind: StreamKind::Drift, ..stationary(5, 2500) });
+    data.task.burn_in = 150;
+    // A feature that wakes late, at a size that cancels all of a wide prior's digits in f64.
+    for (row, x) in data.x.iter_mut().step_by(5).enumerate() {
+        *x *= if row < 1300 { 0.0 } else { 1e4 };
+    }
+    let weights: Vec<f64> = (0..2500).map(|row| f64::from(row % 4)).collect();
+    let learn = |sweep: &mut Sweep, from: usize, to: usize| {
+        sweep.learn(Rows { weights: Some(&weights[from..to]), ..data.rows(from, to) }).unwrap();
+    };
+    let run = |axes: &str, backend| {
+        let mut sweep = data.start("kalman", axes, backend);
+        learn(&mut sweep, 0, 2500);
+        sweep.finish().unwrap()
+    };
+    let axes = "label_delay=0,3 prior_variance=1e-3,1e12 process_noise=log:1e-12:1e-2:9";
+    let whole = run(axes, Backend::Cpu);
+    assert_follows(&whole, &run(axes, Backend::Reference), "blocks");
+    let alone = run("prior_variance=1e-3 process_noise=1e-12", Backend::Cpu);
+    assert_eq!(bits(&alone, 0), bits(&whole, 0));
+
+    let [mut first, mut second] = [(); 2].map(|_| data.start("kalman", axes, Backend::Cpu));
+    (0..1111).step_by(11).for_each(|from| learn(&mut first, from, from + 11));
+    let mut reference = data.start("kalman", axes, Backend::Reference);
+    learn(&mut reference, 0, 1111);
+    assert_follows(&first.results().unwrap(), &reference.results().unwrap(), "within a block");
+    second.restore(&first.snapshot().unwrap()).unwrap();
+    learn(&mut second, 1111, 2500);
+    assert!(all_bits(&second.finish().unwrap()) == all_bits(&whole));
 }

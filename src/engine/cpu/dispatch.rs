@@ -4,9 +4,9 @@ use fearless_simd::prelude::*;
 use fearless_simd::{Level, dispatch};
 
 use super::blocked_loop::Blocked;
-use super::network_loop;
 use super::row_blocks::RowBlocks;
 use super::row_loop::{Driver, Stepwise, TileJob, play};
+use super::{kalman_loop, network_loop};
 use crate::engine::rollout::HeadWeights;
 use crate::engine::states::States;
 use crate::engine::{Backend, Device, Group};
@@ -21,13 +21,22 @@ const WIDE_BYTES: usize = 24 << 10;
 
 /// A back end's number format, and how it plays a tile.
 pub trait Precision: Scalar + Real<Scalar = Self> {
-    /// Whether it uses the blocked driver where it can.
+    /// Whether it uses the blocked time loops where it can.
     const BLOCKS: bool;
 
     fn device() -> Device;
     fn weights(head_weights: &HeadWeights) -> &[Self];
     fn tile_width(group: &Group) -> usize;
     fn play<L: Learner>(job: &mut TileJob<Self>);
+}
+
+/// Plays a tile's tape. With `blocks`, the tape must start where a block does.
+pub fn play_tile<S: Precision>(job: &mut TileJob<S>, blocks: bool) {
+    if blocks && job.group.kernel.is_blocked_kalman() {
+        kalman_loop::play(job);
+    } else {
+        visit(job.group.kernel.family, job);
+    }
 }
 
 impl<S: Precision> Visitor for &mut TileJob<'_, S> {
@@ -64,7 +73,7 @@ pub fn catch_up(group: &Group, tape: &Tape, states: &mut States) {
     for (state, mark) in states.members_mut().filter(|_| !headers.is_empty()) {
         let marks = std::slice::from_mut(mark);
         let mut job = TileJob { group, headers, values, blocks, state, marks, report: &mut [] };
-        visit(group.kernel.family, &mut job);
+        play_tile(&mut job, true);
     }
 }
 
@@ -88,6 +97,14 @@ const fn wide_vectors(lanes: usize, blocked: bool) -> usize {
     }
 }
 
+/// The slots that every row reads. Row by row, `laplace` leaves all but its posterior alone.
+fn busy_slots(group: &Group) -> usize {
+    match group.kernel.family.is_exact() && !group.kernel.is_on("batched") {
+        true => group.layout.slots_of("diagonal").end,
+        false => group.layout.slots,
+    }
+}
+
 impl Precision for f32 {
     const BLOCKS: bool = true;
 
@@ -106,10 +123,13 @@ impl Precision for f32 {
         if group.kernel.network.is_some() {
             return 1;
         }
+        if group.kernel.is_blocked_kalman() {
+            return native_lanes();
+        }
         let blocked = group.kernel.is_blocked();
         let wide = wide_vectors(native_lanes(), blocked) * native_lanes();
         // A blocked kernel reads its state so seldom that the slower caches keep up.
-        let fits = blocked || group.layout.slots * wide * size_of::<f32>() <= WIDE_BYTES;
+        let fits = blocked || busy_slots(group) * wide * size_of::<f32>() <= WIDE_BYTES;
         let per_thread = group.members.len().div_ceil(rayon::current_num_threads());
         // A lane of a wide tile costs about three quarters as much, but more of them are padding.
         let pays =

@@ -2,6 +2,7 @@
 
 mod blocked_loop;
 pub mod dispatch;
+mod kalman_loop;
 mod network_loop;
 mod row_blocks;
 mod row_loop;
@@ -17,11 +18,10 @@ use crate::engine::rollout::{RolloutBatch, roll_out};
 use crate::engine::states::{PADDING, States, Tiling};
 use crate::engine::{Device, Engine, Group, Sink, Spent, lap, segments_per_tape};
 use crate::error::Result;
-use crate::learners::visit;
 use crate::math::matrix::PAD;
 use crate::math::subnormals::flushed;
 use crate::tape::{Room, Tape};
-use dispatch::Precision;
+use dispatch::{Precision, play_tile};
 use row_blocks::RowBlocks;
 use row_loop::TileJob;
 
@@ -123,7 +123,7 @@ impl<S: Precision, K: Sink> Engine<K> for Host<S> {
                 report,
             }));
         }
-        let run = |job: &mut TileJob<S>| flushed(|| visit(job.group.kernel.family, job));
+        let run = |job: &mut TileJob<S>| flushed(|| play_tile(job, S::BLOCKS));
         if work < SERIAL_WORK {
             jobs.iter_mut().for_each(run);
         } else {

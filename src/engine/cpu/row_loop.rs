@@ -61,7 +61,7 @@ impl<L: Learner> Driver for Stepwise<L> {
         let kernel = &job.group.kernel;
         // A learner with one loss gets it as a constant, and the others' code is dropped.
         let loss = if let [only] = L::FAMILY.losses { *only } else { kernel.loss };
-        if kernel.outputs == 1 {
+        if const { matches!(L::FAMILY.losses, [Loss::Logistic]) } || kernel.outputs == 1 {
             advance::<V, L>(job, state, from, live, loss, &mut [like], &mut [like])
         } else {
             let each_output = || vec![like; kernel.outputs];
@@ -70,12 +70,17 @@ impl<L: Learner> Driver for Stepwise<L> {
     }
 }
 
+/// A bit for each lane whose learner has not diverged.
+pub fn running_lanes(marks: &[u32]) -> u64 {
+    let running = marks.iter().enumerate().filter(|(_, mark)| **mark == RUNNING);
+    running.fold(0, |bits, (lane, _)| bits | 1 << lane)
+}
+
 /// Plays the tape on a copy of the tile's state. A lane that diverges is saved as it stands and
 /// never again, which freezes it without a mask in any rule.
 #[inline(always)]
 pub fn play<V: Real, D: Driver>(like: V, job: &mut TileJob<V::Scalar>) {
-    let running = job.marks.iter().enumerate().filter(|(_, mark)| **mark == RUNNING);
-    let mut live = running.fold(0, |bits, (lane, _)| bits | 1 << lane);
+    let mut live = running_lanes(job.marks);
     if live == 0 {
         return;
     }
@@ -140,6 +145,7 @@ fn advance<V: Real, L: Learner>(
     let stride = layout.stride();
 
     let mut at = from;
+    let mut divergence = None;
     while let Some(&header) = job.headers.get(at) {
         let step = layout.step(header, &job.values[at * stride..][..stride]);
         let mut within = u64::MAX;
@@ -148,7 +154,8 @@ fn advance<V: Real, L: Learner>(
             within &= V::bits(prediction.abs().less(limit));
         }
         if live & !within != 0 {
-            return Some(Divergence { at, arrived: header.arrived, lanes: live & !within });
+            divergence = Some(Divergence { at, arrived: header.arrived, lanes: live & !within });
+            break;
         }
 
         let scores = loss.assess(predictions, step.targets, step.units, shape, slopes);
@@ -181,5 +188,6 @@ fn advance<V: Real, L: Learner>(
             }
         }
     }
-    None
+    rule.complete_state(weights);
+    divergence
 }
