@@ -13,23 +13,30 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 from types import ModuleType
 from typing import Any, NamedTuple
 
 import numpy as np
-from problem import L2
+from problem import sweep
 from table import lead_text
 
-PEERS = ("jax", "numba", "torch", "river", "padasip", "cupy")
+PEERS = ("jax", "numba", "torch", "river", "padasip", "polars", "pandas", "cupy")
 CASES = {
-    "cpu": "sgd-16-16384 sgd-256-4096 rls-8-4096 rls-32-1024 sgd-3-50000 sgd-37-5000 sgd-1000-700 rls-13-3000 rls-50-300 mlp-small mlp-mbpo",
+    "cpu": "sgd-16-16384 sgd-256-4096 rls-8-4096 rls-32-1024 sgd-3-50000 sgd-37-5000 sgd-1000-700 rls-13-3000 rls-50-300 mlp-small mlp-mbpo "
+    "adam-16-4096 adagrad-16-4096 autostep-16-2048 kalman-8-2048 kalman-32-512 logistic-16-8192 softmax-16-2048 laplace-8-1024 "
+    "replay-16-8192 rollout-small rollout-mbpo predict-16",
     "gpu": "sgd-16-1048576 sgd-16-16384 sgd-256-65536 rls-8-262144 rls-32-16384 mlp-small mlp-mbpo",
 }
 # Heads, hidden layers and batch.
 NETWORKS = {"mlp-small": (1024, (32, 32), 32), "mlp-mbpo": (7, (200,) * 4, 256)}
+# Heads and hidden layers.
+ROLLOUTS = {"rollout-small": (32, (32, 32)), "rollout-mbpo": (7, (200,) * 4)}
+STARTS, HORIZON = 8192, 20
 STATES, ACTIONS, TRANSITIONS = 11, 3, 20_000
 PEER_SECONDS = 0.3
+PLAIN = "--scale none --no-intercept --burn-in 0"
 
 
 class Setup(NamedTuple):
@@ -72,46 +79,48 @@ def sized(seconds_of: Callable[[int], float], size: int, seconds: float, most: i
     return size, took
 
 
+def agrees(peer: str, found: Any, wanted: Any, tolerance: float) -> bool:
+    close = np.allclose(found, wanted, rtol=tolerance)
+    if not close:
+        print(f"  {peer} gives {found}, where manyfit gives {wanted}", file=sys.stderr)
+    return close
+
+
 def linear(setup: Setup, family: str, features: int, learners: int) -> dict[str, float]:
     """Learner-updates per second."""
     random, most = np.random.default_rng(0), 2**27 // (features + 1)
-    truth = random.normal(size=features).astype("f4")
+    problem = sweep(family, features)
     x = random.standard_normal((most // 8, features), "f4")
-    y = x @ truth + 0.1 * random.standard_normal(len(x), "f4")
-    name, ends, fixed = ("lr", (0.002 / features, 0.5 / features), f"l2={L2}")
-    if family == "rls":
-        name, ends, fixed = ("forgetting", (0.99, 0.9999), "prior_variance=1")
-    values = np.geomspace(*ends, learners).astype("f4")
+    if problem.classes:
+        logits = x @ random.normal(0, features**-0.5, (features, problem.classes)).astype("f4")
+        y = (logits + random.gumbel(size=logits.shape)).argmax(1).astype("f4")
+    else:
+        y = x @ random.normal(size=features).astype("f4") + 0.1 * random.standard_normal(len(x), "f4")
+    values = np.geomspace(*problem.ends, learners).astype("f4")
+    whole_range = "log:{}:{}:{}".format(*problem.ends, learners)
 
-    def ours(rows: int, axis: str = f"log:{ends[0]}:{ends[1]}:{learners}") -> tuple[float, list[float]]:
+    def ours(rows: int, axis: str = whole_range) -> tuple[float, list[float]]:
         np.save(setup.folder / "rows.npy", np.resize(np.column_stack([x, y]), (rows, features + 1)))
-        plain = "--scale none --no-intercept --burn-in 0"
         return setup.manyfit(
-            f"sweep rows.npy --target {features} {plain} --learner {family} -p {name}={axis} -p {fixed}",
-            "mse",
+            f"sweep rows.npy --target {features} {PLAIN} {problem.flags} -p {problem.setting}={axis}",
+            "log_loss" if problem.classes else "mse",
         )
 
     rows, took = sized(lambda rows: ours(rows)[0], 256, setup.seconds, most)
     speeds = {"manyfit": learners * rows / min(took, ours(rows)[0], ours(rows)[0])}
     for peer_name, peer, variant in setup.variants(family):
-        own, errors = values[:: -(-learners // getattr(peer, "MOST_LEARNERS", learners))], {}
+        swept, losses = values[:: -(-learners // getattr(peer, "MOST_LEARNERS", learners))], {}
 
-        def seconds_of(rows: int, variant: Any = variant, own: Any = own, errors: Any = errors) -> float:
-            work = variant(x[:rows], y[:rows], own)
-            took, errors["found"] = timed(work, 3)
+        def seconds_of(rows: int, variant: Any = variant, swept: Any = swept, losses: Any = losses) -> float:
+            took, losses["found"] = timed(variant(x[:rows], y[:rows], swept), 3)
             return took
 
         rows, took = sized(seconds_of, 64, PEER_SECONDS, len(x))
-        sample = [0, len(own) // 2, -1]
-        wanted = ours(rows, ",".join(map(str, own[sample].tolist())))[1]
-        if np.allclose(errors["found"][sample], wanted, rtol=0.02):
-            speeds[peer_name] = max(speeds.get(peer_name, 0), len(own) * rows / took)
-        else:
-            print(
-                f"  {peer_name} gives {errors['found'][sample]} on {rows} rows, where manyfit gives {wanted}",
-                file=sys.stderr,
-            )
-    return speeds
+        sample = [0, len(swept) // 2, -1]
+        wanted = ours(rows, ",".join(map(str, swept[sample].tolist())))[1]
+        if agrees(peer_name, losses["found"][sample], wanted, problem.tolerance):
+            speeds[peer_name] = max(speeds.get(peer_name, 0), len(swept) * rows / took)
+    return {name: speed * problem.updates_per_row for name, speed in speeds.items()}
 
 
 def network(setup: Setup, heads: int, hidden: tuple[int, ...], batch: int) -> dict[str, float]:
@@ -149,6 +158,92 @@ def network(setup: Setup, heads: int, hidden: tuple[int, ...], batch: int) -> di
     return speeds
 
 
+def read_tensors(path: Path) -> dict[str, Any]:
+    """A safetensors file, in f32."""
+    content = path.read_bytes()
+    start = 8 + int.from_bytes(content[:8], "little")
+    entries = {name: entry for name, entry in json.loads(content[8:start]).items() if "dtype" in entry}
+    return {
+        name: np.ndarray(
+            entry["shape"],
+            {"F32": "<f4", "F64": "<f8"}[entry["dtype"]],
+            content,
+            start + entry["data_offsets"][0],
+        ).astype("f4")
+        for name, entry in entries.items()
+    }
+
+
+def rollouts(setup: Setup, heads: int, hidden: tuple[int, ...]) -> dict[str, float]:
+    """Steps per second, summed over heads. Ours is what the rollouts add to a run, scoring included."""
+    random, held_out = np.random.default_rng(0), STARTS + HORIZON - 1
+    actions = random.standard_normal((2 * held_out, ACTIONS), "f4")
+    states = np.zeros((len(actions) + 1, STATES), "f4")
+    mixing = random.normal(0, 0.3, (STATES + ACTIONS, STATES))
+    for t, action in enumerate(actions):
+        states[t + 1] = np.tanh(np.hstack([states[t], action]) @ mixing)
+    np.savez(
+        setup.folder / "log.npz", observations=states[:-1], actions=actions, next_observations=states[1:]
+    )
+
+    def ours(starts: int) -> tuple[float, list[float]]:
+        learner = f"--heads {heads} --learner mlp -p hidden={'x'.join(map(str, hidden))} -p batch=64"
+        words = f"ensemble log.npz --holdout 0.5 {learner} --horizon {HORIZON} --rollouts {starts}"
+        return min(setup.manyfit(words, "rollout_mse") for _ in range(3))
+
+    without, _ = ours(1)
+    took, wanted = ours(STARTS)
+    # Besides the mean of all heads, manyfit follows two kinds of rollout that take one head a step.
+    speeds = {"manyfit": STARTS * HORIZON * (heads + 2) / (took - without)}
+    model = read_tensors(setup.folder / "run/model.safetensors")
+    rows = held_out + np.arange(HORIZON)[:, None] + np.arange(STARTS)
+    for name, _, variant in setup.variants("rollout"):
+        took, (paths, _, _) = timed(variant(model, states[rows[0]], actions[rows]), 3)
+        if agrees(name, np.mean((paths[-1] - states[rows[-1] + 1]) ** 2), wanted, 0.02):
+            speeds[name] = max(speeds.get(name, 0), STARTS * HORIZON * heads / took)
+    return speeds
+
+
+def predictions(setup: Setup, features: int) -> dict[str, float]:
+    """Rows per second through a linear model, from one CSV file to another."""
+    random, names = np.random.default_rng(0), [f"x{j}" for j in range(features)]
+    x = random.standard_normal((10_000, features))
+    sample, rows, out = (setup.folder / name for name in ("sample.csv", "rows.csv", "out.csv"))
+    table = np.column_stack([x, x @ random.normal(size=features)])
+    np.savetxt(sample, table, "%.6f", ",", header=",".join([*names, "y"]), comments="")
+    setup.manyfit(f"sweep sample.csv --target y {PLAIN} --learner sgd -p lr={0.1 / features}", "mse")
+    weights = dict(zip(names, np.load(setup.folder / "run/weights.npy")[0].tolist(), strict=True))
+    header, lines = sample.read_text().split("\n", 1)
+    copies = 3200 // features + 1
+    rows.write_text(f"{header}\n{lines * copies}")
+
+    def ours() -> None:
+        with open(out, "w") as file:
+            subprocess.run([setup.binary, "predict", setup.folder / "run", rows], stdout=file, check=True)
+
+    def written() -> Any:
+        return np.loadtxt(out, delimiter=",", skiprows=1, max_rows=100)
+
+    speeds = {"manyfit": copies * len(x) / timed(ours, 3)[0]}
+    wanted = written()
+    for name, _, variant in setup.variants("predict"):
+        took, _ = timed(partial(variant, rows, weights, out), 3)
+        if agrees(name, written(), wanted, 1e-3):
+            speeds[name] = copies * len(x) / took
+    return speeds
+
+
+def measure(setup: Setup, case: str) -> dict[str, float]:
+    name, *sizes = case.split("-")
+    if name == "mlp":
+        return network(setup, *NETWORKS[case])
+    if name == "rollout":
+        return rollouts(setup, *ROLLOUTS[case])
+    if name == "predict":
+        return predictions(setup, *map(int, sizes))
+    return linear(setup, name, *map(int, sizes))
+
+
 def installed(backend: str) -> tuple[dict[str, ModuleType], list[str]]:
     """The peers that run where we do, and why the others do not."""
     found, absent = {}, []
@@ -167,7 +262,11 @@ def installed(backend: str) -> tuple[dict[str, ModuleType], list[str]]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("cases", nargs="*", help="FAMILY-FEATURES-LEARNERS, mlp-small or mlp-mbpo")
+    parser.add_argument(
+        "cases",
+        nargs="*",
+        help="SWEEP-FEATURES-LEARNERS, predict-FEATURES, or mlp or rollout with -small or -mbpo",
+    )
     parser.add_argument("--binary", default="target/release/manyfit")
     parser.add_argument("--backend", choices=CASES, default="cpu")
     parser.add_argument("--seconds", type=float, default=3, help="about how long each of our runs takes")
@@ -181,16 +280,11 @@ def main() -> None:
             setup = Setup(
                 str(Path(options.binary).resolve()), options.backend, Path(folder), options.seconds, peers
             )
-            family, *sizes = case.split("-")
-            speeds = (
-                network(setup, *NETWORKS[case])
-                if family == "mlp"
-                else linear(setup, family, *map(int, sizes))
-            )
+            speeds = measure(setup, case)
             results["device"] = json.loads(Path(folder, "run/run.json").read_text())["device"]
         results["cases"][case] = speeds
         print(
-            f"{case:15} {lead_text(speeds):>7}",
+            f"{case:17} {lead_text(speeds):>7}",
             *(f"{name} {speed:.3g}/s" for name, speed in speeds.items()),
             sep="  ",
             flush=True,

@@ -13,13 +13,21 @@ NAMES = {
     "cupy": "CUDA",
     "river": "River",
     "padasip": "padasip",
+    "polars": "Polars",
+    "pandas": "pandas",
 }
-NETWORKS = {"mlp-small": "mlp, 1,024 heads of 32x32", "mlp-mbpo": "mlp, 7 heads of 4×200"}
+NETWORKS = {
+    "mlp-small": "mlp, 1,024 heads of 32x32",
+    "mlp-mbpo": "mlp, 7 heads of 4×200",
+    "rollout-small": "rollouts, 32 heads of 32x32",
+    "rollout-mbpo": "rollouts, 7 heads of 4×200",
+}
 
 
 def title(case: str) -> str:
     family, *sizes = case.split("-")
-    return NETWORKS.get(case) or f"{family}, {int(sizes[0]):,} features, {int(sizes[1]):,} learners"
+    counts = (f"{int(size):,} {noun}" for size, noun in zip(sizes, ["features", "learners"], strict=False))
+    return NETWORKS.get(case) or ", ".join([family, *counts])
 
 
 def lead(speeds: dict[str, float]) -> tuple[float, str]:

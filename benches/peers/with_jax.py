@@ -61,11 +61,16 @@ def prepared(sweep: Any, x: Floats, y: Floats, values: Floats) -> Callable[[], F
     return lambda: np.asarray(sweep(*arrays))
 
 
-def likelihood(layers: Any, x: Any, y: Any) -> Any:
+def forward(layers: Any, x: Any) -> Any:
+    """Each head's means and log-variances."""
     for weight, bias in layers[:-1]:
         x = jax.nn.silu(x @ weight + bias)
     mean, raw = jnp.split(x @ layers[-1][0] + layers[-1][1], 2, -1)
-    log_variance = jax.nn.softplus(10.5 - jax.nn.softplus(0.5 - raw)) - 10
+    return mean, jax.nn.softplus(10.5 - jax.nn.softplus(0.5 - raw)) - 10
+
+
+def likelihood(layers: Any, x: Any, y: Any) -> Any:
+    mean, log_variance = forward(layers, x)
     return ((mean - y) ** 2 * jnp.exp(-log_variance) + log_variance).mean((1, 2)).sum()
 
 
@@ -94,10 +99,40 @@ def mlp(
     return lambda: tuple(np.asarray(train(*arrays))[[0, -1]])
 
 
+@jax.jit
+def roll_out(model: Any, states: Any, actions: Any) -> Any:
+    count = sum(name.endswith(".weight") for name in model)
+    layers = [(model[f"layers.{layer}.weight"], model[f"layers.{layer}.bias"]) for layer in range(count)]
+
+    def step(state: Any, action: Any) -> Any:
+        x = (jnp.hstack([state, action]) - model["input_shift"]) * model["input_factor"]
+        means, log_variances = forward(layers, x[None])
+        spread = model["output_spread"]
+        state = state + means.mean(0) * spread + model["output_shift"]
+        return state, (state, means.var(0) * spread**2, jnp.exp(log_variances).mean(0) * spread**2)
+
+    return jax.lax.scan(step, states, actions)[1]
+
+
+def rollout(model: dict[str, Floats], states: Floats, actions: Floats, together: int) -> Callable[[], Any]:
+    """`together` rollouts at a time, since a few stay in cache."""
+    tensors = jax.device_put(model)
+    lots = [
+        jax.device_put((states[first : first + together], actions[:, first : first + together]))
+        for first in range(0, len(states), together)
+    ]
+    return lambda: tuple(map(np.hstack, zip(*[roll_out(tensors, *lot) for lot in lots], strict=True)))
+
+
 def unrolled(*sweeps: Any) -> list[Any]:
     return [
         partial(prepared, jax.jit(partial(sweep, unroll=unroll))) for sweep in sweeps for unroll in (1, 4, 16)
     ]
 
 
-PEERS = {"sgd": unrolled(sgd_vmap, sgd_lanes), "rls": unrolled(rls_vmap), "mlp": [mlp]}
+PEERS = {
+    "sgd": unrolled(sgd_vmap, sgd_lanes),
+    "rls": unrolled(rls_vmap),
+    "mlp": [mlp],
+    "rollout": [partial(rollout, together=together) for together in (256, 2048)],
+}

@@ -54,8 +54,11 @@ def mlp(
     start = [(torch.randn(heads, a, b) * 0.5 / a**0.5, torch.zeros(heads, 1, b)) for a, b in pairwise(sizes)]
 
     def work() -> tuple[float, float]:
-        layers = [[own.clone().requires_grad_() for own in layer] for layer in start]
-        adam, losses = torch.optim.Adam([own for layer in layers for own in layer], 1e-3, fused=True), []
+        layers = [[tensor.clone().requires_grad_() for tensor in layer] for layer in start]
+        adam, losses = (
+            torch.optim.Adam([tensor for layer in layers for tensor in layer], 1e-3, fused=True),
+            [],
+        )
         for rows in torch.randint(len(x), (steps, heads, batch)):
             values = inputs[rows]
             for weight, bias in layers[:-1]:
