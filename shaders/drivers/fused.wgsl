@@ -1,13 +1,16 @@
-// A workgroup takes one small network through many passes, with its rows in workgroup memory.
+// A workgroup takes one small network up to its next update, with its rows in workgroup memory.
+// The dispatch ends there, since only a later one is sure to see every thread's new weights.
 #from "math/matrix.wgsl" import accumulate, store_sums
 
 var<workgroup> scratch: array<f32, {{scratch.words}}>;
 
 #include "drivers/network.wgsl"
 
+fn row_score(word: u32) -> f32 { return scratch[SCORES + word]; }
+
 #for name in products
 fn {{name}}(thread: u32) {
-    let shape = {{name}}_shape();
+    let shape = {{name}}_shape(row_count);
     let tiles = (shape.xy + 3u) / 4u;
     for (var tile = thread; tile < tiles.x * tiles.y; tile += THREADS) {
         // Neighbouring threads take neighbouring columns, so that their loads coalesce.
@@ -26,9 +29,30 @@ fn {{name}}(thread: u32) {
 }
 
 #endfor
-fn sync() {
-    storageBarrier();
-    workgroupBarrier();
+#macro tiles(layer)
+{{((layer.inputs + 3) // 4) * ((layer.units + 3) // 4)}}u{{""-}}
+#endmacro
+fn rounds(tiles: u32) -> u32 { return (tiles + THREADS - 1u) / THREADS; }
+fn turns() -> u32 { return 16u * (0u{% for layer in network.layers %} + rounds({{tiles(layer)}}){% endfor %}); }
+
+// In turn, each parameter whose gradient this thread sums and so may read, or else PARAMETERS.
+fn summed_parameter(thread: u32, turn: u32) -> u32 {
+    var tile = turn / 16u * THREADS + thread;
+    var place = PARAMETERS;
+#for layer in network.layers
+    {
+        let shape = gradient{{loop.index0}}_shape(0u).xy;
+        let tiles = (shape + 3u) / 4u;
+        let k = tile / tiles.y + turn / 4u % 4u * tiles.x;
+        let column = tile % tiles.y + turn % 4u * tiles.y;
+        if tile < {{tiles(layer)}} && k < shape.x && column < shape.y {
+            place = parameter{{loop.index0}}(k, column);
+        }
+        // It wraps round for a turn that is an earlier layer's.
+        tile -= rounds({{tiles(layer)}}) * THREADS;
+    }
+#endfor
+    return place;
 }
 
 @compute @workgroup_size(THREADS)
@@ -37,38 +61,62 @@ fn train(
     @builtin(num_workgroups) workgroups: vec3u,
     @builtin(local_invocation_index) thread: u32,
 ) {
-    enter(workgroup, workgroups);
-    let done = state[first + DONE];
-    for (var pass_index = done; pass_index < min(done + {{passes_per_dispatch}}u, pass_count()); pass_index++) {
-        open_pass(pass_index);
-        rows *= u32(is_running());
+    enter(workgroup, workgroups, thread);
+    let done = finished_passes();
+    var running = is_running();
+    var applied = false;
+    for (var index = done; !applied && index < min(done + {{passes_per_dispatch}}u, pass_count()); index++) {
+        let actions = open_pass(index).actions;
+        applied = (actions & APPLY) != 0u;
+        if running {
 #for name in products if name is startingwith "forward"
-        {{name}}(thread);
-        sync();
-#endfor
-        if thread < rows {
-            assess_row(thread);
-        }
-        sync();
-        if thread == 0u {
-            tally_rows();
-        }
-        sync();
-        if (pass_actions & LEARN) != 0u && is_running() {
-#for name in products if name is not startingwith "forward"
             {{name}}(thread);
-            sync();
+            workgroupBarrier();
+#endfor
+            if thread < row_count {
+                assess_row(thread);
+            }
+            workgroupBarrier();
+            if thread == 0u {
+                tally_rows();
+            }
+            running = is_running();
+        }
+        if running && (actions & LEARN) != 0u {
+#for name in products if name is startingwith "backward"
+            {{name}}(thread);
+            workgroupBarrier();
+#endfor
+#for name in products if name is startingwith "gradient"
+            {{name}}(thread);
 #endfor
         }
-        if (pass_actions & APPLY) != 0u && is_running() {
-            measure_gradient(thread);
-            sync();
-            update_parameters(thread, THREADS);
+        if running && applied {
+#if options.clip
+            var squares = 0.0;
+            for (var turn = 0u; turn < turns(); turn++) {
+                let place = summed_parameter(thread, turn);
+                if place < PARAMETERS {
+                    squares = fma(weight(GRADIENT + place), weight(GRADIENT + place), squares);
+                }
+            }
+            total_squares(thread, squares);
+            workgroupBarrier();
+#endif
+            // Every thread must finish its loads before any thread stores.
+            storageBarrier();
+            let step = open_update();
+            for (var turn = 0u; turn < turns(); turn++) {
+                let place = summed_parameter(thread, turn);
+                if place < PARAMETERS {
+                    update_parameter(place, step);
+                }
+            }
         }
-        sync();
+        workgroupBarrier();
         if thread == 0u {
-            close_pass(pass_index);
+            close_pass(index);
         }
-        sync();
     }
+    leave(thread);
 }

@@ -1,18 +1,28 @@
 // The phases in which a network takes one pass of steps. The host lists the passes after the tape's
 // steps, and `fused.wgsl` or `tiled.wgsl` puts the phases in order.
+// Within a dispatch, threads hand each other values only through workgroup memory. wgpu does not
+// mark buffers coherent, so on AMD a barrier does not show one thread another's storage write.
 
 const THREADS = {{threads}}u;
 const SLOTS = {{tiling.slots}}u;
-// After the fields: 0 or the row of its divergence, and the passes of this tape that it has finished.
-const MARK = SLOTS - 2u;
-const DONE = SLOTS - 1u;
+// The first slot after the fields that have a value for each parameter.
+const NUMBERS = {{(fields|rejectattr("spread")|first).slot}}u;
+// Among the numbers: 0 or the row of its divergence, and the passes of this tape that it has finished.
+const MARK = SLOTS - NUMBERS - 2u;
+const DONE = MARK + 1u;
 const PARAMETERS = {{network.parameters}}u;
 const GRADIENT = {{(fields|selectattr("name", "eq", "gradient_sum")|first).slot}}u;
-// In scratch memory: each row's three scores and whether it diverged, then the gradient's length.
+// In scratch memory: each row's three scores and its status, then the gradient's length.
 const SCORES = {{scratch.scores}}u;
 const SQUARES = {{scratch.squares}}u;
+// A row's status.
+const NOTHING_TO_TALLY = 0.0;
+const TO_TALLY = 1.0;
+const DIVERGED = 2.0;
 
 @group(0) @binding(1) var<storage, read_write> state: array<u32>;
+// The learner's slots from NUMBERS on, between `enter` and `leave`.
+var<workgroup> numbers: array<u32, SLOTS - NUMBERS>;
 
 // A field with a number for each parameter holds only that of the parameter at hand.
 #for field in fields
@@ -27,7 +37,7 @@ var<private> first: u32;
 var<private> scratch_first: u32;
 // The pass at hand.
 var<private> start: u32;
-var<private> rows: u32;
+var<private> row_count: u32;
 var<private> pass_actions: u32;
 #if options.clip
 var<workgroup> part_squares: array<f32, THREADS>;
@@ -55,7 +65,7 @@ var<workgroup> part_squares: array<f32, THREADS>;
 fn load_numbers() {
 #for field in fields if not field.spread
   #for index in range(field.length)
-    {{cell(field, index)}} = bitcast<f32>(state[first + {{field.slot + index}}u]);
+    {{cell(field, index)}} = bitcast<f32>(numbers[{{field.slot + index}}u - NUMBERS]);
   #endfor
 #endfor
 }
@@ -63,26 +73,48 @@ fn load_numbers() {
 fn store_numbers() {
 #for field in fields if not field.spread and not field.constant
   #for index in range(field.length)
-    state[first + {{field.slot + index}}u] = bitcast<u32>({{cell(field, index)}});
+    numbers[{{field.slot + index}}u - NUMBERS] = bitcast<u32>({{cell(field, index)}});
   #endfor
 #endfor
 }
 
-fn enter(workgroup: vec3u, workgroups: vec3u) {
+fn enter(workgroup: vec3u, workgroups: vec3u, thread: u32) {
     learner = workgroup.y;
     learners = workgroups.y;
     first = learner * SLOTS;
     scratch_first = learner * {{0 if fused else scratch.words}}u;
+    for (var slot = thread; slot < SLOTS - NUMBERS; slot += THREADS) {
+        numbers[slot] = state[first + NUMBERS + slot];
+    }
 }
 
-fn pass_count() -> u32 { return tape.passes[{{pass_list}}].y; }
-fn is_running() -> bool { return state[first + MARK] == 0u; }
+fn leave(thread: u32) {
+    workgroupBarrier();
+    for (var slot = thread; slot < SLOTS - NUMBERS; slot += THREADS) {
+        state[first + NUMBERS + slot] = numbers[slot];
+    }
+}
 
-fn open_pass(pass_index: u32) {
-    let at = tape.passes[{{pass_list}}].x + 3u * pass_index;
+// These two are barriers, and their results may decide whether a later barrier is reached.
+fn finished_passes() -> u32 { return workgroupUniformLoad(&numbers[DONE]); }
+fn is_running() -> bool { return workgroupUniformLoad(&numbers[MARK]) == 0u; }
+
+fn pass_count() -> u32 { return tape.passes[{{pass_list}}].y; }
+
+// The compiler cannot prove that private variables agree between threads, so a branch around a
+// barrier tests this copy of the pass.
+struct Pass {
+    rows: u32,
+    actions: u32,
+}
+
+fn open_pass(index: u32) -> Pass {
+    let at = tape.passes[{{pass_list}}].x + 3u * index;
+    let opened = Pass(tape.words[at + 1u], tape.words[at + 2u]);
     start = tape.words[at];
-    rows = tape.words[at + 1u];
-    pass_actions = tape.words[at + 2u];
+    row_count = opened.rows;
+    pass_actions = opened.actions;
+    return opened;
 }
 
 #set last = network.layers|length - 1
@@ -104,7 +136,9 @@ fn assess_row(row: u32) {
 #for s in scores
     scratch[scratch_first + SCORES + 4u * row + {{s}}u] = scores[{{s}}];
 #endfor
-    scratch[scratch_first + SCORES + 4u * row + 3u] = f32(size >= {{limit_bits}}u);
+    let counts = has({{"LEARN" if tracks_noise else "0u" if emits else "SCORE | CLOSE"}});
+    let status = select(select(NOTHING_TO_TALLY, TO_TALLY, counts), DIVERGED, size >= {{limit_bits}}u);
+    scratch[scratch_first + SCORES + 4u * row + 3u] = status;
 #for o in outputs
   #set raw = o + outputs|length
   #if emits
@@ -124,12 +158,17 @@ fn assess_row(row: u32) {
 }
 
 // One thread takes the rows in order, so that no sum depends on where passes were cut.
+// The driver's `row_score` gives it the words from SCORES on.
 fn tally_rows() {
     load_numbers();
-    for (var row = 0u; row < rows; row++) {
+    for (var row = 0u; row < row_count; row++) {
         cursor = (start + row) * STRIDE;
-        if scratch[scratch_first + SCORES + 4u * row + 3u] != 0.0 {
-            state[first + MARK] = rows_arrived();
+        let status = row_score(4u * row + 3u);
+        if status == NOTHING_TO_TALLY {
+            continue;
+        }
+        if status == DIVERGED {
+            numbers[MARK] = rows_arrived();
             break;
         }
 #if tracks_noise
@@ -142,7 +181,7 @@ fn tally_rows() {
 #endif
 #if not emits
   #for s in scores
-        if has(SCORE) { sums[{{s}}] += scratch[scratch_first + SCORES + 4u * row + {{s}}u]; }
+        if has(SCORE) { sums[{{s}}] += row_score(4u * row + {{s}}u); }
         if has(CLOSE) {
             emit({{s}}u, sums[{{s}}]);
             sums[{{s}}] = 0.0;
@@ -153,50 +192,52 @@ fn tally_rows() {
     store_numbers();
 }
 
-// One workgroup finds the summed gradient's squared length.
-fn measure_gradient(thread: u32) {
 #if options.clip
-    var sum = 0.0;
-    for (var place = thread; place < PARAMETERS; place += THREADS) {
-        sum = fma(weight(GRADIENT + place), weight(GRADIENT + place), sum);
-    }
-    part_squares[thread] = sum;
+// Totals the squares of the summed gradient, given this thread's share of them.
+fn total_squares(thread: u32, share: f32) {
+    part_squares[thread] = share;
     workgroupBarrier();
     if thread == 0u {
-        for (var other = 1u; other < THREADS; other++) {
+        var sum = 0.0;
+        for (var other = 0u; other < THREADS; other++) {
             sum += part_squares[other];
         }
         scratch[scratch_first + SQUARES] = sum;
     }
+}
 #endif
+
+struct Update {
+    rate: f32,
+    scale: f32,
 }
 
-fn update_parameters(worker: u32, workers: u32) {
+fn open_update() -> Update {
     load_numbers();
-    cursor = (start + rows - 1u) * STRIDE;
+    cursor = (start + row_count - 1u) * STRIDE;
     tick();
-    let rate = lr * schedule_factor(update_number());
-    let scale = gradient_scale(scratch[scratch_first + SQUARES]);
-    for (var place = worker; place < PARAMETERS; place += workers) {
+    return Update(lr * schedule_factor(update_number()), gradient_scale(scratch[scratch_first + SQUARES]));
+}
+
+fn update_parameter(place: u32, step: Update) {
 #for field in fields if field.spread
-        {{field.name}}[0] = weight({{field.slot}}u + place);
+    {{field.name}}[0] = weight({{field.slot}}u + place);
 #endfor
-        learn(rate, scale);
+    learn(step.rate, step.scale);
 #for field in fields if field.spread
-        state[first + {{field.slot}}u + place] = bitcast<u32>({{field.name}}[0]);
+    state[first + {{field.slot}}u + place] = bitcast<u32>({{field.name}}[0]);
 #endfor
-    }
 }
 
 // One thread ends the pass.
-fn close_pass(pass_index: u32) {
-    if (pass_actions & APPLY) != 0u && is_running() {
+fn close_pass(index: u32) {
+    if (pass_actions & APPLY) != 0u && numbers[MARK] == 0u {
         load_numbers();
         tick();
         store_numbers();
     }
-    state[first + DONE] = (pass_index + 1u) % pass_count();
-    if pass_index + 1u == pass_count() {
+    numbers[DONE] = (index + 1u) % pass_count();
+    if index + 1u == pass_count() {
         atomicAdd(&report.finished, 1u);
     }
 }

@@ -5,7 +5,7 @@ struct Tape {
     // Steps on earlier tapes, modulo 2^32.
     earlier: u32,
     // The most steps that one dispatch may take.
-    budget: u32,
+    step_limit: u32,
     unused: u32,
     // For networks: where the list of passes of up to 2^index rows is among the words, and its length.
     passes: array<vec2u, {{step.pass_lists}}>,

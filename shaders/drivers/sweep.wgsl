@@ -1,5 +1,11 @@
 // The time loop: a team of threads plays a tape of steps to one learner.
 #from "math/linear.wgsl" import dot
+#if team.shuffled > 1
+
+// Teams in one subgroup may branch apart, as when one diverges. A team's threads never do, and a
+// shuffle reads only from the thread's team. The compiler's check covers whole subgroups alone.
+diagnostic(off, subgroup_uniformity);
+#endif
 
 const FEATURES = {{features}}u;
 const WORKGROUP = {{team.workgroup}}u;
@@ -46,8 +52,9 @@ fn predict() -> bool {
 #endfor
     var size = 0u;
 #for o in outputs
-    predictions[{{o}}] = {{dot("weights", "x", o * owned|length)}};
-    size = max(size, bitcast<u32>(predictions[{{o}}]) & 0x7fffffffu);
+    let prediction{{o}} = {{dot("weights", "x", o * owned|length)}};
+    predictions[{{o}}] = prediction{{o}};
+    size = max(size, bitcast<u32>(prediction{{o}}) & 0x7fffffffu);
 #endfor
     return size < {{limit_bits}}u;
 }
@@ -102,24 +109,27 @@ fn sweep(
     learner = workgroup.x * (WORKGROUP / TEAM) + thread / TEAM;
     learners = workgroups.x * (WORKGROUP / TEAM);
     let first = place(learner);
-    var mark = state[first + MARK * TILE];
-    let earlier = state[first + DONE * TILE];
+    var mark = team_uniform(state[first + MARK * TILE]);
+    let earlier = team_uniform(state[first + DONE * TILE]);
     load_state(first);
-    team_sync();
+#if team.size > team.shuffled
+    // Every thread must finish its loads before any thread stores.
+    storageBarrier();
+#endif
 
 #if max_passes > 1
     // The rule may go back over a batch, so each learner resumes where it stopped.
     var at = earlier - tape.earlier;
-    for (var spent = 0u; spent < tape.budget && at < tape.steps && mark == 0u; spent++) {
+    for (var spent = 0u; spent < tape.step_limit && at < tape.steps && mark == 0u; spent++) {
         cursor = at * STRIDE;
         if !predict() {
-            mark = rows_arrived();
+            mark = team_uniform(rows_arrived());
             break;
         }
         score();
         at++;
-        if has(LEARN | APPLY) && learn() == AGAIN {
-            at -= batch_rows();
+        if team_agrees(has(LEARN | APPLY)) && learn() == AGAIN {
+            at -= team_uniform(batch_rows());
         }
     }
     let done = tape.earlier + at;
@@ -140,11 +150,11 @@ fn sweep(
         for (var at = 0u; at < steps && mark == 0u; at++) {
             cursor = at * STRIDE;
             if !predict() {
-                mark = rows_arrived();
+                mark = team_uniform(rows_arrived());
                 break;
             }
             score();
-            if has(LEARN | APPLY) {
+            if team_agrees(has(LEARN | APPLY)) {
                 learn();
             }
             done++;
@@ -152,12 +162,18 @@ fn sweep(
     }
 #endif
 
-    // The budget is never 0. Without it the compiler would keep every address that it loaded
+    // The limit is never 0. Without it the compiler would keep every address that it loaded
     // from in a register, all through the loop.
-    store_state(first * min(tape.budget, 1u));
+    store_state(first * min(tape.step_limit, 1u));
     if lane == 0u {
         state[first + MARK * TILE] = mark;
         state[first + DONE * TILE] = done;
+#if team.shuffled > 1
+        // The host then reports a failure, and not the wrong sums of a team that was cut in two.
+        if subgroup_size < SHUFFLED {
+            return;
+        }
+#endif
         if mark != 0u || done == tape.earlier + tape.steps {
             atomicAdd(&report.finished, 1u);
         }

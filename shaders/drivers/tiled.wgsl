@@ -9,81 +9,129 @@
 const TILE = {{tile}}u;
 const SLICE = 16u;
 const ACROSS = TILE / 4u;
+// The padding spreads a column's cells over the banks, and keeps rows aligned for 128-bit loads.
+const PITCH = TILE + 4u;
 
-var<workgroup> lefts: array<f32, SLICE * TILE>;
-var<workgroup> rights: array<f32, SLICE * TILE>;
+var<workgroup> lefts: array<f32, SLICE * PITCH>;
+var<workgroup> rights: array<f32, SLICE * PITCH>;
 
-#macro phase(name)
+// Where an operand's cell is in the tile and in the slice. Neighbouring threads take cells that
+// are neighbours in memory, so that their loads coalesce.
+fn along_depth(cell: u32) -> vec2u { return vec2u(cell / SLICE, cell % SLICE); }
+fn across_depth(cell: u32) -> vec2u { return vec2u(cell % TILE, cell / TILE); }
+
+#for name in products
+fn {{name}}_tile(tile: u32, rows: u32, thread: u32) {
+    let shape = {{name}}_shape(rows);
+    let tiles = (shape.y + TILE - 1u) / TILE;
+    let corner = vec2u(tile / tiles, tile % tiles) * TILE;
+    if corner.x >= shape.x {
+        return;
+    }
+    let down = thread / ACROSS * 4u;
+    let across = thread % ACROSS * 4u;
+    var sums = mat4x4f();
+    for (var deep = 0u; deep < shape.z; deep += SLICE) {
+        workgroupBarrier();
+  #for part in range(16 * tile // threads)
+        {
+            let l = {{"across" if name is startingwith "gradient" else "along"}}_depth({{part}}u * THREADS + thread);
+            let r = {{"along" if name is startingwith "backward" else "across"}}_depth({{part}}u * THREADS + thread);
+            let left = {{name}}_left(min(corner.x + l.x, shape.x - 1u), min(deep + l.y, shape.z - 1u));
+            lefts[l.y * PITCH + l.x] = select(0.0, left, deep + l.y < shape.z);
+            rights[r.y * PITCH + r.x] = {{name}}_right(min(deep + r.y, shape.z - 1u), min(corner.y + r.x, shape.y - 1u));
+        }
+  #endfor
+        workgroupBarrier();
+        for (var k = 0u; k < SLICE; k++) {
+            let left = vec4f({% for i in range(4) %}lefts[k * PITCH + down + {{i}}u], {% endfor %});
+            let right = vec4f({% for j in range(4) %}rights[k * PITCH + across + {{j}}u], {% endfor %});
+            {{accumulate()}}
+        }
+    }
+    let ms = corner.x + down + vec4u(0u, 1u, 2u, 3u);
+    let ns = corner.y + across + vec4u(0u, 1u, 2u, 3u);
+{{store_sums(name)}}
+}
+
+#endfor
+#macro phase(name, even_if_diverged=false)
 @compute @workgroup_size(THREADS)
 fn {{name}}(
     @builtin(workgroup_id) workgroup: vec3u,
     @builtin(num_workgroups) workgroups: vec3u,
     @builtin(local_invocation_index) thread: u32,
 ) {
-    enter(workgroup, workgroups);
-    open_pass(state[first + DONE]);
-#endmacro
-
-#for name in products
-{{phase(name)}}
-    let shape = {{name}}_shape();
-    let tiles = (shape.y + TILE - 1u) / TILE;
-    let corner = vec2u(workgroup.x / tiles, workgroup.x % tiles) * TILE;
-    if corner.x >= shape.x || !is_running() {
+    enter(workgroup, workgroups, thread);
+    let index = finished_passes();
+    let rows = open_pass(index).rows;
+  #if not even_if_diverged
+    if !is_running() {
         return;
     }
-    let down = thread / ACROSS + vec4u(0u, 1u, 2u, 3u) * ACROSS;
-    let across = thread % ACROSS + vec4u(0u, 1u, 2u, 3u) * ACROSS;
-    var sums = mat4x4f();
-    for (var deep = 0u; deep < shape.z; deep += SLICE) {
-        workgroupBarrier();
-  #for part in range(16 * tile // threads)
-        {
-            let cell = {{part}}u * THREADS + thread;
-            let k = deep + cell / TILE;
-            let at = min(vec3u(corner + cell % TILE, k), shape - 1u);
-            lefts[cell] = select(0.0, {{name}}_left(at.x, at.z), k < shape.z);
-            rights[cell] = {{name}}_right(at.z, at.y);
-        }
-  #endfor
-        workgroupBarrier();
-        for (var k = 0u; k < SLICE; k++) {
-            let left = vec4f({% for i in range(4) %}lefts[k * TILE + down[{{i}}]], {% endfor %});
-            let right = vec4f({% for j in range(4) %}rights[k * TILE + across[{{j}}]], {% endfor %});
-            {{accumulate()}}
-        }
-    }
-    let ms = corner.x + down;
-    let ns = corner.y + across;
-{{store_sums(name)}}
+  #endif
+#endmacro
+
+#for name in products if name is not startingwith "gradient"
+{{phase(name)}}
+    {{name}}_tile(workgroup.x, rows, thread);
 }
 
 #endfor
+// No layer's gradient waits for another's, so one dispatch has the tiles of all.
+{{phase("gradients")}}
+    var tile = workgroup.x;
+#for count in gradient_tiles
+    if tile < {{count}}u {
+        gradient{{loop.index0}}_tile(tile, rows, thread);
+        return;
+    }
+    tile -= {{count}}u;
+#endfor
+}
+
 {{phase("score")}}
-    rows *= u32(is_running());
     if thread < rows {
         assess_row(thread);
     }
-    storageBarrier();
+}
+
+// All threads fetch the rows' scores, so that the one that tallies never waits on device memory.
+var<workgroup> row_scores: array<f32, 4u * THREADS>;
+
+fn row_score(word: u32) -> f32 { return row_scores[word]; }
+
+{{phase("tally")}}
+    for (var word = thread; word < 4u * rows; word += THREADS) {
+        row_scores[word] = scratch[scratch_first + SCORES + word];
+    }
+    workgroupBarrier();
     if thread == 0u {
         tally_rows();
     }
+    leave(thread);
 }
 
+#if options.clip
 {{phase("measure")}}
-    measure_gradient(thread);
+    var squares = 0.0;
+    for (var place = thread; place < PARAMETERS; place += THREADS) {
+        squares = fma(weight(GRADIENT + place), weight(GRADIENT + place), squares);
+    }
+    total_squares(thread, squares);
 }
 
+#endif
 {{phase("update")}}
-    if is_running() {
-        update_parameters(workgroup.x * THREADS + thread, workgroups.x * THREADS);
+    let step = open_update();
+    for (var place = workgroup.x * THREADS + thread; place < PARAMETERS; place += workgroups.x * THREADS) {
+        update_parameter(place, step);
     }
 }
 
-{{phase("close")}}
-    let pass_index = state[first + DONE];
-    storageBarrier();
+{{phase("close", true)}}
     if thread == 0u {
-        close_pass(pass_index);
+        close_pass(index);
     }
+    leave(thread);
 }

@@ -71,13 +71,13 @@ fn adopt(settled: bool) {
 
 fn learn() -> bool {
     take_row();
-    if !has(APPLY) {
+    if !team_agrees(has(APPLY)) {
         return ONWARD;
     }
 
     passes += 1.0;
     let settled = reach >= 1.0 && swing < SETTLED;
-    let done = settled || passes >= {{max_passes}}.0;
+    let done = team_agrees(settled || passes >= {{max_passes}}.0);
     if done {
         adopt(settled);
     } else {

@@ -1,5 +1,5 @@
 // Recursive least squares: P ← (P − P x xᵀP / (λ + xᵀP x)) / λ; w −= P x e.
-// Against wind-up, each Dⱼ is held to a bound, times the row's ceiling for that feature.
+// Against wind-up, each Dⱼ is held to a bound, times the row's variance cap for that feature.
 
 #include "math/factored.wgsl"
 

@@ -1,5 +1,5 @@
-// A network's passes as matrix products. Each has a name, a shape, and three functions: NAME_left
-// and NAME_right give its operands, and NAME_store takes a result.
+// A network's passes as matrix products. Each has four functions: NAME_shape gives its rows, columns
+// and depth, NAME_left and NAME_right give its operands, and NAME_store takes a result.
 
 fn weight(place: u32) -> f32 {
     return bitcast<f32>(state[first + place]);
@@ -20,7 +20,7 @@ fn input{{l}}(row: u32, k: u32) -> f32 {
 fn delta{{l}}(row: u32, unit: u32) -> u32 { return scratch_first + {{places.deltas}}u + row * {{layer.units}}u + unit; }
 fn parameter{{l}}(k: u32, unit: u32) -> u32 { return {{layer.first}}u + k * {{layer.stride}}u + unit; }
 
-fn forward{{l}}_shape() -> vec3u { return vec3u(rows, {{layer.units}}u, {{layer.inputs}}u); }
+fn forward{{l}}_shape(rows: u32) -> vec3u { return vec3u(rows, {{layer.units}}u, {{layer.inputs}}u); }
 fn forward{{l}}_left(row: u32, k: u32) -> f32 { return input{{l}}(row, k); }
 fn forward{{l}}_right(k: u32, unit: u32) -> f32 { return weight(parameter{{l}}(k, unit)); }
 fn forward{{l}}_store(row: u32, unit: u32, sum: f32) {
@@ -33,7 +33,7 @@ fn forward{{l}}_store(row: u32, unit: u32, sum: f32) {
   #endif
 }
 
-fn gradient{{l}}_shape() -> vec3u { return vec3u({{layer.inputs}}u, {{layer.units}}u, rows); }
+fn gradient{{l}}_shape(rows: u32) -> vec3u { return vec3u({{layer.inputs}}u, {{layer.units}}u, rows); }
 fn gradient{{l}}_left(k: u32, row: u32) -> f32 { return input{{l}}(row, k); }
 fn gradient{{l}}_right(row: u32, unit: u32) -> f32 { return scratch[delta{{l}}(row, unit)]; }
 fn gradient{{l}}_store(k: u32, unit: u32, sum: f32) {
@@ -42,7 +42,7 @@ fn gradient{{l}}_store(k: u32, unit: u32, sum: f32) {
 }
 
   #if not loop.first
-fn backward{{l}}_shape() -> vec3u { return vec3u(rows, {{layer.inputs - 1}}u, {{layer.units}}u); }
+fn backward{{l}}_shape(rows: u32) -> vec3u { return vec3u(rows, {{layer.inputs - 1}}u, {{layer.units}}u); }
 fn backward{{l}}_left(row: u32, unit: u32) -> f32 { return scratch[delta{{l}}(row, unit)]; }
 fn backward{{l}}_right(unit: u32, k: u32) -> f32 { return weight(parameter{{l}}(k, unit)); }
 fn backward{{l}}_store(row: u32, k: u32, sum: f32) { scratch[delta{{l - 1}}(row, k)] *= sum; }

@@ -1,6 +1,7 @@
 // The threads that share one learner. Thread `lane` owns features lane, lane + TEAM, and so on.
 // SHUFFLED threads in a row talk through subgroup shuffles. A larger team fills a workgroup
-// by itself and adds workgroup memory.
+// by itself and adds workgroup memory. WGSL allows a barrier only where the compiler can prove that
+// the whole workgroup arrives, so a branch around one must test team_uniform, team_agrees or team_sum.
 #set size = team.size
 #set shuffled = team.shuffled
 #set parts = size // shuffled
@@ -18,6 +19,7 @@ var<private> lane: u32;
 var<private> leader: u32;
 #endif
 #if parts > 1
+var<workgroup> first_lane_word: u32;
 var<workgroup> part_sums: array<f32, {{parts}}>;
   #if columns
 var<workgroup> column_sums: array<f32, {{owned|length * size * parts}}>;
@@ -40,6 +42,22 @@ fn team_sync() {
 #endif
 }
 
+// A value that every thread of the team already holds, in a form that the compiler knows they do.
+fn team_uniform(value: u32) -> u32 {
+#if parts > 1
+    if lane == 0u {
+        first_lane_word = value;
+    }
+    return workgroupUniformLoad(&first_lane_word);
+#else
+    return value;
+#endif
+}
+
+fn team_agrees(condition: bool) -> bool {
+    return {{"team_uniform(u32(condition)) != 0u" if parts > 1 else "condition"}};
+}
+
 // Every thread gets the same bits, so that the team's branches agree.
 fn team_sum(value: f32) -> f32 {
     var sum = value;
@@ -47,12 +65,11 @@ fn team_sum(value: f32) -> f32 {
     sum += subgroupShuffleXor(sum, {{width}}u);
 #endfor
 #if parts > 1
-    team_sync();
     if lane % SHUFFLED == 0u {
         part_sums[lane / SHUFFLED] = sum;
     }
-    team_sync();
-    sum = 0.0{% for part in range(parts) %} + part_sums[{{part}}]{% endfor %};
+    let parts = workgroupUniformLoad(&part_sums);
+    sum = 0.0{% for part in range(parts) %} + parts[{{part}}]{% endfor %};
 #endif
     return sum;
 }

@@ -1,55 +1,63 @@
 //! Compiles each distinct kernel of a sweep once.
 
 use std::collections::BTreeMap;
+use std::sync::LazyLock;
 
 use rayon::prelude::*;
 
-use super::device::Context;
+use super::adapter::Hooks;
+use super::device::OpenDevice;
 use super::shader::{Arrangement, assemble};
+use super::team::Hardware;
 use crate::engine::Group;
 use crate::error::Result;
 
-/// A group's kernel on a device.
-#[derive(Clone)]
-pub struct Compiled {
-    pub arrangement: Arrangement,
-    /// For each entry point.
-    pub pipelines: Vec<wgpu::ComputePipeline>,
-}
+/// Whether shaders get wgpu's bounds checks, which the tests ask for. They slow the inner loops.
+static CHECKED: LazyLock<bool> =
+    LazyLock::new(|| std::env::var_os("MANYFIT_CHECK_BOUNDS").is_some_and(|value| value == "1"));
 
-/// Each group's kernel.
-pub fn compile(context: &Context, groups: &[Group]) -> Result<Vec<Compiled>> {
-    let written = groups.par_iter().map(|group| {
-        let arrangement = Arrangement::choose(group, context.hardware)?;
-        Ok((assemble(group, &arrangement, context.hardware)?, arrangement))
+/// Each group's pipelines, one for each entry point.
+pub fn compile_groups(
+    device: &OpenDevice,
+    hooks: &Hooks,
+    hardware: Hardware,
+    groups: &[Group],
+    arrangements: &[Arrangement],
+) -> Result<Vec<Vec<wgpu::ComputePipeline>>> {
+    let texts = groups.par_iter().zip(arrangements);
+    let texts = texts.map(|(group, arrangement)| assemble(group, arrangement, hardware));
+    let texts: Vec<String> = texts.collect::<Result<_>>()?;
+    let distinct: BTreeMap<_, _> = texts.iter().zip(arrangements).collect();
+    let compiled = distinct.into_par_iter().map(|(text, arrangement)| {
+        (text, compile(device, hooks, text, &arrangement.entry_points()))
     });
-    let written: Vec<(String, Arrangement)> = written.collect::<Result<_>>()?;
-    let distinct: BTreeMap<_, _> = written.iter().map(|(text, how)| (text, how)).collect();
-    let built = |(text, how): (&String, &Arrangement)| {
-        (text.clone(), pipelines(context, text, &how.entry_points()))
-    };
-    let built: BTreeMap<_, _> = distinct.into_par_iter().map(built).collect();
-    context.check()?;
-    let compiled = |(text, arrangement)| Compiled { arrangement, pipelines: built[&text].clone() };
-    Ok(written.into_iter().map(compiled).collect())
+    let compiled: BTreeMap<_, _> = compiled.collect();
+    device.check()?;
+    Ok(texts.iter().map(|text| compiled[text].clone()).collect())
 }
 
-pub fn pipelines(
-    context: &Context,
+pub fn compile(
+    device: &OpenDevice,
+    hooks: &Hooks,
     text: &str,
     entry_points: &[&str],
 ) -> Vec<wgpu::ComputePipeline> {
+    if let Some(log) = &hooks.shader_log {
+        log.send(text.into()).ok();
+    }
     let source =
         wgpu::ShaderModuleDescriptor { label: None, source: wgpu::ShaderSource::Wgsl(text.into()) };
+    let checks = wgpu::ShaderRuntimeChecks {
+        bounds_checks: *CHECKED,
+        ..wgpu::ShaderRuntimeChecks::unchecked()
+    };
     // SAFETY: the text comes from our templates and holds nothing of the user's. Its loops are
     // counted, and its indices follow from the sizes that the buffers were made with.
-    let module = unsafe {
-        context.device.create_shader_module_trusted(source, wgpu::ShaderRuntimeChecks::unchecked())
-    };
+    let module = unsafe { device.device.create_shader_module_trusted(source, checks) };
     let pipeline = |&name: &&str| {
-        context.device.create_compute_pipeline(&wgpu::ComputePipelineDescriptor {
+        device.device.create_compute_pipeline(&wgpu::ComputePipelineDescriptor {
             label: Some(name),
-            layout: Some(&context.pipeline_layout),
+            layout: Some(&device.pipeline_layout),
             module: &module,
             entry_point: Some(name),
             // The kernels write workgroup memory before they use it.

@@ -11,6 +11,8 @@ pub const WORD: usize = size_of::<u32>();
 pub const STEP_HEADER: usize = size_of::<StepHeader>() / WORD;
 /// Lists of passes that a tape may have; an even number, so that its steps stay aligned.
 pub const PASS_LISTS: usize = 10;
+/// The word of a tape's header that holds the most steps for one dispatch.
+pub const STEP_LIMIT: usize = 2;
 /// Words before a tape's first step.
 pub const TAPE_HEADER: usize = 4 + 2 * PASS_LISTS;
 
@@ -25,10 +27,10 @@ pub fn encode_tape(
     layout: StepLayout,
     passes: &BTreeMap<usize, Vec<NetworkPass>>,
     earlier: u32,
-    budget: u32,
+    step_limit: usize,
 ) -> Vec<u32> {
     let mut words = Vec::with_capacity(TAPE_HEADER + tape.headers.len() * stride(layout));
-    words.extend([tape.headers.len() as u32, earlier, budget]);
+    words.extend([tape.headers.len() as u32, earlier, step_limit as u32]);
     words.resize(TAPE_HEADER, 0);
     for (header, values) in tape.headers.iter().zip(tape.values.chunks(layout.stride())) {
         let end = words.len() + stride(layout);

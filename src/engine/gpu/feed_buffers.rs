@@ -1,86 +1,162 @@
-//! One feed's way through the device: its tapes going up, and its parts' sums coming back.
+//! One feed on the device: its tapes going up, and its learners' sums coming back.
 
 use std::collections::BTreeMap;
 
 use super::RING;
-use super::device::Context;
+use super::cost::{self, StepCounts};
+use super::device::OpenDevice;
 use super::encoding::{self, WORD};
 use super::learner_buffers::LearnerBuffers;
-use crate::engine::Sink;
+use crate::engine::{Group, Sink};
 use crate::error::{Result, fail};
-use crate::learners::kernel::Kernel;
 use crate::tape::network_passes::{NetworkPass, network_passes};
 use crate::tape::{StepLayout, Tape};
 
 /// A tape on the device.
-struct Slot {
+struct UploadedTape {
     buffer: wgpu::Buffer,
-    /// For each part.
+    /// For each of the feed's parts.
     bindings: Vec<wgpu::BindGroup>,
     segments: usize,
-    /// For each greatest length that some part takes.
-    passes: BTreeMap<usize, Vec<NetworkPass>>,
+    steps: usize,
+}
+
+/// The least work that can be submitted alone: one part's kernel over a tape, or over a few of
+/// a network's passes.
+pub struct Launch {
+    pub feed: usize,
+    part: usize,
+    last_pass: NetworkPass,
+    /// An estimate.
+    pub seconds: f64,
 }
 
 pub struct FeedBuffers {
+    feed: usize,
     /// In the order of their groups.
     pub parts: Vec<LearnerBuffers>,
     pub layout: StepLayout,
-    /// How often the rule may go over one step.
-    pub max_passes: u32,
+    /// How often the rule may go over one step, and how often it usually does.
+    pub max_visits: usize,
+    usual_visits: usize,
     /// Steps uploaded so far, modulo 2^32.
     pub done: u32,
-    scores: usize,
-    slots: [Option<Slot>; RING],
+    /// Numbers that a learner reports for each segment.
+    reported: usize,
+    tapes: [Option<UploadedTape>; RING],
 }
 
 impl FeedBuffers {
-    pub fn new(kernel: &Kernel) -> Self {
+    /// `group` is any that reads the feed.
+    pub fn new(group: &Group) -> Self {
         Self {
+            feed: group.feed,
             parts: Vec::new(),
-            layout: kernel.step_layout(),
-            max_passes: kernel.family.reading.max_passes(),
+            layout: group.kernel.step_layout(),
+            max_visits: group.kernel.family.reading.max_passes() as usize,
+            usual_visits: cost::usual_visits(group),
             done: 0,
-            scores: kernel.reported(),
-            slots: Default::default(),
+            reported: group.kernel.reported(),
+            tapes: Default::default(),
         }
     }
 
-    /// `budget` is the most steps that one dispatch may take.
+    /// Whether its rule goes back over batches. One launch may then leave a tape unfinished.
+    pub fn revisits(&self) -> bool {
+        self.max_visits > 1
+    }
+
+    /// Puts a tape in a slot of the ring, and returns the launches that play it, in order.
+    /// A launch of a rule that revisits takes at most `step_limit` steps.
     pub fn upload(
         &mut self,
-        context: &Context,
+        device: &OpenDevice,
         slot: usize,
         tape: &Tape,
-        budget: usize,
-    ) -> Result<()> {
-        let (steps, most) = (tape.headers.len(), context.buffer_bytes / WORD);
-        let mut lists = BTreeMap::new();
-        for rows in self.parts.iter().filter_map(LearnerBuffers::pass_rows) {
+        step_limit: usize,
+    ) -> Result<Vec<Launch>> {
+        let steps = tape.headers.len();
+        let mut pass_lists = BTreeMap::new();
+        for schedule in self.parts.iter().filter_map(|part| part.arrangement.network()) {
+            let passes = || network_passes(&tape.headers, schedule.rows).collect();
             let list: &mut Vec<NetworkPass> =
-                lists.entry(rows).or_insert_with(|| network_passes(&tape.headers, rows).collect());
+                pass_lists.entry(schedule.rows).or_insert_with(passes);
             // A learner counts as finished when it closes the last pass, so there must be one.
             list.resize(list.len().max(1), NetworkPass::default());
         }
-        let words = encoding::encode_tape(tape, self.layout, &lists, self.done, budget as u32);
-        let needed = words.len();
-        if needed > most {
+        let words = encoding::encode_tape(tape, self.layout, &pass_lists, self.done, step_limit);
+        if words.len() > device.buffer_words {
             fail!(
                 Device,
                 "a batch of about {steps} rows does not fit one buffer; use `backend=cpu`"
             );
         }
-        self.slots[slot].take_if(|slot| (slot.buffer.size() as usize) < needed * WORD);
-        let slot = self.slots[slot].get_or_insert_with(|| {
-            let usage = wgpu::BufferUsages::STORAGE | wgpu::BufferUsages::COPY_DST;
-            let buffer = context.buffer(needed.next_power_of_two().min(most), usage);
-            let bindings = self.parts.iter().map(|part| part.bind(context, &buffer)).collect();
-            Slot { buffer, bindings, segments: 0, passes: BTreeMap::new() }
-        });
-        context.queue.write_buffer(&slot.buffer, 0, bytemuck::cast_slice(&words));
-        (slot.segments, slot.passes) = (tape.segments, lists);
+        let fits = |uploaded: &UploadedTape| uploaded.buffer.size() as usize >= words.len() * WORD;
+        let uploaded = match self.tapes[slot].take().filter(fits) {
+            Some(uploaded) => uploaded,
+            None => {
+                let size = words.len().next_power_of_two().min(device.buffer_words);
+                let usage = wgpu::BufferUsages::STORAGE | wgpu::BufferUsages::COPY_DST;
+                let buffer = device.buffer(size, usage)?;
+                let bindings = self.parts.iter().map(|part| part.bind(device, &buffer)).collect();
+                UploadedTape { buffer, bindings, segments: 0, steps: 0 }
+            }
+        };
+        device.queue.write_buffer(&uploaded.buffer, 0, bytemuck::cast_slice(&words));
+        self.tapes[slot] = Some(UploadedTape { segments: tape.segments, steps, ..uploaded });
         self.done = self.done.wrapping_add(steps as u32);
-        Ok(())
+
+        let counts = StepCounts::of(&tape.headers);
+        let mut launches = Vec::new();
+        for (index, part) in self.parts.iter().enumerate() {
+            let mut launch = |last_pass, seconds| {
+                launches.push(Launch { feed: self.feed, part: index, last_pass, seconds });
+            };
+            match part.arrangement.network() {
+                Some(schedule) => {
+                    for passes in schedule.cut(&pass_lists[&schedule.rows]) {
+                        let last = &passes[passes.len() - 1];
+                        let headers = &tape.headers[passes[0].steps.start..last.steps.end];
+                        launch(last.clone(), part.seconds.total(StepCounts::of(headers)));
+                    }
+                }
+                None => {
+                    let limit = self.revisits().then(|| self.limited_seconds(part, step_limit));
+                    let most = limit.unwrap_or(f64::INFINITY);
+                    launch(NetworkPass::default(), part.seconds.total(counts).min(most));
+                }
+            }
+        }
+        Ok(launches)
+    }
+
+    /// The estimate for a launch that is stopped by `step_limit`.
+    fn limited_seconds(&self, part: &LearnerBuffers, step_limit: usize) -> f64 {
+        part.seconds.learning_step() * step_limit as f64 / self.usual_visits as f64
+    }
+
+    /// The steps that a launch may take in the time of `rows` rows that are learned.
+    pub fn visits(&self, rows: usize) -> usize {
+        rows * self.usual_visits
+    }
+
+    /// Launches that take an unfinished tape up to `step_limit` steps further.
+    pub fn go_on(&self, device: &OpenDevice, slot: usize, step_limit: usize) -> Vec<Launch> {
+        let limit = (step_limit as u32).to_le_bytes();
+        let offset = (encoding::STEP_LIMIT * WORD) as u64;
+        device.queue.write_buffer(&self.tape(slot).buffer, offset, &limit);
+        let launch = |(index, part)| Launch {
+            feed: self.feed,
+            part: index,
+            last_pass: NetworkPass::default(),
+            seconds: self.limited_seconds(part, step_limit),
+        };
+        self.parts.iter().enumerate().map(launch).collect()
+    }
+
+    /// The most steps that a learner can need for the tape in `slot`.
+    pub fn most_visits(&self, slot: usize) -> usize {
+        self.tape(slot).steps * self.max_visits
     }
 
     pub fn clear_counts(&self, encoder: &mut wgpu::CommandEncoder) {
@@ -89,59 +165,46 @@ impl FeedBuffers {
         }
     }
 
-    pub fn dispatch(&self, slot: usize, pass: &mut wgpu::ComputePass) {
-        let Some(slot) = &self.slots[slot] else { return };
-        for (part, binding) in self.parts.iter().zip(&slot.bindings) {
-            pass.set_bind_group(0, binding, &[]);
-            part.dispatch(pass, &slot.passes);
+    pub fn dispatch(&self, slot: usize, launch: &Launch, compute: &mut wgpu::ComputePass) {
+        compute.set_bind_group(0, &self.tape(slot).bindings[launch.part], &[]);
+        self.parts[launch.part].dispatch(compute, &launch.last_pass);
+    }
+
+    pub fn request_reports(&mut self, slot: usize, encoder: &mut wgpu::CommandEncoder) {
+        let numbers = self.tape(slot).segments * self.reported;
+        for part in &mut self.parts {
+            part.readbacks[slot].request(encoder, &part.report, 0, 1 + numbers * part.lanes);
         }
     }
 
-    pub fn copy_back(&self, slot: usize, encoder: &mut wgpu::CommandEncoder) {
-        for part in &self.parts {
-            let (readback, bytes) = (&part.readbacks[slot], self.report_bytes(slot, part));
-            encoder.copy_buffer_to_buffer(&part.report, 0, readback, 0, bytes);
-            encoder.map_buffer_on_submit(readback, wgpu::MapMode::Read, ..bytes, |_| {});
-        }
-    }
-
-    /// Hands a finished dispatch's sums to `sink`. Returns false, and hands over nothing,
-    /// if any learner did not reach the end of the tape.
-    pub fn collect(&self, context: &Context, slot: usize, sink: &mut impl Sink) -> Result<bool> {
-        let views = self.parts.iter().map(|part| {
-            Ok((part, context.view(&part.readbacks[slot], self.report_bytes(slot, part))?))
-        });
-        let reports: Vec<_> = views.collect::<Result<_>>()?;
-        let counted = |view: &[u8]| bytemuck::cast_slice::<u8, u32>(view)[0] as usize;
-        let finished = reports.iter().all(|(part, view)| counted(view) == part.lanes);
+    /// Hands a tape's sums to `sink`. Returns false, and hands over nothing, if any learner did
+    /// not reach the end of the tape and that is not `excused`.
+    pub fn collect(&mut self, slot: usize, excused: bool, sink: &mut impl Sink) -> Result<bool> {
+        let views = self.parts.iter_mut().map(|part| part.readbacks[slot].view());
+        let views: Vec<wgpu::BufferView> = views.collect::<Result<_>>()?;
+        let words = views.iter().map(|view| bytemuck::cast_slice::<u8, u32>(view));
+        let reports: Vec<_> = self.parts.iter().zip(words).collect();
+        let finished =
+            excused || reports.iter().all(|(part, words)| words[0] as usize == part.lanes);
         for group in reports.chunk_by(|a, b| a.0.group == b.0.group).filter(|_| finished) {
-            for segment in 0..self.segments(slot) {
-                for (part, view) in group {
-                    let sums = bytemuck::cast_slice::<u8, f32>(&view[WORD..]).chunks(part.lanes);
-                    for (score, sums) in
-                        sums.skip(segment * self.scores).take(self.scores).enumerate()
-                    {
-                        sink.add(
-                            part.group,
-                            score,
-                            part.members.start,
-                            &sums[..part.members.len()],
-                        );
+            for segment in 0..self.tape(slot).segments {
+                for (part, words) in group {
+                    let sums = bytemuck::cast_slice::<u32, f32>(&words[1..]).chunks(part.lanes);
+                    let sums = sums.skip(segment * self.reported).take(self.reported);
+                    for (score, sums) in sums.enumerate() {
+                        let members = &part.members;
+                        sink.add(part.group, score, members.start, &sums[..members.len()]);
                     }
                 }
                 sink.close_segment(group[0].0.group);
             }
         }
-        drop(reports);
-        self.parts.iter().for_each(|part| part.readbacks[slot].unmap());
+        drop(views);
+        self.parts.iter().for_each(|part| part.readbacks[slot].release());
         Ok(finished)
     }
 
-    fn segments(&self, slot: usize) -> usize {
-        self.slots[slot].as_ref().map_or(0, |slot| slot.segments)
-    }
-
-    fn report_bytes(&self, slot: usize, part: &LearnerBuffers) -> u64 {
-        ((1 + self.segments(slot) * self.scores * part.lanes) * WORD) as u64
+    fn tape(&self, slot: usize) -> &UploadedTape {
+        self.tapes[slot].as_ref().expect("a slot is used only after an upload to it")
     }
 }

@@ -1,120 +1,132 @@
 //! As many of a group's learners as one buffer and one dispatch can take.
 
-use std::collections::BTreeMap;
 use std::ops::Range;
 
 use wgpu::BufferUsages as Usage;
 
-use super::RING;
-use super::compile::Compiled;
-use super::device::Context;
+use super::cost::{self, StepCosts};
+use super::device::{OpenDevice, Readback};
 use super::encoding::{WORD, decode_states, encode_states};
 use super::shader::Arrangement;
+use super::{MIN_STEPS, RING};
 use crate::engine::Group;
 use crate::engine::states::{States, Tiling};
 use crate::error::{Result, fail};
 use crate::tape::network_passes::NetworkPass;
+
+/// Multiply-adds in the shortest run of one buffer's kernel, which no submission can be smaller
+/// than. A slow integrated GPU takes about a tenth of a second over them.
+const INDIVISIBLE_OPERATIONS: f64 = 8e9;
+
+/// A group, and how the device runs it.
+pub struct GroupKernel<'a> {
+    pub index: usize,
+    pub group: &'a Group,
+    pub arrangement: &'a Arrangement,
+    pub pipelines: &'a [wgpu::ComputePipeline],
+}
 
 pub struct LearnerBuffers {
     pub group: usize,
     pub members: Range<usize>,
     /// The members, and padding up to whole workgroups.
     pub lanes: usize,
-    kernel: Compiled,
+    pub arrangement: Arrangement,
+    /// The estimated seconds of these members' steps.
+    pub seconds: StepCosts,
+    pipelines: Vec<wgpu::ComputePipeline>,
     tiling: Tiling,
     state: wgpu::Buffer,
     scratch: wgpu::Buffer,
     pub report: wgpu::Buffer,
     /// For each slot of the ring.
-    pub readbacks: [wgpu::Buffer; RING],
+    pub readbacks: Vec<Readback>,
+}
+
+/// The words of device memory that one learner has in each buffer.
+pub fn words_per_learner(group: &Group, arrangement: &Arrangement, segments: usize) -> [usize; 3] {
+    let scratch = arrangement.network().map_or(0, |schedule| schedule.scratch_words());
+    [arrangement.tiling(group).slots, scratch, segments * group.kernel.reported()]
+}
+
+/// The most learners whose shortest run stays within `INDIVISIBLE_OPERATIONS`.
+fn learners_within_watchdog(group: &Group, arrangement: &Arrangement) -> usize {
+    let network = arrangement.network();
+    let steps = network.map_or(MIN_STEPS, |schedule| schedule.rows * schedule.passes_together());
+    (INDIVISIBLE_OPERATIONS / (cost::operations(group).learning_step() * steps as f64)) as usize
 }
 
 impl LearnerBuffers {
-    /// Cuts a group into parts, with room to report `segments` segments.
-    pub fn cut(
-        context: &Context,
-        index: usize,
-        group: &Group,
-        compiled: &Compiled,
+    /// Buffers for all of a group's members, with room to report `segments` segments.
+    pub fn allocate(
+        device: &OpenDevice,
+        kernel: &GroupKernel,
         segments: usize,
     ) -> Result<Vec<Self>> {
-        let tiling = compiled.arrangement.tiling(group);
-        let (together, scratch) = match &compiled.arrangement {
-            Arrangement::Linear(team) => (team.learners_per_workgroup(), 0),
-            Arrangement::Network(schedule) => (1, schedule.scratch_words()),
-        };
-        let (reported, unit) = (segments * group.kernel.reported(), together.max(tiling.width));
-        let by_bytes = (context.buffer_bytes / WORD).saturating_sub(1)
-            / tiling.slots.max(reported).max(scratch);
-        let most = by_bytes.min(context.workgroups * together) / unit * unit;
+        let GroupKernel { group, arrangement, .. } = *kernel;
+        let tiling = arrangement.tiling(group);
+        let [state, scratch, reported] = words_per_learner(group, arrangement, segments);
+        let per_workgroup = arrangement.learners_per_workgroup();
+        let unit = per_workgroup.max(tiling.width);
+        let by_bytes = device.buffer_words.saturating_sub(1) / state.max(scratch).max(reported);
+        let by_time = learners_within_watchdog(group, arrangement).max(unit);
+        let most = by_bytes.min(by_time).min(device.workgroups * per_workgroup) / unit * unit;
         if most == 0 {
-            let (name, bytes) = (group.kernel.family.name, context.buffer_bytes);
+            let name = group.kernel.family.name;
+            let bytes = device.buffer_words * WORD;
             fail!(Device, "one workgroup of {name} learners does not fit in {bytes} bytes");
         }
         let parts = (0..group.members.len()).step_by(most).map(|first| {
             let members = first..group.members.len().min(first + most);
             let lanes = members.len().next_multiple_of(unit);
-            let (stored, report) =
-                (Usage::STORAGE | Usage::COPY_SRC | Usage::COPY_DST, 1 + reported * lanes);
-            Self {
-                group: index,
+            let stored = Usage::STORAGE | Usage::COPY_SRC | Usage::COPY_DST;
+            let report = 1 + reported * lanes;
+            Ok(Self {
+                group: kernel.index,
                 members,
                 lanes,
-                kernel: compiled.clone(),
-                scratch: context.buffer(1 + lanes * scratch, Usage::STORAGE),
+                arrangement: arrangement.clone(),
+                seconds: cost::gpu_seconds(group, arrangement, lanes, device.kind),
+                pipelines: kernel.pipelines.to_vec(),
                 tiling,
-                state: context.buffer(lanes * tiling.slots, stored),
-                report: context.buffer(report, stored),
-                readbacks: std::array::from_fn(|_| {
-                    context.buffer(report, Usage::MAP_READ | Usage::COPY_DST)
-                }),
-            }
+                state: device.buffer(lanes * state, stored)?,
+                scratch: device.buffer(1 + lanes * scratch, Usage::STORAGE)?,
+                report: device.buffer(report, stored)?,
+                readbacks: (0..RING)
+                    .map(|_| Readback::new(device, report))
+                    .collect::<Result<_>>()?,
+            })
         });
-        Ok(parts.collect())
+        parts.collect()
     }
 
-    pub fn bind(&self, context: &Context, tape: &wgpu::Buffer) -> wgpu::BindGroup {
-        context.bind([tape, &self.state, &self.report, &self.scratch])
+    pub fn bind(&self, device: &OpenDevice, tape: &wgpu::Buffer) -> wgpu::BindGroup {
+        device.bind([tape, &self.state, &self.report, &self.scratch])
     }
 
-    /// For a network, the most rows in a pass.
-    pub fn pass_rows(&self) -> Option<usize> {
-        match &self.kernel.arrangement {
-            Arrangement::Linear(_) => None,
-            Arrangement::Network(schedule) => Some(schedule.rows),
-        }
-    }
-
-    pub fn dispatch(
-        &self,
-        pass: &mut wgpu::ComputePass,
-        passes: &BTreeMap<usize, Vec<NetworkPass>>,
-    ) {
-        match &self.kernel.arrangement {
-            Arrangement::Linear(team) => {
-                pass.set_pipeline(&self.kernel.pipelines[0]);
-                pass.dispatch_workgroups((self.lanes / team.learners_per_workgroup()) as u32, 1, 1);
-            }
-            Arrangement::Network(schedule) => {
-                for (entry, workgroups) in schedule.dispatches(&passes[&schedule.rows]) {
-                    pass.set_pipeline(&self.kernel.pipelines[entry]);
-                    pass.dispatch_workgroups(workgroups as u32, self.lanes as u32, 1);
-                }
+    /// Runs a linear kernel over the tape, or a network's as far as `last_pass`.
+    pub fn dispatch(&self, compute: &mut wgpu::ComputePass, last_pass: &NetworkPass) {
+        match self.arrangement.network() {
+            Some(schedule) => schedule.dispatch(compute, &self.pipelines, last_pass, self.lanes),
+            None => {
+                let workgroups = self.lanes / self.arrangement.learners_per_workgroup();
+                compute.set_pipeline(&self.pipelines[0]);
+                compute.dispatch_workgroups(workgroups as u32, 1, 1);
             }
         }
     }
 
-    /// The part of `members` that is here, counted from this part's first.
+    /// The part of `members` that is here, counted from the first that is here.
     fn overlap(&self, members: &Range<usize>) -> Option<Range<usize>> {
-        let (start, end) =
-            (members.start.max(self.members.start), members.end.min(self.members.end));
+        let start = members.start.max(self.members.start);
+        let end = members.end.min(self.members.end);
         (start < end).then(|| start - self.members.start..end - self.members.start)
     }
 
     /// Appends those of `members` that are here to `states`.
     pub fn read(
         &self,
-        context: &Context,
+        device: &OpenDevice,
         members: &Range<usize>,
         states: &mut States,
     ) -> Result<()> {
@@ -122,26 +134,32 @@ impl LearnerBuffers {
         let first = lanes.start / self.tiling.width * self.tiling.width;
         let count = lanes.end.next_multiple_of(self.tiling.width) - first;
         let words =
-            context.download(&self.state, first * self.tiling.slots, count * self.tiling.slots)?;
+            device.download(&self.state, first * self.tiling.slots, count * self.tiling.slots)?;
         decode_states(&words, lanes.start - first..lanes.end - first, self.tiling, states);
         Ok(())
     }
 
     /// Takes its part of `states`, which starts at member `first`. They have finished `done` steps.
-    pub fn write(&self, context: &Context, first: usize, states: &States, done: u32) -> Result<()> {
+    pub fn write(
+        &self,
+        device: &OpenDevice,
+        first: usize,
+        states: &States,
+        done: u32,
+    ) -> Result<()> {
         let Some(lanes) = self.overlap(&(first..first + states.marks.len())) else { return Ok(()) };
         let end = if lanes.end == self.members.len() { self.lanes } else { lanes.end };
         let members =
             states.members().skip(self.members.start + lanes.start - first).take(lanes.len());
         // A network counts its passes from the start of each tape.
-        let done = if self.pass_rows().is_some() { 0 } else { done };
+        let done = if self.arrangement.network().is_some() { 0 } else { done };
         let words = encode_states(members, end - lanes.start, self.tiling, done);
-        context.queue.write_buffer(
+        device.queue.write_buffer(
             &self.state,
             (lanes.start * self.tiling.slots * WORD) as u64,
             bytemuck::cast_slice(&words),
         );
         // Waiting frees the staging copy, so that a large state is never held twice.
-        context.wait(context.submit(context.device.create_command_encoder(&Default::default()))?)
+        device.wait(device.submit(device.encoder())?)
     }
 }

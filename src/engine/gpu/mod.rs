@@ -1,12 +1,13 @@
 //! The `gpu` back end, and the only user of wgpu. State stays on the device; tapes go up and
 //! sums come back through a ring of buffers, and the host waits only on the oldest.
 
+mod adapter;
 mod compile;
+pub mod cost;
 mod device;
 mod encoding;
 mod feed_buffers;
 mod learner_buffers;
-mod multi_gpu;
 mod network;
 mod rollout;
 mod shader;
@@ -19,11 +20,11 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::time::Instant;
 
-use device::Context;
-pub use device::{Adapter, GpuOptions, Hooks, adapters, pick};
-use feed_buffers::FeedBuffers;
-use learner_buffers::LearnerBuffers;
-pub use multi_gpu::MultiGpu;
+pub use adapter::{Adapter, AdapterKind, GpuOptions, Hooks, adapters, pick};
+use cost::StepCosts;
+use device::{OpenDevice, Readback};
+use feed_buffers::{FeedBuffers, Launch};
+use learner_buffers::{GroupKernel, LearnerBuffers, words_per_learner};
 use rollout::RolloutKernels;
 use shader::Arrangement;
 use submission_budget::SubmissionBudget;
@@ -31,45 +32,61 @@ use team::Hardware;
 use timestamps::Timestamps;
 
 use super::states::States;
-use super::{Backend, Device, Engine, Group, Sink, Spent, lap, segments_per_tape};
+use super::{Device, Engine, Group, Sink, Spent, lap, segments_per_tape};
 use crate::engine::rollout::RolloutBatch;
 use crate::error::{Result, fail};
-use crate::tape::{Room, Tape};
+use crate::tape::{BLOCK, Room, Tape};
 
 /// Submissions in flight: one computing, one queued, one being filled.
 const RING: usize = 3;
 /// Mesa's lavapipe silently ends an invocation's loops after 65,535 passes in all.
 const LAVAPIPE_LOOP_PASSES: usize = 60_000;
-/// One thread's steps take too long past this, however few the learners.
+/// Loading and storing the state would outweigh fewer steps than this.
+const MIN_STEPS: usize = 8;
+/// Longer tapes save nothing more, and take more memory.
 const MAX_STEPS: usize = 1 << 14;
 
 /// The WGSL that `group` runs on an adapter whose subgroups have at least `subgroup` threads.
 pub fn wgsl(group: &Group, subgroup: usize) -> Result<String> {
-    let hardware = Hardware { subgroup, workgroup_bytes: 32 << 10, software: false };
+    let hardware = Hardware { subgroup, ..Hardware::USUAL };
     shader::assemble(group, &Arrangement::choose(group, hardware)?, hardware)
+}
+
+/// The estimated seconds of a group's whole population on a usual adapter of this kind, if its
+/// learners fit a GPU at all.
+pub fn usual_seconds(group: &Group, kind: AdapterKind) -> Option<StepCosts> {
+    let arrangement = Arrangement::choose(group, Hardware::USUAL).ok()?;
+    Some(cost::gpu_seconds(group, &arrangement, group.population, kind))
+}
+
+/// How long the process took to open this adapter, which it does once.
+pub fn opening_seconds(adapter: &Adapter) -> Result<f64> {
+    Ok(OpenDevice::get(adapter, &Hooks::default())?.opening_seconds)
 }
 
 /// A submission that has not been collected.
 struct PendingSubmission {
-    slot: usize,
-    feeds: Vec<usize>,
-    submission: wgpu::SubmissionIndex,
+    index: wgpu::SubmissionIndex,
     submitted: Instant,
-    /// Slots of state times steps.
-    work: f64,
-    /// The most further dispatches that a rule which repeats batches can need.
-    repeats: usize,
+    estimated_seconds: f64,
+    timestamps: Option<Readback>,
+    /// The slot of the ring that its tapes are in.
+    slot: usize,
+    /// The feeds whose sums it brings back; none unless it is the last for its tapes.
+    reporting: Vec<usize>,
 }
 
 pub struct Gpu {
-    context: Context,
-    device: Device,
+    device: Arc<OpenDevice>,
+    description: Device,
+    hooks: Hooks,
     groups: Arc<[Group]>,
-    /// One for each feed.
-    buffers: Vec<FeedBuffers>,
+    feeds: Vec<FeedBuffers>,
     pending: VecDeque<PendingSubmission>,
     next_slot: usize,
     budget: SubmissionBudget,
+    /// The estimate for a step from which every learner learns.
+    step_seconds: f64,
     most: Room,
     rollout_kernels: RolloutKernels,
     timestamps: Option<Timestamps>,
@@ -77,108 +94,241 @@ pub struct Gpu {
 }
 
 impl Gpu {
-    pub fn new(adapter: &Adapter, options: &GpuOptions, groups: Arc<[Group]>) -> Result<Self> {
-        let context = Context::open(adapter, options)?;
-        let (mut steps, segments) = (MAX_STEPS, segments_per_tape(&groups));
-        let mut buffers = Vec::new();
-        for (index, compiled) in compile::compile(&context, &groups)?.iter().enumerate() {
-            let group = &groups[index];
-            if group.feed == buffers.len() {
-                buffers.push(FeedBuffers::new(&group.kernel));
-            }
-            let feed_buffers = &mut buffers[group.feed];
-            feed_buffers
-                .parts
-                .extend(LearnerBuffers::cut(&context, index, group, compiled, segments)?);
+    pub fn new(adapter: &Adapter, hooks: &Hooks, groups: Arc<[Group]>) -> Result<Self> {
+        let device = OpenDevice::get(adapter, hooks)?;
+        let subgroup = if hooks.without_subgroups { 1 } else { device.hardware.subgroup };
+        let hardware = Hardware { subgroup, ..device.hardware };
+        let arrangements = groups.iter().map(|group| Arrangement::choose(group, hardware));
+        let arrangements: Vec<Arrangement> = arrangements.collect::<Result<_>>()?;
+        let segments = segments_per_tape(&groups);
+        check_memory(adapter, hooks, &groups, &arrangements, segments)?;
+        let pipelines = compile::compile_groups(&device, hooks, hardware, &groups, &arrangements)?;
 
-            let tape_words = context.buffer_bytes / encoding::WORD - encoding::TAPE_HEADER;
-            steps = steps.min(
-                tape_words / (encoding::stride(feed_buffers.layout) + 3 * encoding::PASS_LISTS),
-            );
-            if adapter.is_software() {
+        let mut feeds = Vec::new();
+        for (index, group) in groups.iter().enumerate() {
+            if group.feed == feeds.len() {
+                feeds.push(FeedBuffers::new(group));
+            }
+            let arrangement = &arrangements[index];
+            let kernel = GroupKernel { index, group, arrangement, pipelines: &pipelines[index] };
+            let parts = LearnerBuffers::allocate(&device, &kernel, segments)?;
+            feeds[group.feed].parts.extend(parts);
+        }
+        let mut steps = MAX_STEPS;
+        for FeedBuffers { layout, .. } in &feeds {
+            let step_words = encoding::stride(*layout) + 3 * encoding::PASS_LISTS;
+            steps = steps.min((device.buffer_words - encoding::TAPE_HEADER) / step_words);
+            if adapter.is_software() && !hooks.skip_kernels {
                 // No step loops more often than once for each feature.
-                steps = steps.min(LAVAPIPE_LOOP_PASSES / (feed_buffers.layout.features + 4));
+                steps = steps.min(LAVAPIPE_LOOP_PASSES / (layout.features + 4));
             }
         }
-        context.check()?;
+        // Beside a CPU engine, a tape runs over to the end of a block.
+        let steps = steps.saturating_sub(BLOCK - 1).max(1);
+        let parts = feeds.iter().flat_map(|feed| &feed.parts);
+        let fixed_budget = hooks.skip_kernels.then_some(f64::INFINITY).or(hooks.submission_seconds);
+        device.check()?;
         Ok(Self {
-            device: Device {
-                backend: Backend::Gpu,
-                name: adapter.name(),
-                software: adapter.is_software(),
-            },
-            budget: SubmissionBudget::new(groups.iter().map(Group::slots).sum::<usize>().max(1)),
-            most: Room { steps: steps.max(1), segments, blocks: false },
+            description: adapter.device(),
+            budget: SubmissionBudget::new(fixed_budget),
+            step_seconds: parts.map(|part| part.seconds.learning_step()).sum(),
+            most: Room { steps, segments, blocks: false },
             rollout_kernels: RolloutKernels::default(),
-            timestamps: Timestamps::new(&context),
+            timestamps: if hooks.timed { Timestamps::new(&device)? } else { None },
             spent: Spent::default(),
             pending: VecDeque::new(),
             next_slot: 0,
-            context,
+            hooks: hooks.clone(),
+            device,
             groups,
-            buffers,
+            feeds,
         })
     }
 
-    fn submit(&self, slot: usize, feeds: &[usize]) -> Result<wgpu::SubmissionIndex> {
-        let buffers = || feeds.iter().map(|&feed| &self.buffers[feed]);
-        let mut encoder = self.context.device.create_command_encoder(&Default::default());
-        buffers().for_each(|feed_buffers| feed_buffers.clear_counts(&mut encoder));
-        // One pass: wgpu then puts a barrier only between dispatches that write the same buffer.
-        let timestamp_writes = self.timestamps.as_ref().map(Timestamps::writes);
-        let mut pass = encoder
-            .begin_compute_pass(&wgpu::ComputePassDescriptor { label: None, timestamp_writes });
-        buffers().for_each(|feed_buffers| feed_buffers.dispatch(slot, &mut pass));
-        drop(pass);
-        buffers().for_each(|feed_buffers| feed_buffers.copy_back(slot, &mut encoder));
-        self.timestamps.iter().for_each(|timestamps| timestamps.copy_back(slot, &mut encoder));
-        self.context.submit(encoder)
+    /// The steps that fit in `budget` even if all of them learn.
+    fn steps_within(&self, budget: &SubmissionBudget) -> usize {
+        ((budget.seconds / self.step_seconds) as usize).max(MIN_STEPS).min(self.most.steps)
     }
 
-    /// Waits for a submission, and returns how long the device or else the host spent on it.
-    fn wait_for(&self, slot: usize, submission: wgpu::SubmissionIndex) -> Result<f64> {
-        let waiting = Instant::now();
-        self.context.wait(submission)?;
-        self.timestamps.as_ref().map_or(Ok(waiting.elapsed().as_secs_f64()), |timestamps| {
-            timestamps.read(&self.context, slot)
-        })
+    /// The most steps that one launch of a feed's kernels may take within `budget`.
+    fn step_limit(&self, feed: usize, budget: &SubmissionBudget) -> usize {
+        self.feeds[feed].visits(self.steps_within(budget)).min(self.most.steps + BLOCK)
     }
 
-    /// Collects submissions, oldest first, until no more than `left` are in oldest.
-    fn collect_until(&mut self, left: usize, sink: &mut impl Sink) -> Result<()> {
-        while let Some(oldest) =
-            (self.pending.len() > left).then(|| self.pending.pop_front()).flatten()
-        {
-            let waiting = Instant::now();
-            self.spent.compute += self.wait_for(oldest.slot, oldest.submission)?;
-            self.budget.record(oldest.work, oldest.submitted, waiting.elapsed());
-            let mark = &mut Instant::now();
-            for feed in oldest.feeds {
-                let feed_buffers = &self.buffers[feed];
-                let mut repeats = if feed_buffers.max_passes > 1 { oldest.repeats } else { 0 };
-                while !feed_buffers.collect(&self.context, oldest.slot, sink)? {
-                    if repeats == 0 {
-                        fail!(Device, "the driver stopped a kernel before it had taken every step");
-                    }
-                    repeats -= 1;
-                    self.spent.compute +=
-                        self.wait_for(oldest.slot, self.submit(oldest.slot, &[feed])?)?;
-                    *mark = Instant::now();
-                }
-            }
-            lap(mark, &mut self.spent.readback);
+    /// Uploads these feeds' tapes and submits their work, in as many submissions as it needs.
+    fn start(&mut self, feeds: &[usize], tapes: &[Tape], sink: &mut impl Sink) -> Result<()> {
+        if feeds.is_empty() {
+            return Ok(());
+        }
+        self.collect_until(RING - 1, sink)?;
+        let slot = self.next_slot;
+        self.next_slot = (slot + 1) % RING;
+        let mark = &mut Instant::now();
+        let mut launches = Vec::new();
+        for &feed in feeds {
+            let step_limit = self.step_limit(feed, &self.budget);
+            launches.extend(self.feeds[feed].upload(
+                &self.device,
+                slot,
+                &tapes[feed],
+                step_limit,
+            )?);
+        }
+        lap(mark, &mut self.spent.upload);
+        let mut next = 0;
+        while next < launches.len() {
+            self.collect_until(RING - 1, sink)?;
+            let submission = self.submit(slot, feeds, &launches, &mut next)?;
+            self.pending.push_back(submission);
         }
         Ok(())
     }
 
+    /// Submits as many launches from `next` on as the budget allows, and moves `next` past them.
+    fn submit(
+        &mut self,
+        slot: usize,
+        feeds: &[usize],
+        launches: &[Launch],
+        next: &mut usize,
+    ) -> Result<PendingSubmission> {
+        let mut encoder = self.device.encoder();
+        if *next == 0 {
+            feeds.iter().for_each(|&feed| self.feeds[feed].clear_counts(&mut encoder));
+        }
+        let count = self.budget.fitting(launches[*next..].iter().map(|launch| launch.seconds));
+        let taken = &launches[*next..][..count];
+        *next += count;
+        // One pass: wgpu then puts a barrier only between dispatches that write the same buffer.
+        let timestamp_writes = self.timestamps.as_ref().map(Timestamps::writes);
+        let mut compute = encoder
+            .begin_compute_pass(&wgpu::ComputePassDescriptor { label: None, timestamp_writes });
+        for launch in taken.iter().filter(|_| !self.hooks.skip_kernels) {
+            self.feeds[launch.feed].dispatch(slot, launch, &mut compute);
+        }
+        drop(compute);
+        let reporting = if *next == launches.len() { feeds.to_vec() } else { Vec::new() };
+        reporting.iter().for_each(|&feed| self.feeds[feed].request_reports(slot, &mut encoder));
+        let timestamps = self.timestamps.as_ref();
+        let timestamps = timestamps.map(|queries| queries.request(&self.device, &mut encoder));
+        let estimated_seconds = taken.iter().map(|launch| launch.seconds).sum();
+        if let Some(log) = &self.hooks.submission_log {
+            log.send(estimated_seconds).ok();
+        }
+        Ok(PendingSubmission {
+            timestamps: timestamps.transpose()?,
+            submitted: Instant::now(),
+            index: self.device.submit(encoder)?,
+            estimated_seconds,
+            slot,
+            reporting,
+        })
+    }
+
+    /// Waits for a submission, and tells `budget` how long it took.
+    fn wait_for(
+        &mut self,
+        submission: &mut PendingSubmission,
+        mut budget: SubmissionBudget,
+    ) -> Result<SubmissionBudget> {
+        let began = Instant::now();
+        self.device.wait(submission.index.clone())?;
+        let waited = began.elapsed();
+        budget.record(submission.estimated_seconds, submission.submitted, waited);
+        self.spent.compute += match submission.timestamps.take() {
+            Some(readback) => Timestamps::seconds(&self.device, readback)?,
+            None => waited.as_secs_f64(),
+        };
+        Ok(budget)
+    }
+
+    /// Collects submissions, oldest first, until no more than `left` are pending.
+    fn collect_until(&mut self, left: usize, sink: &mut impl Sink) -> Result<()> {
+        while self.pending.len() > left
+            && let Some(mut oldest) = self.pending.pop_front()
+        {
+            self.budget = self.wait_for(&mut oldest, self.budget.clone())?;
+            for feed in oldest.reporting {
+                self.collect_tape(feed, oldest.slot, sink)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Hands a tape's sums to `sink`, after launching again for any learner that revisited so many
+    /// steps that it has not finished.
+    fn collect_tape(&mut self, feed: usize, slot: usize, sink: &mut impl Sink) -> Result<()> {
+        // Ever fewer learners are still at work, so these times say nothing of a later tape's.
+        let mut budget = self.budget.clone();
+        let mut visits = 0;
+        loop {
+            let mark = &mut Instant::now();
+            let buffers = &mut self.feeds[feed];
+            let finished = buffers.collect(slot, self.hooks.skip_kernels, sink)?;
+            lap(mark, &mut self.spent.readback);
+            if finished {
+                return Ok(());
+            }
+            if !buffers.revisits() || visits >= buffers.most_visits(slot) {
+                fail!(Device, "a kernel did not take every step; use `backend=cpu`");
+            }
+            let step_limit = self.step_limit(feed, &budget);
+            visits += step_limit;
+            let launches = self.feeds[feed].go_on(&self.device, slot, step_limit);
+            let mut next = 0;
+            while next < launches.len() {
+                let mut submission = self.submit(slot, &[feed], &launches, &mut next)?;
+                budget = self.wait_for(&mut submission, budget)?;
+            }
+        }
+    }
+
     fn parts(&self, group: usize) -> impl Iterator<Item = &LearnerBuffers> {
-        self.buffers[self.groups[group].feed].parts.iter().filter(move |part| part.group == group)
+        self.feeds[self.groups[group].feed].parts.iter().filter(move |part| part.group == group)
+    }
+}
+
+/// Fails if the learners would not fit the device. Some drivers would page to the host instead,
+/// or lose the device.
+fn check_memory(
+    adapter: &Adapter,
+    hooks: &Hooks,
+    groups: &[Group],
+    arrangements: &[Arrangement],
+    segments: usize,
+) -> Result<()> {
+    // A software adapter's memory is the host's, whatever size it states.
+    let stated = || adapter.memory_bytes().filter(|_| !adapter.is_software());
+    let Some(present) = hooks.memory_bytes.or_else(stated) else { return Ok(()) };
+    let words = groups.iter().zip(arrangements).map(|(group, arrangement)| {
+        group.members.len() * words_per_learner(group, arrangement, segments).iter().sum::<usize>()
+    });
+    let needed = (words.sum::<usize>() * encoding::WORD) as u64;
+    // A tenth is left for tapes, the driver and the display.
+    if needed > present / 10 * 9 {
+        let [needed, present] = [needed, present].map(indicatif::BinaryBytes);
+        fail!(
+            Device,
+            "the learners need {needed}, too much of the {present} on {}; use fewer of them, \
+             several GPUs through `adapter`, or `backend=cpu`",
+            adapter.name()
+        );
+    }
+    Ok(())
+}
+
+impl Drop for Gpu {
+    // The device outlives this engine, and a driver may crash if the process ends during its work.
+    fn drop(&mut self) {
+        if let Some(last) = self.pending.pop_back().filter(|_| self.device.check().is_ok()) {
+            self.device.wait(last.index).ok();
+        }
     }
 }
 
 impl<K: Sink> Engine<K> for Gpu {
     fn device(&self) -> Device {
-        self.device.clone()
+        self.description.clone()
     }
 
     fn spent(&self) -> Spent {
@@ -186,41 +336,23 @@ impl<K: Sink> Engine<K> for Gpu {
     }
 
     fn room(&self) -> Room {
-        Room { steps: self.budget.steps().min(self.most.steps), ..self.most }
+        Room { steps: self.steps_within(&self.budget), ..self.most }
     }
 
     fn play(&mut self, tapes: &[Tape], sink: &mut K) -> Result<()> {
-        self.collect_until(RING - 1, sink)?;
-        let (slot, budget) = (self.next_slot, (2 * self.budget.steps()).min(self.most.steps));
-        self.next_slot = (slot + 1) % RING;
-        let feeds: Vec<usize> =
-            (0..tapes.len()).filter(|&feed| !tapes[feed].headers.is_empty()).collect();
-        let (mut repeats, mark) = (0, &mut Instant::now());
-        for &feed in &feeds {
-            let (feed_buffers, tape) = (&mut self.buffers[feed], &tapes[feed]);
-            feed_buffers.upload(&self.context, slot, tape, budget)?;
-            if feed_buffers.max_passes > 1 {
-                repeats = repeats
-                    .max((tape.headers.len() * feed_buffers.max_passes as usize).div_ceil(budget));
-            }
+        let fed = (0..tapes.len()).filter(|&feed| !tapes[feed].headers.is_empty());
+        let (revisiting, onward): (Vec<usize>, Vec<usize>) =
+            fed.partition(|&feed| self.feeds[feed].revisits());
+        self.start(&onward, tapes, sink)?;
+        // A tape that may need more launches must be finished before its feed's next is begun.
+        // The other feeds' work is queued first, so that the device has something to do meanwhile.
+        let blocks = |pending: &PendingSubmission| {
+            pending.reporting.iter().any(|feed| revisiting.contains(feed))
+        };
+        if let Some(newer) = self.pending.iter().rev().position(blocks) {
+            self.collect_until(newer, sink)?;
         }
-        lap(mark, &mut self.spent.upload);
-        let work = self.groups.iter().map(|group| {
-            let most = if self.buffers[group.feed].max_passes > 1 { budget } else { usize::MAX };
-            group.slots() * tapes[group.feed].headers.len().min(most)
-        });
-        let (work, submitted) = (work.sum::<usize>() as f64, Instant::now());
-        let submission = self.submit(slot, &feeds)?;
-        self.pending.push_back(PendingSubmission {
-            slot,
-            feeds,
-            submission,
-            submitted,
-            work,
-            repeats,
-        });
-        // A tape that may need more dispatches must be finished before the next is begun.
-        self.collect_until(if repeats > 0 { 0 } else { RING }, sink)
+        self.start(&revisiting, tapes, sink)
     }
 
     fn wait(&mut self, sink: &mut K) -> Result<()> {
@@ -228,17 +360,17 @@ impl<K: Sink> Engine<K> for Gpu {
     }
 
     fn roll_out(&mut self, rollouts: &RolloutBatch) -> Result<Vec<f64>> {
-        self.rollout_kernels.run(&self.context, rollouts)
+        self.rollout_kernels.run(&self.device, &self.hooks, rollouts)
     }
 
     fn read(&mut self, group: usize, members: Range<usize>) -> Result<States> {
         let mut states = States::zeros(self.groups[group].layout.slots, 0);
-        self.parts(group).try_for_each(|part| part.read(&self.context, &members, &mut states))?;
+        self.parts(group).try_for_each(|part| part.read(&self.device, &members, &mut states))?;
         Ok(states)
     }
 
     fn write(&mut self, group: usize, first: usize, states: &States) -> Result<()> {
-        let done = self.buffers[self.groups[group].feed].done;
-        self.parts(group).try_for_each(|part| part.write(&self.context, first, states, done))
+        let done = self.feeds[self.groups[group].feed].done;
+        self.parts(group).try_for_each(|part| part.write(&self.device, first, states, done))
     }
 }

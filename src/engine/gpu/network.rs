@@ -3,17 +3,20 @@
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::LAVAPIPE_LOOP_PASSES;
 use super::encoding::WORD;
 use super::team::Hardware;
-use crate::math::network::Shape;
+use crate::math::network::{Layer, Shape};
 use crate::tape::network_passes::NetworkPass;
 
 /// Past this, one workgroup would leave most of a GPU idle for too long.
 const FUSED_PARAMETERS: usize = 1 << 14;
-/// More workgroup memory would let too few workgroups pass at once.
+/// More workgroup memory would let too few workgroups run at once.
 const FUSED_BYTES: usize = 24 << 10;
 const FUSED_THREADS: usize = 64;
+/// The most passes in a fused dispatch. It also ends with any pass that updates the weights.
+const FUSED_PASSES: usize = 4;
+/// A bound on a learner's single numbers, apart from one for each output.
+const FUSED_NUMBERS: usize = 32;
 const TILED_THREADS: usize = 256;
 /// Rows and columns of a workgroup's tile: four by four for each thread.
 const TILE: usize = 64;
@@ -41,14 +44,13 @@ impl Scratch {
     }
 }
 
-/// One of the tiled kernel's entry points, or a product inside the fused one.
+/// One of the kernel's entry points.
 #[derive(Clone, Debug)]
 struct Phase {
     name: String,
     /// For one learner.
     workgroups: usize,
     needed: fn(&NetworkPass) -> bool,
-    is_product: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -56,46 +58,53 @@ pub struct NetworkSchedule {
     fused: bool,
     /// The most rows in a pass; a power of two.
     pub rows: usize,
+    layers: Vec<Layer>,
     scratch: Scratch,
     phases: Vec<Phase>,
-    passes_per_dispatch: usize,
+}
+
+fn tiles(rows: usize, columns: usize) -> usize {
+    rows.div_ceil(TILE) * columns.div_ceil(TILE)
+}
+
+fn gradient_tiles(layer: &Layer) -> usize {
+    tiles(layer.inputs, layer.units)
 }
 
 impl NetworkSchedule {
     pub fn new(shape: &Shape, clipped: bool, hardware: Hardware) -> Self {
-        let room = FUSED_BYTES.min(hardware.workgroup_bytes) / WORD - FUSED_THREADS;
+        let other_words = FUSED_THREADS + FUSED_NUMBERS + shape.outputs;
+        let room = FUSED_BYTES.min(hardware.workgroup_bytes) / WORD - other_words;
         let fitting = [32, 16, 8].into_iter().find(|&rows| Scratch::new(shape, rows).words <= room);
         let fitting = fitting.filter(|_| shape.parameters <= FUSED_PARAMETERS);
         let rows = fitting.unwrap_or(TILED_THREADS);
 
-        let (mut phases, mut loop_passes) =
-            (Vec::new(), rows + FUSED_THREADS + shape.parameters / 32 + 64);
-        let mut phase = |name: String, [m, n, depth]: [usize; 3], needed| {
-            loop_passes += (m.div_ceil(4) * n.div_ceil(4)).div_ceil(FUSED_THREADS) * (depth + 2);
-            let workgroups = m.div_ceil(TILE) * n.div_ceil(TILE);
-            phases.push(Phase { name, workgroups, needed, is_product: depth > 0 });
+        let mut phases = Vec::new();
+        let mut phase = |name: &str, workgroups, needed| {
+            phases.push(Phase { name: name.into(), workgroups, needed });
         };
-        let [any, learns, applies]: [fn(&NetworkPass) -> bool; 3] =
-            [|pass| !pass.steps.is_empty(), |pass| pass.learns, |pass| pass.applies];
-        for (l, layer) in shape.layers.iter().enumerate() {
-            phase(format!("forward{l}"), [rows, layer.units, layer.inputs], any);
-        }
-        phase("score".into(), [1, 1, 0], any);
-        for (l, layer) in shape.layers.iter().enumerate().rev() {
-            phase(format!("gradient{l}"), [layer.inputs, layer.units, rows], learns);
-            if l > 0 {
-                phase(format!("backward{l}"), [rows, layer.inputs - 1, layer.units], learns);
+        let [always, has_rows, learns, applies]: [fn(&NetworkPass) -> bool; 4] =
+            [|_| true, |pass| !pass.steps.is_empty(), |pass| pass.learns, |pass| pass.applies];
+        if fitting.is_some() {
+            phase("train", 1, always);
+        } else {
+            for (l, layer) in shape.layers.iter().enumerate() {
+                phase(&format!("forward{l}"), tiles(rows, layer.units), has_rows);
             }
+            phase("score", 1, has_rows);
+            phase("tally", 1, has_rows);
+            for (l, layer) in shape.layers.iter().enumerate().skip(1).rev() {
+                phase(&format!("backward{l}"), tiles(rows, layer.inputs - 1), learns);
+            }
+            phase("gradients", shape.layers.iter().map(gradient_tiles).sum(), learns);
+            if clipped {
+                phase("measure", 1, applies);
+            }
+            phase("update", shape.parameters.div_ceil(4 * TILED_THREADS), applies);
+            phase("close", 1, always);
         }
-        if clipped {
-            phase("measure".into(), [1, 1, 0], applies);
-        }
-        phase("update".into(), [shape.parameters.div_ceil(16), 1, 0], applies);
-        phase("close".into(), [1, 1, 0], |_| true);
-        let passes_per_dispatch =
-            if hardware.software { LAVAPIPE_LOOP_PASSES / loop_passes } else { 1024 };
-        let (fused, scratch) = (fitting.is_some(), Scratch::new(shape, rows));
-        Self { fused, rows, scratch, phases, passes_per_dispatch: passes_per_dispatch.max(1) }
+        let scratch = Scratch::new(shape, rows);
+        Self { fused: fitting.is_some(), rows, layers: shape.layers.clone(), scratch, phases }
     }
 
     pub fn template(&self) -> &'static str {
@@ -103,11 +112,7 @@ impl NetworkSchedule {
     }
 
     pub fn entry_points(&self) -> Vec<&str> {
-        if self.fused {
-            vec!["train"]
-        } else {
-            self.phases.iter().map(|phase| &*phase.name).collect()
-        }
+        self.phases.iter().map(|phase| &*phase.name).collect()
     }
 
     /// Words of device memory for each learner.
@@ -115,27 +120,59 @@ impl NetworkSchedule {
         if self.fused { 0 } else { self.scratch.words }
     }
 
-    /// The entry points to dispatch in turn, each with its workgroups for one learner.
-    pub fn dispatches(&self, passes: &[NetworkPass]) -> Vec<(usize, usize)> {
-        if self.fused {
-            return vec![(0, 1); passes.len().div_ceil(self.passes_per_dispatch)];
+    /// The most passes that must go into one submission.
+    pub fn passes_together(&self) -> usize {
+        if self.fused { FUSED_PASSES } else { 1 }
+    }
+
+    /// Cuts a tape's passes where the kernel stops, and so where a submission may end.
+    pub fn cut<'a>(&self, passes: &'a [NetworkPass]) -> impl Iterator<Item = &'a [NetworkPass]> {
+        let batches = passes.split_inclusive(|pass| pass.applies);
+        batches.flat_map(|batch| batch.chunks(self.passes_together()))
+    }
+
+    /// Dispatches the phases of one piece from `cut`, given its last pass.
+    pub fn dispatch(
+        &self,
+        compute: &mut wgpu::ComputePass,
+        pipelines: &[wgpu::ComputePipeline],
+        pass: &NetworkPass,
+        learners: usize,
+    ) {
+        for (phase, pipeline) in self.phases.iter().zip(pipelines) {
+            if (phase.needed)(pass) {
+                compute.set_pipeline(pipeline);
+                compute.dispatch_workgroups(phase.workgroups as u32, learners as u32, 1);
+            }
         }
-        let phases =
-            |pass| self.phases.iter().enumerate().filter(move |(_, phase)| (phase.needed)(pass));
-        passes.iter().flat_map(phases).map(|(entry, phase)| (entry, phase.workgroups)).collect()
+    }
+
+    /// Dispatches for a pass that learns. A fused one's barriers count for as much as two more.
+    pub fn dispatches_per_batch(&self) -> usize {
+        self.phases.len().max(3)
+    }
+
+    /// About how many threads share one learner's products.
+    pub fn threads_per_learner(&self) -> usize {
+        let widest = self.layers.iter().map(|layer| tiles(self.rows, layer.units)).max();
+        if self.fused { FUSED_THREADS } else { TILED_THREADS * widest.unwrap_or(1) }
     }
 
     /// What the templates may name, beyond what every kernel has.
     pub fn context(&self) -> Value {
-        let products = self.phases.iter().filter(|phase| phase.is_product);
+        let layers = 0..self.layers.len();
+        let forward = layers.clone().map(|l| format!("forward{l}"));
+        let backward = layers.clone().skip(1).rev().map(|l| format!("backward{l}"));
+        let products = forward.chain(backward).chain(layers.map(|l| format!("gradient{l}")));
         json!({
             "fused": self.fused,
             "threads": if self.fused { FUSED_THREADS } else { TILED_THREADS },
             "tile": TILE,
             "scratch": self.scratch,
-            "products": products.map(|phase| &phase.name).collect::<Vec<_>>(),
+            "products": products.collect::<Value>(),
+            "gradient_tiles": self.layers.iter().map(gradient_tiles).collect::<Value>(),
             "pass_list": self.rows.ilog2(),
-            "passes_per_dispatch": self.passes_per_dispatch,
+            "passes_per_dispatch": FUSED_PASSES,
             "stage": null,
         })
     }

@@ -1,121 +1,233 @@
 //! Predictions and rollouts of one ensemble on the device.
 
 use std::collections::HashMap;
+use std::ops::Range;
 
 use serde_json::{Value, json};
 use wgpu::BufferUsages as Usage;
 
-use super::device::Context;
+use super::adapter::{AdapterKind, Hooks};
+use super::compile::compile;
+use super::device::OpenDevice;
 use super::encoding::WORD;
-use super::{compile, shader};
+use super::{cost, shader};
 use crate::engine::rollout::{Propagation, RolloutBatch};
 use crate::error::{Result, fail};
 use crate::features::state_encoding::{Form, StateEncoding};
 use crate::math::angle::wrap;
 use crate::math::matrix::PAD;
 
-/// Multiplications in one submission, which even an integrated GPU does well within a watchdog.
-const SUBMISSION_WORK: usize = 1 << 29;
+/// The estimate for one submission. A watchdog allows a device that is far slower than estimated.
+const SUBMISSION_SECONDS: f64 = 0.002;
+/// Steps in one submission, however cheap: each waits for three or four dispatches.
+const SUBMISSION_STEPS: usize = 256;
 /// Words of records, or of paths, on the device at a time.
 const CHUNK_WORDS: usize = 1 << 24;
-const ENTRY_POINTS: [&str; 3] = ["encode", "forward", "advance"];
+/// The most trajectories in a tile. Each takes two registers of every thread.
+const TILE_ROWS: usize = 16;
+/// The words of the shader's `Job` before its `words`.
+const JOB_HEADER: usize = 6;
+/// The words of `records` before the first record.
+const STEP_COUNTERS: usize = 2;
 
 /// The pipelines of each shader so far, since an agent's loop asks again and again.
 #[derive(Default)]
 pub struct RolloutKernels(HashMap<String, Vec<wgpu::ComputePipeline>>);
 
 impl RolloutKernels {
-    pub fn run(&mut self, context: &Context, rollouts: &RolloutBatch) -> Result<Vec<f64>> {
-        let RolloutBatch { head_weights, encoding, horizon, .. } = *rollouts;
-        let (centres, (held, outputs)) = (centres(encoding), (encoding.held(), encoding.outputs()));
-        let (model, names) = model(rollouts, &centres);
-        let (heads_per_step, features) =
-            (rollouts.heads_per_step(), head_weights.shape.layers[0].inputs);
-        let record = 1 + centres.len() + features + heads_per_step * 2 * outputs;
-        let (per_trajectory, most) = (
-            record.max(rollouts.path_len()).max(horizon * encoding.actions + 8),
-            context.buffer_bytes / WORD,
-        );
-        if model.len().max(per_trajectory) > most {
+    pub fn run(
+        &mut self,
+        device: &OpenDevice,
+        hooks: &Hooks,
+        rollouts: &RolloutBatch,
+    ) -> Result<Vec<f64>> {
+        let layout = RolloutLayout::new(device, rollouts);
+        let (model, names) = model(&layout);
+        let job_words = rollouts.horizon * (rollouts.encoding.actions + 1 + layout.rows);
+        let per_trajectory = layout.record_words.max(rollouts.path_len()).max(job_words);
+        let room = device.buffer_words - JOB_HEADER;
+        if model.len().max(per_trajectory) > room {
             fail!(
                 Device,
                 "one ensemble's heads do not fit one buffer; use fewer, or `backend=cpu`"
             );
         }
-        let pipelines = &*match self.0.entry(names.to_string()) {
-            std::collections::hash_map::Entry::Occupied(known) => known.into_mut(),
-            std::collections::hash_map::Entry::Vacant(new) => {
-                let text = shader::render("drivers/rollout.wgsl", names)?;
-                new.insert(compile::pipelines(context, &text, &ENTRY_POINTS))
-            }
-        };
-        let model = context.filled(bytemuck::cast_slice(&model));
-        let step_work = heads_per_step * head_weights.shape.parameters;
-        let together = (CHUNK_WORDS.min(most) / per_trajectory).min(SUBMISSION_WORK / step_work);
-        let together = together.clamp(1, context.workgroups);
+        let key = names.to_string();
+        if !self.0.contains_key(&key) {
+            let text = shader::render("drivers/rollout.wgsl", names)?;
+            let entry_points: Vec<&str> = layout.phases().map(|phase| phase.name).collect();
+            self.0.insert(key.clone(), compile(device, hooks, &text, &entry_points));
+        }
+        let model = device.upload(bytemuck::cast_slice(&model))?;
 
+        let by_words = CHUNK_WORDS.min(room) / per_trajectory;
+        let by_workgroups = device.workgroups / layout.record_threads().div_ceil(layout.threads);
+        let together = by_words.min(layout.steps_per_submission).min(by_workgroups).max(1);
         let mut paths = Vec::with_capacity(rollouts.len() * rollouts.path_len());
-        for (chunk, starts) in rollouts.starts.chunks(together * held).enumerate() {
-            let (first, count) = (chunk * together, starts.len() / held);
-            let drawn = usize::from(rollouts.propagation == Propagation::Step);
-            let header = [
-                first,
-                horizon,
-                head_weights.heads,
-                heads_per_step,
-                drawn,
-                rollouts.seed as usize,
-                record,
-                0,
-            ];
-            let actions = &rollouts.actions[first * horizon * encoding.actions..]
-                [..count * horizon * encoding.actions];
-            let actions = actions
-                .iter()
-                .zip(centres[held..].iter().cycle())
-                .map(|(a, c)| ((a - c) as f32).to_bits());
-            let job: Vec<u32> =
-                header.map(|word| word as u32).into_iter().chain(actions).chain([0]).collect();
-            let mut records = vec![0f32; count * record];
-            for (record, start) in records.chunks_mut(record).zip(starts.chunks(held)) {
-                for (slot, (value, centre)) in start.iter().zip(&centres).enumerate() {
-                    record[1 + slot] = reduced(encoding, slot, value - centre) as f32;
-                }
-            }
-            let (job, records) =
-                (context.filled(&job), context.filled(bytemuck::cast_slice(&records)));
-            let found =
-                context.buffer(count * rollouts.path_len(), Usage::STORAGE | Usage::COPY_SRC);
-            let binding = context.bind([&job, &records, &found, &model]);
-            let steps_together = (SUBMISSION_WORK / (count * step_work)).clamp(1, 256);
-            for done in (0..horizon).step_by(steps_together) {
-                let mut encoder = context.device.create_command_encoder(&Default::default());
-                let mut pass = encoder.begin_compute_pass(&Default::default());
-                pass.set_bind_group(0, &binding, &[]);
-                for _ in done..horizon.min(done + steps_together) {
-                    for (pipeline, deep) in pipelines.iter().zip([1, heads_per_step, 1]) {
-                        pass.set_pipeline(pipeline);
-                        pass.dispatch_workgroups(count as u32, deep as u32, 1);
-                    }
-                }
-                drop(pass);
-                context.submit(encoder)?;
-            }
-            let words = context.download(&found, 0, count * rollouts.path_len())?;
-            for (path, start) in words.chunks(rollouts.path_len()).zip(starts.chunks(held)) {
-                paths.extend(path.iter().enumerate().map(|(at, &word)| {
-                    let (value, o) = (f64::from(f32::from_bits(word)), at % outputs);
-                    match at / outputs % 3 {
-                        0 if o < encoding.states() => {
-                            value + (start[o] - reduced(encoding, o, start[o] - centres[o]))
-                        }
-                        0 => value,
-                        _ => value * encoding.output_scale.spreads[o].powi(2),
-                    }
-                }));
-            }
+        for first in (0..rollouts.len()).step_by(together) {
+            let chunk = first..rollouts.len().min(first + together);
+            layout.follow(device, &self.0[&key], &model, chunk, &mut paths)?;
         }
         Ok(paths)
+    }
+}
+
+/// One of the shader's entry points.
+struct Phase {
+    name: &'static str,
+    /// `None` if it has a workgroup for each tile and head.
+    threads_per_trajectory: Option<usize>,
+}
+
+/// How a batch of rollouts is laid out on the device.
+struct RolloutLayout<'a> {
+    rollouts: &'a RolloutBatch<'a>,
+    centres: Vec<f64>,
+    record_words: usize,
+    /// The units of the widest hidden layer.
+    widest: usize,
+    threads: usize,
+    /// The trajectories in a tile, which all go through the same head.
+    rows: usize,
+    /// Summed over trajectories.
+    steps_per_submission: usize,
+}
+
+impl<'a> RolloutLayout<'a> {
+    fn new(device: &OpenDevice, rollouts: &'a RolloutBatch) -> Self {
+        let RolloutBatch { head_weights, encoding, expander, .. } = *rollouts;
+        let units = head_weights.shape.layers.iter().map(|layer| layer.units);
+        let widest = units.clone().rev().skip(1).max().unwrap_or(1);
+        let fitting = (device.hardware.workgroup_bytes / WORD / (2 * widest)).min(TILE_ROWS);
+        let per_head = rollouts.len() * rollouts.heads_per_step() / head_weights.heads;
+        let features = head_weights.shape.layers[0].inputs;
+        let head_outputs = rollouts.heads_per_step() * 2 * encoding.outputs();
+        let operations = rollouts.heads_per_step() * head_weights.shape.parameters
+            + expander.terms() * encoding.inputs.len();
+        // A software adapter has no watchdog to call for shorter submissions than these.
+        let speed = cost::operations_per_second(device.kind.min(AdapterKind::Integrated));
+        Self {
+            steps_per_submission: (SUBMISSION_SECONDS * speed) as usize / operations,
+            rollouts,
+            centres: centres(encoding),
+            record_words: 2 * encoding.held() + features + head_outputs,
+            widest,
+            threads: if units.max() > Some(64) { 256 } else { 64 },
+            // A trajectory's sums are the same in a tile of any size.
+            rows: if per_head >= TILE_ROWS / 2 { 1 << fitting.max(1).ilog2() } else { 1 },
+        }
+    }
+
+    fn phases(&self) -> impl Iterator<Item = Phase> {
+        let RolloutBatch { encoding, expander, .. } = *self.rollouts;
+        let phase = |name, threads_per_trajectory| Phase { name, threads_per_trajectory };
+        let phases = [
+            phase("encode", Some(encoding.inputs.len())),
+            phase("expand", Some(expander.terms())),
+            phase("forward", None),
+            phase("advance", Some(encoding.outputs() + encoding.carried.len())),
+        ];
+        phases.into_iter().filter(|phase| phase.threads_per_trajectory != Some(0))
+    }
+
+    /// The most threads that any phase gives one trajectory.
+    fn record_threads(&self) -> usize {
+        self.phases().filter_map(|phase| phase.threads_per_trajectory).max().unwrap_or(1)
+    }
+
+    /// A step's tiles, each its first head and then `rows` trajectories, counted from the chunk's
+    /// first. A tile that is not full repeats its last trajectory.
+    fn tiles(&self, chunk: &Range<usize>, step: usize) -> Vec<u32> {
+        let head = |&at: &usize| self.rollouts.head(chunk.start + at, step).unwrap_or(0);
+        let mut order: Vec<usize> = (0..chunk.len()).collect();
+        order.sort_by_cached_key(head);
+        let mut words = Vec::new();
+        for tile in order.chunk_by(|a, b| head(a) == head(b)).flat_map(|all| all.chunks(self.rows))
+        {
+            words.push(head(&tile[0]) as u32);
+            words.extend((0..self.rows).map(|row| tile[row.min(tile.len() - 1)] as u32));
+        }
+        words
+    }
+
+    /// Appends the paths of a chunk of the trajectories to `paths`.
+    fn follow(
+        &self,
+        device: &OpenDevice,
+        pipelines: &[wgpu::ComputePipeline],
+        model: &wgpu::Buffer,
+        chunk: Range<usize>,
+        paths: &mut Vec<f64>,
+    ) -> Result<()> {
+        let Self { rollouts, ref centres, record_words, .. } = *self;
+        let RolloutBatch { encoding, horizon, .. } = *rollouts;
+        let count = chunk.len();
+        let held = encoding.held();
+        let starts = rollouts.starts.chunks(held).skip(chunk.start).take(count);
+        let mut records = vec![0f32; STEP_COUNTERS + count * record_words];
+        for (record, start) in records[STEP_COUNTERS..].chunks_mut(record_words).zip(starts.clone())
+        {
+            for (slot, (value, centre)) in start.iter().zip(centres).enumerate() {
+                record[slot] = reduced(encoding, slot, value - centre) as f32;
+            }
+        }
+
+        let lists = if rollouts.propagation == Propagation::Step { horizon } else { 1 };
+        let tiles: Vec<Vec<u32>> = (0..lists).map(|step| self.tiles(&chunk, step)).collect();
+        let list_words = tiles.iter().map(Vec::len).max().unwrap_or(0);
+        let action_words = horizon * encoding.actions;
+        let actions = &rollouts.actions[chunk.start * action_words..chunk.end * action_words];
+        let heads = rollouts.heads_per_step();
+        let stride = if lists > 1 { list_words } else { 0 };
+        let header: [usize; JOB_HEADER] =
+            [count, horizon, heads, record_words, actions.len(), stride];
+        let mut job = header.map(|word| word as u32).to_vec();
+        let centred = actions.iter().zip(centres[held..].iter().cycle());
+        job.extend(centred.map(|(action, centre)| ((action - centre) as f32).to_bits()));
+        for list in &tiles {
+            job.extend(list.iter().copied().chain(std::iter::repeat(0)).take(list_words));
+        }
+
+        let job = device.upload(&job)?;
+        let records = device.upload(bytemuck::cast_slice(&records))?;
+        let found = device.buffer(count * rollouts.path_len(), Usage::STORAGE | Usage::COPY_SRC)?;
+        let binding = device.bind([&job, &records, &found, model]);
+        let padded = list_words / (1 + self.rows) * self.rows;
+        let together = (self.steps_per_submission / padded).clamp(1, SUBMISSION_STEPS);
+        for done in (0..horizon).step_by(together) {
+            let mut encoder = device.encoder();
+            let mut compute = encoder.begin_compute_pass(&Default::default());
+            compute.set_bind_group(0, &binding, &[]);
+            for step in done..horizon.min(done + together) {
+                for (phase, pipeline) in self.phases().zip(pipelines) {
+                    let [across, down] = match phase.threads_per_trajectory {
+                        Some(threads) => [(count * threads).div_ceil(self.threads), 1],
+                        None => [tiles[step % lists].len() / (1 + self.rows), heads],
+                    };
+                    compute.set_pipeline(pipeline);
+                    compute.dispatch_workgroups(across as u32, down as u32, 1);
+                }
+            }
+            drop(compute);
+            device.submit(encoder)?;
+        }
+
+        let words = device.download(&found, 0, count * rollouts.path_len())?;
+        let outputs = encoding.outputs();
+        for (path, start) in words.chunks(rollouts.path_len()).zip(starts) {
+            paths.extend(path.iter().enumerate().map(|(at, &word)| {
+                let value = f64::from(f32::from_bits(word));
+                let o = at % outputs;
+                match at / outputs % 3 {
+                    0 if o < encoding.states() => {
+                        value + (start[o] - reduced(encoding, o, start[o] - centres[o]))
+                    }
+                    0 => value,
+                    _ => value * encoding.output_scale.spreads[o].powi(2),
+                }
+            }));
+        }
+        Ok(())
     }
 }
 
@@ -144,8 +256,9 @@ fn centres(encoding: &StateEncoding) -> Vec<f64> {
 }
 
 /// The shader's `model`, and everything that its template may name.
-fn model(rollouts: &RolloutBatch, centres: &[f64]) -> (Vec<f32>, Value) {
-    let RolloutBatch { head_weights, encoding, expander, .. } = *rollouts;
+fn model(layout: &RolloutLayout) -> (Vec<f32>, Value) {
+    let RolloutLayout { rollouts, centres, .. } = layout;
+    let RolloutBatch { head_weights, encoding, expander, .. } = **rollouts;
     let mut model: Vec<f32> = Vec::new();
     let mut table = |values: &mut dyn Iterator<Item = f64>| {
         let first = model.len();
@@ -172,11 +285,11 @@ fn model(rollouts: &RolloutBatch, centres: &[f64]) -> (Vec<f32>, Value) {
         "terms": table(&mut factors.chain(expander.waves.iter().map(|&wave| wave.into()))),
         "heads": table(&mut heads.flat_map(|(weights, noise)| weights.iter().chain(noise).copied())),
     });
-    let widest = head_weights.shape.layers.iter().map(|layer| layer.units).max().unwrap_or(1);
     let names = json!({
-        "threads": if widest.max(expander.terms() / 4) > 64 { 256 } else { 64 },
+        "threads": layout.threads,
+        "rows": layout.rows,
         "network": head_weights.shape,
-        "widest": widest,
+        "widest": layout.widest,
         "states": encoding.states(),
         "held": encoding.held(),
         "actions": encoding.actions,

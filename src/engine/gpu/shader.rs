@@ -15,6 +15,7 @@ use crate::engine::states::Tiling;
 use crate::error::{Error, Result};
 use crate::learners::FAMILIES;
 use crate::learners::ensemble_head::NOISE_ROWS;
+use crate::learners::kernel::Kernel;
 use crate::learners::state::Extent;
 use crate::limits;
 use crate::math::gaussian_output::LOG_VARIANCE;
@@ -100,6 +101,14 @@ impl Arrangement {
         }
     }
 
+    pub fn network(&self) -> Option<&NetworkSchedule> {
+        if let Self::Network(schedule) = self { Some(schedule) } else { None }
+    }
+
+    pub fn learners_per_workgroup(&self) -> usize {
+        if let Self::Linear(team) = self { team.workgroup / team.size } else { 1 }
+    }
+
     /// A learner's slots are followed by its mark and its count of finished work.
     pub fn tiling(&self, group: &Group) -> Tiling {
         let width = if let Self::Linear(team) = self { (COALESCED / team.size).max(1) } else { 1 };
@@ -126,9 +135,10 @@ fn indices(count: usize) -> Vec<usize> {
 
 /// What every kernel's templates may name.
 fn shared_context(group: &Group, arrangement: &Arrangement) -> Value {
-    let (kernel, tiling) = (&group.kernel, arrangement.tiling(group));
-    let (features, outputs, x) =
-        (kernel.features, kernel.outputs, encoding::STEP_HEADER + StepLayout::LEADING);
+    let kernel = &group.kernel;
+    let tiling = arrangement.tiling(group);
+    let Kernel { features, outputs, .. } = *kernel;
+    let x = encoding::STEP_HEADER + StepLayout::LEADING;
     let fields = group.layout.fields.iter().map(|(field, slots)| {
         json!({
             "name": field.name,
@@ -183,8 +193,8 @@ fn linear_context(group: &Group, team: Team, hardware: Hardware) -> Value {
     });
     let halvings: Vec<usize> = (0..team.shuffled.ilog2()).rev().map(|bit| 1 << bit).collect();
 
-    let (passes, stride) =
-        (kernel.family.reading.max_passes(), encoding::stride(kernel.step_layout()));
+    let passes = kernel.family.reading.max_passes();
+    let stride = encoding::stride(kernel.step_layout());
     let spare_bytes = hardware.workgroup_bytes.saturating_sub(team.bytes(group)).min(STAGE_BYTES);
     let staged = spare_bytes / encoding::WORD / team.workgroup * team.workgroup / stride;
     let stage = (passes == 1 && staged >= 2).then(

@@ -3,41 +3,47 @@
 use std::time::{Duration, Instant};
 
 const TARGET: Duration = Duration::from_millis(50);
-/// Slots times steps that even a software adapter gets through within the target.
-const FIRST_WORK: f64 = 4e6;
-/// Loading and storing the state would outweigh fewer steps than this.
-const MIN_STEPS: usize = 8;
+/// The first submission is safe even on a device a hundred times slower than its estimate.
+const FIRST_SECONDS: f64 = 0.005;
+/// However fast the device has seemed, as it does while its learners have all diverged.
+const MOST_SECONDS: f64 = 0.25;
 
+#[derive(Clone)]
 pub struct SubmissionBudget {
-    /// Slots of state over all learners.
-    slots: f64,
-    /// Slots times steps for one submission.
-    work: f64,
+    /// The work that one submission may hold, in the estimated seconds of `cost`.
+    pub seconds: f64,
+    adapts: bool,
     /// When the device was last seen to finish something.
     idle_since: Instant,
 }
 
 impl SubmissionBudget {
-    pub fn new(slots: usize) -> Self {
-        Self { slots: slots as f64, work: FIRST_WORK, idle_since: Instant::now() }
+    /// It follows the device's speed, unless it is `fixed`.
+    pub fn new(fixed: Option<f64>) -> Self {
+        let seconds = fixed.unwrap_or(FIRST_SECONDS);
+        Self { seconds, adapts: fixed.is_none(), idle_since: Instant::now() }
     }
 
-    pub fn steps(&self) -> usize {
-        ((self.work / self.slots) as usize).max(MIN_STEPS)
+    /// How many of these estimates, from the first on, go into one submission: at least one.
+    pub fn fitting(&self, estimates: impl Iterator<Item = f64>) -> usize {
+        let totals = estimates.scan(0.0, |total, estimate| {
+            *total += estimate;
+            Some(*total)
+        });
+        totals.take_while(|&total| total <= self.seconds).count().max(1)
     }
 
     /// Takes note of a submission that has just been found finished, after a wait of `waited`.
-    pub fn record(&mut self, work: f64, submitted: Instant, waited: Duration) {
+    pub fn record(&mut self, estimate: f64, submitted: Instant, waited: Duration) {
         let now = Instant::now();
         let at_most = now - submitted.max(self.idle_since);
         self.idle_since = now;
         // If the host hardly waited, the device may have been idle for most of that time,
         // and its speed is only known to be at least this.
-        let fitting = work * TARGET.as_secs_f64() / at_most.as_secs_f64().max(1e-6);
-        if waited > TARGET / 2 {
-            self.work = fitting;
-        } else if fitting > self.work {
-            self.work = fitting.min(4.0 * work).max(self.work);
+        let fitting = estimate * TARGET.as_secs_f64() / at_most.as_secs_f64().max(1e-6);
+        let least = if waited > TARGET / 2 { 0.0 } else { self.seconds };
+        if self.adapts {
+            self.seconds = fitting.min(4.0 * estimate).max(least).min(MOST_SECONDS);
         }
     }
 }
@@ -46,16 +52,28 @@ impl SubmissionBudget {
 mod tests {
     use super::*;
 
-    fn after(budget: &mut SubmissionBudget, took: Duration, waited: Duration) -> usize {
+    const SECOND: Duration = Duration::from_secs(1);
+
+    fn after(budget: &mut SubmissionBudget, estimate: f64, took: Duration, waited: Duration) {
         budget.idle_since = Instant::now() - took;
-        budget.record(budget.work, budget.idle_since, waited);
-        budget.steps()
+        budget.record(estimate, budget.idle_since, waited);
     }
 
     #[test]
     fn shrinks_for_a_slow_device_but_not_for_a_slow_host() {
-        let (mut budget, second) = (SubmissionBudget::new(1000), Duration::from_secs(1));
-        assert_eq!(after(&mut budget, second, Duration::ZERO), 4000);
-        assert!(after(&mut budget, second, second) <= 200);
+        let mut budget = SubmissionBudget::new(None);
+        after(&mut budget, FIRST_SECONDS, SECOND, Duration::ZERO);
+        assert_eq!(budget.seconds, FIRST_SECONDS);
+        after(&mut budget, FIRST_SECONDS, SECOND, SECOND);
+        assert!(budget.seconds <= FIRST_SECONDS / 20.0);
+    }
+
+    #[test]
+    fn cheap_submissions_do_not_vouch_for_dear_ones() {
+        let mut budget = SubmissionBudget::new(None);
+        (0..9).for_each(|_| after(&mut budget, 1e-4, Duration::ZERO, Duration::ZERO));
+        assert_eq!(budget.seconds, FIRST_SECONDS);
+        (0..9).for_each(|_| after(&mut budget, 1.0, Duration::ZERO, Duration::ZERO));
+        assert!(budget.seconds <= MOST_SECONDS);
     }
 }

@@ -4,6 +4,7 @@ use serde::Serialize;
 
 use crate::engine::Group;
 use crate::error::{Result, fail};
+use crate::learners::kernel::Kernel;
 use crate::learners::state::Extent;
 
 /// Threads in a workgroup of teams that need no barrier: whole subgroups on every vendor.
@@ -25,7 +26,11 @@ pub struct Hardware {
     /// The smallest subgroup; 1 without subgroup operations.
     pub subgroup: usize,
     pub workgroup_bytes: usize,
-    pub software: bool,
+}
+
+impl Hardware {
+    /// What NVIDIA's, AMD's and Apple's GPUs all offer.
+    pub const USUAL: Self = Self { subgroup: 32, workgroup_bytes: 32 << 10 };
 }
 
 #[derive(Clone, Copy, Debug, Serialize)]
@@ -56,7 +61,8 @@ impl Team {
     pub fn choose(group: &Group, hardware: Hardware) -> Result<Self> {
         let mut team = Self::new(1, hardware);
         while team.size < MAX_TEAM.min(group.kernel.features) {
-            let (larger, registers) = (Self::new(team.size * 2, hardware), team.registers(group));
+            let larger = Self::new(team.size * 2, hardware);
+            let registers = team.registers(group);
             let idle = group.population * team.size < FULL_DEVICE
                 && registers > WORTH_SPLITTING
                 && larger.size <= hardware.subgroup;
@@ -66,7 +72,8 @@ impl Team {
             team = larger;
         }
         if team.registers(group) > MAX_REGISTERS {
-            let (name, slots) = (group.kernel.family.name, group.layout.slots);
+            let name = group.kernel.family.name;
+            let slots = group.layout.slots;
             fail!(
                 Device,
                 "one {name} learner's {slots} numbers do not fit a workgroup; use `backend=cpu`"
@@ -78,10 +85,6 @@ impl Team {
     /// The features that each thread owns.
     pub fn share(&self, features: usize) -> usize {
         features.div_ceil(self.size)
-    }
-
-    pub fn learners_per_workgroup(&self) -> usize {
-        self.workgroup / self.size
     }
 
     fn registers(&self, group: &Group) -> usize {
@@ -98,7 +101,7 @@ impl Team {
         let parts = self.size / self.shuffled;
         let owned = self.share(group.kernel.features) * self.size;
         let boards = if group.kernel.family.is_exact() { owned * (parts + 2) } else { 0 };
-        if parts > 1 { (parts + boards) * size_of::<f32>() + 32 } else { 0 }
+        if parts > 1 { (parts + boards) * size_of::<f32>() + 48 } else { 0 }
     }
 
     fn cell_count(&self, extent: Extent, group: &Group) -> usize {
@@ -107,7 +110,7 @@ impl Team {
 
     /// The registers that hold a field which starts at slot `first`.
     pub fn cells(&self, extent: Extent, first: usize, group: &Group) -> Vec<Cell> {
-        let (features, outputs) = (group.kernel.features, group.kernel.outputs);
+        let Kernel { features, outputs, .. } = group.kernel;
         let shared = |count| (first..first + count).map(|slot| Cell { slot, owners: 0 }).collect();
         let spread = |first: usize, length: usize| {
             let starts = (0..length).step_by(self.size);

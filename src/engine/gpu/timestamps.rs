@@ -2,8 +2,7 @@
 
 use wgpu::BufferUsages as Usage;
 
-use super::RING;
-use super::device::Context;
+use super::device::{OpenDevice, Readback};
 use crate::error::Result;
 
 /// Two timestamps of two words each.
@@ -12,24 +11,21 @@ const WORDS: usize = 4;
 pub struct Timestamps {
     queries: wgpu::QuerySet,
     resolved: wgpu::Buffer,
-    /// For each slot of the ring.
-    readbacks: [wgpu::Buffer; RING],
 }
 
 impl Timestamps {
-    /// `None` unless the device was opened with timestamps.
-    pub fn new(context: &Context) -> Option<Self> {
-        context.device.features().contains(wgpu::Features::TIMESTAMP_QUERY).then(|| Self {
-            queries: context.device.create_query_set(&wgpu::QuerySetDescriptor {
-                label: None,
-                ty: wgpu::QueryType::Timestamp,
-                count: 2,
-            }),
-            resolved: context.buffer(WORDS, Usage::QUERY_RESOLVE | Usage::COPY_SRC),
-            readbacks: std::array::from_fn(|_| {
-                context.buffer(WORDS, Usage::MAP_READ | Usage::COPY_DST)
-            }),
-        })
+    /// `None` if the device has no timestamps.
+    pub fn new(device: &OpenDevice) -> Result<Option<Self>> {
+        if !device.device.features().contains(wgpu::Features::TIMESTAMP_QUERY) {
+            return Ok(None);
+        }
+        let queries = device.device.create_query_set(&wgpu::QuerySetDescriptor {
+            label: None,
+            ty: wgpu::QueryType::Timestamp,
+            count: 2,
+        });
+        let resolved = device.buffer(WORDS, Usage::QUERY_RESOLVE | Usage::COPY_SRC)?;
+        Ok(Some(Self { queries, resolved }))
     }
 
     pub fn writes(&self) -> wgpu::ComputePassTimestampWrites<'_> {
@@ -40,24 +36,22 @@ impl Timestamps {
         }
     }
 
-    pub fn copy_back(&self, slot: usize, encoder: &mut wgpu::CommandEncoder) {
+    /// Asks for the timestamps of the compute pass that `encoder` has just ended.
+    pub fn request(
+        &self,
+        device: &OpenDevice,
+        encoder: &mut wgpu::CommandEncoder,
+    ) -> Result<Readback> {
+        let mut readback = Readback::new(device, WORDS)?;
         encoder.resolve_query_set(&self.queries, 0..2, &self.resolved, 0);
-        encoder.copy_buffer_to_buffer(
-            &self.resolved,
-            0,
-            &self.readbacks[slot],
-            0,
-            self.resolved.size(),
-        );
-        encoder.map_buffer_on_submit(&self.readbacks[slot], wgpu::MapMode::Read, .., |_| {});
+        readback.request(encoder, &self.resolved, 0, WORDS);
+        Ok(readback)
     }
 
-    /// The seconds of a submission that has finished.
-    pub fn read(&self, context: &Context, slot: usize) -> Result<f64> {
-        let [start, end]: [u64; 2] = bytemuck::pod_read_unaligned(
-            &context.view(&self.readbacks[slot], self.resolved.size())?,
-        );
-        self.readbacks[slot].unmap();
-        Ok(end.saturating_sub(start) as f64 * f64::from(context.queue.get_timestamp_period()) / 1e9)
+    /// The seconds between the timestamps of a submission that has finished.
+    pub fn seconds(device: &OpenDevice, readback: Readback) -> Result<f64> {
+        let [start, end]: [u64; 2] =
+            readback.read(|words| bytemuck::pod_read_unaligned(bytemuck::cast_slice(words)))?;
+        Ok(end.saturating_sub(start) as f64 * f64::from(device.queue.get_timestamp_period()) / 1e9)
     }
 }
