@@ -3,11 +3,14 @@
 mod measurement;
 
 use std::io::Write;
+use std::time::Instant;
 
+use measurement::Case;
 pub use measurement::Measurement;
 use serde::Serialize;
 
-use crate::engine::gpu::{GpuOptions, Hooks, adapters};
+use crate::engine::backend_choice::{cpu_device, reference_device};
+use crate::engine::gpu::{self, Adapter, GpuOptions, Hooks, adapters};
 use crate::engine::{Backend, Device};
 use crate::error::{Error, Result};
 use crate::learners::family;
@@ -16,6 +19,9 @@ use crate::trainer::{Placement, auto_choice};
 
 /// The job on which devices are compared, start-up included.
 const JOB_ROWS: u64 = 1_000_000;
+/// The CPU's and the first adapter's places among the devices.
+const CPU: usize = 0;
+const FIRST_GPU: usize = 2;
 
 /// What to time.
 #[derive(Clone, Debug)]
@@ -55,6 +61,21 @@ pub struct BreakEven {
     pub auto: Option<usize>,
 }
 
+/// A kernel that would not run at some size, or strayed from the reference.
+#[derive(Clone, Debug, Serialize)]
+pub struct FailedMeasurement {
+    /// Among [`Bench::devices`].
+    pub device: usize,
+    /// The kernel's family.
+    pub family: &'static str,
+    /// Its features.
+    pub features: usize,
+    /// How many learners were to run.
+    pub learners: usize,
+    /// What went wrong.
+    pub error: String,
+}
+
 /// What a plan measured.
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct Bench {
@@ -63,156 +84,173 @@ pub struct Bench {
     /// Every measurement.
     #[serde(rename = "rungs")]
     pub measurements: Vec<Measurement>,
+    /// The measurements that could not be made.
+    pub failures: Vec<FailedMeasurement>,
     /// For each kernel and adapter.
     #[serde(rename = "crossings")]
     pub break_evens: Vec<BreakEven>,
 }
 
 impl BenchPlan {
-    /// Times it, and fails if any kernel strays from the reference.
+    /// Checks and times each kernel on each device. A failure on a device is recorded, and the
+    /// other measurements are still made.
     pub fn run(&self) -> Result<Bench> {
+        self.run_with(&Hooks { timed: true, ..Hooks::default() })
+    }
+
+    fn run_with(&self, hooks: &Hooks) -> Result<Bench> {
         let adapters = adapters();
-        let on_gpu = |index| Placement {
-            gpu: GpuOptions {
-                adapters: vec![index],
-                hooks: Hooks { timed: true, ..Hooks::default() },
-            },
-            ..Backend::Gpu.into()
+        let on_gpu = |index| {
+            let hooks = hooks.clone();
+            Placement { gpu: GpuOptions { adapters: vec![index], hooks }, ..Backend::Gpu.into() }
         };
-        let placements: Vec<Placement> = [Backend::Cpu.into(), Backend::Reference.into()]
-            .into_iter()
-            .chain((0..adapters.len()).map(on_gpu))
-            .collect();
-        // The reference is only for scale, so it gets one size.
-        let share = self.seconds / (self.kernels.len() * (placements.len() - 1)) as f64;
-        let mut bench = Bench::default();
+        let on_host = [Backend::Cpu, Backend::Reference].map(Placement::from);
+        let placements: Vec<_> =
+            on_host.into_iter().chain((0..adapters.len()).map(on_gpu)).collect();
+        let devices = [cpu_device(), reference_device()].into_iter();
+        let devices = devices.chain(adapters.iter().map(Adapter::device)).collect();
+        let mut bench = Bench { devices, ..Bench::default() };
+        // The reference is only for scale, so it takes one size and no share of the time.
+        let seconds = self.seconds / (self.kernels.len() * (placements.len() - 1)) as f64;
         for (name, features) in &self.kernels {
-            let (family, first) = (family(name)?, bench.measurements.len());
+            let case = Case { family: family(name)?, features: *features, learners: 0 };
+            let first = bench.measurements.len();
             for (device, placement) in placements.iter().enumerate() {
-                let (mut left, sizes) = (
-                    share,
-                    if placement.backend == Backend::Reference { 1 } else { self.learners.len() },
-                );
-                for (step, &learners) in self.learners.iter().enumerate().take(sizes) {
-                    let below = bench.measurements.last().filter(|_| step > 0);
-                    if below.is_some_and(|below| below.least_seconds(learners) > left) {
-                        break;
-                    }
-                    let began = std::time::Instant::now();
-                    let (timed, ran_on) = match Measurement::measure(
-                        family,
-                        *features,
-                        learners,
-                        device,
-                        placement,
-                        share / (3 * self.learners.len()) as f64,
-                    ) {
-                        // Too large for this machine.
-                        Err(Error::Invalid(_)) if step > 0 => break,
-                        measured => measured?,
-                    };
-                    left -= began.elapsed().as_secs_f64();
-                    bench.devices.extend((device == bench.devices.len()).then_some(ran_on));
-                    bench.measurements.push(timed);
-                }
+                self.measure_sizes(case, device, placement, seconds, &mut bench)?;
             }
-            for (device, adapter) in (2..).zip(&adapters) {
-                let on = |device| {
-                    bench.measurements[first..].iter().filter(move |timed| timed.device == device)
-                };
-                // Past its largest size, the CPU is taken to go on at that size's speed.
-                let cpu = |learners| {
-                    on(0)
-                        .rfind(|timed| timed.learners <= learners)
-                        .map_or(f64::INFINITY, |timed| timed.job_seconds(learners, JOB_ROWS))
-                };
-                let measured = on(device).find(|timed| {
-                    timed.job_seconds(timed.learners, JOB_ROWS) < cpu(timed.learners)
-                });
-                let picks = |&learners: &usize| {
-                    measurement::grid(family, *features, learners)
-                        .and_then(|grid| auto_choice(&grid, JOB_ROWS, adapter))
-                        .is_ok_and(|choice| choice == Backend::Gpu)
-                };
-                let auto =
-                    self.learners.iter().copied().filter(|_| !adapter.is_software()).find(picks);
-                bench.break_evens.push(BreakEven {
-                    family: family.name,
-                    features: *features,
-                    device,
-                    measured: measured.map(|timed| timed.learners),
-                    auto,
-                });
+            for (device, adapter) in (FIRST_GPU..).zip(&adapters) {
+                // A process opens an adapter once, and every job would have to.
+                let opening = gpu::opening_seconds(adapter).unwrap_or(0.0);
+                let measurements = &mut bench.measurements[first..];
+                let on_adapter = measurements.iter_mut().filter(|timed| timed.device == device);
+                on_adapter.for_each(|timed| timed.startup_seconds += opening);
+                bench.break_evens.push(self.break_even(case, device, adapter, measurements));
             }
         }
         Ok(bench)
+    }
+
+    /// Measures ever more learners on one device, for about `seconds` in all.
+    fn measure_sizes(
+        &self,
+        case: Case,
+        device: usize,
+        placement: &Placement,
+        seconds: f64,
+        bench: &mut Bench,
+    ) -> Result<()> {
+        let began = Instant::now();
+        let sizes = if placement.backend == Backend::Reference { 1 } else { self.learners.len() };
+        let first = bench.measurements.len();
+        for (step, &learners) in self.learners.iter().enumerate().take(sizes) {
+            let smaller = bench.measurements[first..].last();
+            let left = seconds - began.elapsed().as_secs_f64();
+            if smaller.is_some_and(|smaller| smaller.least_seconds(learners) > left) {
+                break;
+            }
+            let each = seconds / (3 * self.learners.len()) as f64;
+            match (Case { learners, ..case }).measure(device, placement, each) {
+                Ok(measurement) => bench.measurements.push(measurement),
+                // Too large for this machine.
+                Err(Error::Invalid(_)) if step > 0 => break,
+                Err(Error::Device(error)) => bench.failures.push(FailedMeasurement {
+                    device,
+                    family: case.family.name,
+                    features: case.features,
+                    learners,
+                    error,
+                }),
+                Err(error) => return Err(error),
+            }
+        }
+        Ok(())
+    }
+
+    fn break_even(
+        &self,
+        case: Case,
+        device: usize,
+        adapter: &Adapter,
+        measurements: &[Measurement],
+    ) -> BreakEven {
+        let on = |device| measurements.iter().filter(move |timed| timed.device == device);
+        // Past its largest size, the CPU is taken to go on at that size's speed.
+        let cpu_seconds = |learners| {
+            let nearest = on(CPU).rfind(|timed| timed.learners <= learners);
+            nearest.map_or(f64::INFINITY, |timed| timed.job_seconds(learners, JOB_ROWS))
+        };
+        let faster = on(device).find(|timed| {
+            timed.job_seconds(timed.learners, JOB_ROWS) < cpu_seconds(timed.learners)
+        });
+        let picked = |&learners: &usize| {
+            let grid = Case { learners, ..case }.grid();
+            let choice = grid.and_then(|grid| auto_choice(&grid, JOB_ROWS, adapter));
+            choice.is_ok_and(|choice| choice == Backend::Gpu)
+        };
+        BreakEven {
+            family: case.family.name,
+            features: case.features,
+            device,
+            measured: faster.map(|timed| timed.learners),
+            auto: self.learners.iter().copied().filter(|_| !adapter.is_software()).find(picked),
+        }
     }
 }
 
 impl Bench {
     fn label(&self, device: usize) -> String {
-        match &self.devices[device] {
-            found if found.backend != Backend::Gpu => found.backend.to_string(),
-            found => format!("{}gpu {}", if found.software { "software " } else { "" }, device - 2),
+        match self.devices[device] {
+            Device { backend: Backend::Gpu, software, .. } => {
+                format!("{}gpu {}", if software { "software " } else { "" }, device - FIRST_GPU)
+            }
+            Device { backend, .. } => backend.to_string(),
         }
     }
 
-    /// The devices, the measurements and the break-even sizes, as text.
+    /// The devices, the measurements, the break-even sizes and the failures, as text.
     pub fn table(&self) -> String {
         let mut text: String = (0..self.devices.len())
             .map(|device| format!("{}: {}\n", self.label(device), self.devices[device].name))
             .collect();
-        let header = [
-            "device",
-            "learner",
-            "features",
-            "learners",
-            "updates/s",
-            "GFLOP/s",
-            "start-up s",
-            "upload",
-            "compute",
-            "read-back",
-        ];
-        let rows = self.measurements.iter().map(|timed| {
+        let header = "device,learner,features,learners,updates/s,host ceiling,GFLOP/s,start-up s,\
+                      upload,compute,read-back";
+        let mut rows: Vec<Vec<String>> = vec![header.split(',').map(String::from).collect()];
+        rows.extend(self.measurements.iter().map(|timed| {
             let share = |seconds: f64| format!("{:.0}%", 100.0 * seconds / timed.seconds);
-            let what = [
+            vec![
                 self.label(timed.device),
                 timed.family.into(),
                 timed.features.to_string(),
                 grouped(timed.learners as u64),
-            ];
-            let speed = [
                 format!("{:.2e}", timed.updates_per_second),
+                timed.host_ceiling.map(|rate| format!("{rate:.2e}")).unwrap_or_default(),
                 rounded(timed.gigaflops, 3),
                 format!("{:.3}", timed.startup_seconds),
-            ];
-            [
-                &what[..],
-                &speed,
-                &[timed.spent.upload, timed.spent.compute, timed.spent.readback].map(share),
+                share(timed.spent.upload),
+                share(timed.spent.compute),
+                share(timed.spent.readback),
             ]
-            .concat()
-        });
-        text += &format!(
-            "\n{}\n",
-            render(
-                &[header.map(String::from).to_vec()].into_iter().chain(rows).collect::<Vec<_>>(),
-                0
-            )
-        );
+        }));
+        text += &format!("\n{}\n", render(&rows, 0));
+        text += "The host ceiling is the updates/s that the host could feed and drain if kernels took no time.\n";
         text += "Upload, compute and read-back are shares of the learning time. On a GPU they overlap.\n";
-        for even in &self.break_evens {
-            let from = |learners: Option<usize>| {
-                learners.map_or("at no size".into(), |learners| {
-                    format!("from {} learners", grouped(learners as u64))
-                })
-            };
-            let (device, measured, auto) =
-                (self.label(even.device), from(even.measured), from(even.auto));
+        let from = |learners: Option<usize>| match learners {
+            Some(learners) => format!("from {} learners", grouped(learners as u64)),
+            None => "at no size".into(),
+        };
+        for &BreakEven { family, features, device, measured, auto } in &self.break_evens {
             text += &format!(
-                "{}, {} features, a million rows: {device} beats cpu {measured}; auto picks it {auto}.\n",
-                even.family, even.features
+                "{family}, {features} features, a million rows: {} beats cpu {}; auto picks it {}.\n",
+                self.label(device),
+                from(measured),
+                from(auto),
+            );
+        }
+        for FailedMeasurement { device, family, features, learners, error } in &self.failures {
+            text += &format!(
+                "{family}, {features} features, {} learners: failed on {}: {error}\n",
+                grouped(*learners as u64),
+                self.label(*device),
             );
         }
         text
@@ -226,5 +264,24 @@ impl Bench {
             &serde_json::json!(self),
             &[include_str!("../output/page/bench.js")],
         )
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_size_that_fails_is_recorded_and_the_next_kernel_is_still_timed() {
+        let kernels = vec![("rls".into(), 9), ("sgd".into(), 2)];
+        let plan = BenchPlan { kernels, learners: vec![256], seconds: 0.1 };
+        let bench = plan.run_with(&Hooks { memory_bytes: Some(150_000), ..Hooks::default() });
+        let bench = bench.unwrap();
+        let failure = &bench.failures[0];
+        assert_eq!((failure.device, failure.family, failure.learners), (FIRST_GPU, "rls", 256));
+        assert!(bench.table().contains(&failure.error));
+        let on_gpu = bench.measurements.iter().find(|timed| timed.device == FIRST_GPU).unwrap();
+        assert!(on_gpu.family == "sgd" && on_gpu.host_ceiling > Some(0.0));
+        assert_eq!(bench.measurements[0].host_ceiling, None);
     }
 }
