@@ -204,7 +204,12 @@ impl Run {
                 .into_iter()
                 .map(|finding| format!("{}: {}", finding.topic, finding.text));
             Ok(findings
-                .chain(run.notes.iter().map(|note| format!("note: {}", for_python(note))))
+                .chain(
+                    run.notes
+                        .iter()
+                        .chain(&run.device.note)
+                        .map(|note| format!("note: {}", for_python(note))),
+                )
                 .collect())
         })
     }

@@ -40,12 +40,12 @@ pub fn devices(json: bool, out: &mut dyn Write) -> Result<()> {
         writeln!(out, "gpu {index}  {}, {kind}", adapter.name())?;
     }
     let verdict = match adapters.first() {
-        None => "cpu: there is no Vulkan, Metal or DirectX 12 adapter",
+        None => "cpu: there is no Vulkan or Metal adapter",
         Some(adapter) if adapter.is_software() => {
             "cpu: a software adapter is used only by --backend gpu"
         }
         Some(_) => {
-            "gpu 0 for jobs that would take the CPU more than a second or so, and cpu for the rest"
+            "gpu 0 for the learners on which it would save more than a second, and cpu for the rest"
         }
     };
     Ok(writeln!(out, "\n--backend auto picks {verdict}.")?)
@@ -140,7 +140,11 @@ pub fn bench(flags: &BenchFlags, out: &mut dyn Write) -> Result<()> {
             .and(std::fs::write(folder.join("bench.json"), &json))
             .at(folder)?;
     }
-    Ok(write!(out, "{}", if flags.json { json } else { bench.table() })?)
+    write!(out, "{}", if flags.json { json } else { bench.table() })?;
+    if !bench.failures.is_empty() {
+        fail!(Device, "{} failed", counted(bench.failures.len() as u64, "measurement"));
+    }
+    Ok(())
 }
 
 pub fn stream(input: &Input, truth: bool, out: &mut dyn Write) -> Result<()> {

@@ -119,7 +119,7 @@ pub fn with_progress(
 }
 
 fn describe(run: &Run, took: Duration) {
-    run.notes.iter().for_each(|note| tell(&format!("note: {note}")));
+    run.notes.iter().chain(&run.device.note).for_each(|note| tell(&format!("note: {note}")));
     if run.device.software {
         tell(
             "note: this adapter is software, so its speed says nothing about a GPU; `backend=cpu` is faster",

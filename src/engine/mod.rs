@@ -4,6 +4,7 @@ pub mod backend_choice;
 mod cpu;
 pub mod gpu;
 pub mod rollout;
+mod split;
 pub mod states;
 
 use std::ops::Range;
@@ -60,14 +61,20 @@ impl Backend {
 }
 
 /// What a sweep runs on.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Device {
-    /// Never `Auto`.
+    /// Never `Auto`. It is `Gpu` if any learner ran on one.
     pub backend: Backend,
     /// The adapter, or the instruction set and the number of threads.
     pub name: String,
     /// Whether it is a GPU emulated on the CPU, whose speed says nothing about a real one.
     pub software: bool,
+    /// For the user: why the CPU took over, if `Auto` chose a GPU and it failed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub note: Option<String>,
+    /// What `Auto` placed each group by, if it put any on a GPU.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) auto_basis: Option<backend_choice::AutoBasis>,
 }
 
 /// Seconds that a back end has spent.

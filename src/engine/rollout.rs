@@ -108,7 +108,7 @@ impl RolloutBatch<'_> {
     }
 
     /// The head that takes a step, unless all do.
-    fn head(&self, trajectory: usize, step: usize) -> Option<usize> {
+    pub fn head(&self, trajectory: usize, step: usize) -> Option<usize> {
         match self.propagation {
             Propagation::Mean => None,
             Propagation::Trajectory => Some(trajectory % self.head_weights.heads),

@@ -77,7 +77,7 @@ pub fn take_up(resumption: &Resumption, monitor: &mut Monitor) -> Result<Job> {
     let may_restart =
         extends && job.record.spans.len() == 1 && input.is_lasting() && resumption.rows.is_none();
     if has_other_plan && may_restart {
-        return restart(job, &span, monitor);
+        return restart(job, &span, resumption, monitor);
     }
 
     let saved_before = job.saved_rows();
@@ -118,7 +118,7 @@ pub fn take_up(resumption: &Resumption, monitor: &mut Monitor) -> Result<Job> {
             job.record.rollouts_at = first_rollout(&job, rows_before, end);
         } else if may_restart && job.record.rollouts_at.is_some_and(|first| Some(first) < unbroken)
         {
-            return restart(job, &span, monitor);
+            return restart(job, &span, resumption, monitor);
         }
         check_rollouts(&job, &resets, end)?;
         blocks = only(block);
@@ -147,12 +147,17 @@ fn check_expected(stored: &Spec, expected: &Spec, given: &[&str]) -> Result<()> 
 }
 
 /// Runs the job's specification afresh on `span`. The stored run stays whole until that finishes.
-fn restart(job: Job, span: &InputSpan, monitor: &mut Monitor) -> Result<Job> {
+fn restart(
+    job: Job,
+    span: &InputSpan,
+    resumption: &Resumption,
+    monitor: &mut Monitor,
+) -> Result<Job> {
     let rows = (span.start > 0 || span.end < u64::MAX).then_some(span.start..span.end);
     let spec = Spec {
         input: span.input.clone(),
         rows,
-        backend: job.trainer.device().backend,
+        backend: resumption.backend.unwrap_or(job.record.spec.backend),
         ..job.record.spec
     };
     drop(job.trainer);

@@ -22,22 +22,9 @@ pub struct FeedKey {
     /// Whether its learners fit exactly, so that their scale must not move.
     pub exact: bool,
     pub whole_batches: bool,
-    /// Whether its kernels take blocks, on a back end that has them.
-    pub blocked: bool,
-    pub layout: StepLayout,
-}
-
-impl FeedKey {
     /// The most steps that its kernels take together, on a back end that has blocks.
-    fn block_steps(&self) -> usize {
-        // Of the exact learners, `laplace` takes whole batches and `rls` has variance caps.
-        let kalman = self.exact && !self.whole_batches && !self.layout.variance_caps;
-        match self.blocked {
-            true => super::BLOCK,
-            false if kalman && self.layout.outputs == 1 => super::KALMAN_BLOCK,
-            false => 1,
-        }
-    }
+    pub block_steps: usize,
+    pub layout: StepLayout,
 }
 
 /// Rows on offer to every feed.
@@ -110,7 +97,7 @@ impl Feed {
     ) -> Result<()> {
         tape.clear();
         self.open_block.move_last(self.open_block.headers.len(), tape);
-        let block = if room.blocks { self.key.block_steps() } else { 1 };
+        let block = if room.blocks { self.key.block_steps } else { 1 };
         let mut in_whole_batch = false;
         let mut in_block = tape.headers.len();
         while in_whole_batch

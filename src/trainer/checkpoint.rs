@@ -2,7 +2,7 @@
 
 use std::io::Write;
 
-use super::{Placement, Purpose, Trainer};
+use super::{Placement, Purpose, Start, Trainer};
 use crate::engine::states::{States, pieces};
 use crate::engine::{Backend, Device, Group};
 use crate::error::{Result, fail};
@@ -63,8 +63,9 @@ impl Trainer {
         states: &[u8],
         placement: &Placement,
     ) -> Result<Self> {
+        let start = Start::After(&checkpoint.device.read()?);
         let mut trainer =
-            Self::blank(Grid::load(&checkpoint.grid)?, purpose(&checkpoint)?, placement)?;
+            Self::blank(Grid::load(&checkpoint.grid)?, purpose(&checkpoint)?, placement, start)?;
         trainer.fill(checkpoint, states)?;
         Ok(trainer)
     }

@@ -1,6 +1,6 @@
 //! Joins the shards of one grid into the trainer that would have run it whole.
 
-use super::Trainer;
+use super::{Start, Trainer};
 use crate::engine::states::{States, pieces};
 use crate::error::{Result, fail};
 use crate::scoring::Scorer;
@@ -33,8 +33,13 @@ impl Trainer {
                 );
             }
         }
-        let mut whole =
-            Self::blank(first.grid.whole(), first.purpose.clone(), &first.device().backend.into())?;
+        let device = first.device();
+        let mut whole = Self::blank(
+            first.grid.whole(),
+            first.purpose.clone(),
+            &device.backend.into(),
+            Start::After(&device),
+        )?;
         whole.pipeline = first.pipeline.clone();
         whole.feeds.follow(&first.feeds);
         whole.merge_ensembles(&shards);

@@ -37,6 +37,9 @@ use crate::scoring::ensemble_scores::EnsembleScores;
 use crate::scoring::probabilities::ProbabilityScores;
 use crate::scoring::sweep_scores::SweepScores;
 
+/// The length that `Backend::Auto` assumes of a table that does not say how long it is.
+const PIPE_ROWS: u64 = 1_000_000;
+
 /// Where learners run.
 #[derive(Clone, Debug, Default)]
 pub struct Placement {
@@ -44,7 +47,8 @@ pub struct Placement {
     pub backend: Backend,
     /// Used if that turns out to be the GPU.
     pub gpu: GpuOptions,
-    /// About how many rows are coming, for `Backend::Auto`. It assumes a million if not told.
+    /// About how many rows are coming, for `Backend::Auto`. If not told, it assumes a caller who
+    /// waits after every update, and so takes a GPU only for large batches.
     pub expected_rows: Option<u64>,
 }
 
@@ -61,6 +65,14 @@ pub enum Purpose {
     Ensemble(Dynamics),
     /// Scoring a few classifiers' probabilities. Such a trainer is never stored.
     Probabilities,
+}
+
+/// How a trainer comes to be, which `Backend::Auto` goes by.
+enum Start<'a> {
+    OnArrays,
+    OnTable,
+    /// From learners that ran on this device.
+    After(&'a Device),
 }
 
 pub(crate) struct Trainer {
@@ -88,7 +100,8 @@ impl Trainer {
         assembler: Assembler,
         placement: &Placement,
     ) -> Result<Self> {
-        let mut trainer = Self::blank(grid, purpose, placement)?;
+        let start = if assembler.wanted.is_empty() { Start::OnArrays } else { Start::OnTable };
+        let mut trainer = Self::blank(grid, purpose, placement, start)?;
         trainer.pipeline.assembler = assembler;
         for (index, group) in trainer.groups.iter().enumerate() {
             for piece in pieces(group) {
@@ -105,7 +118,12 @@ impl Trainer {
     }
 
     /// A trainer whose learners' state is still to be written.
-    fn blank(mut grid: Grid, purpose: Purpose, placement: &Placement) -> Result<Self> {
+    fn blank(
+        mut grid: Grid,
+        purpose: Purpose,
+        placement: &Placement,
+        start: Start,
+    ) -> Result<Self> {
         let mut head_config = HeadConfig { emits: purpose != Purpose::Sweep, ..HeadConfig::SINGLE };
         let mut pipeline = grid.task().pipeline();
         let mut offline = None;
@@ -118,8 +136,12 @@ impl Trainer {
         }
         let partition = Partition::new(&grid, head_config)?;
         partition.check_memory(&grid, &purpose, &pipeline, placement)?;
-        let work = partition.work(placement.expected_rows.unwrap_or(1_000_000) as f64);
-        let groups: Arc<[Group]> = partition.groups.into();
+        let workload = match start {
+            Start::OnArrays => partition.workload(placement.expected_rows, None),
+            Start::OnTable => partition.workload(placement.expected_rows.or(Some(PIPE_ROWS)), None),
+            Start::After(device) => partition.workload(placement.expected_rows, Some(device)),
+        };
+        let groups = workload.groups.clone();
         let scorer = match (&pipeline.transition, &purpose) {
             (Some(encoding), _) => {
                 Scorer::Ensemble(EnsembleScores::new(&grid, head_config.heads, &groups, encoding))
@@ -131,7 +153,7 @@ impl Trainer {
         };
         let pipeline = Pipeline::new(pipeline);
         Ok(Self {
-            engine: backend_choice::open(placement.backend, &placement.gpu, &groups, work)?,
+            engine: backend_choice::open(placement.backend, &placement.gpu, &workload)?,
             feeds: Feeds::new(partition.feeds, &pipeline.first_scaler()),
             grid: Arc::new(grid),
             purpose,

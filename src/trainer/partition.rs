@@ -4,8 +4,8 @@ use std::collections::HashMap;
 
 use super::feeding::Feeds;
 use super::{Placement, Purpose};
-use crate::engine::backend_choice::Work;
-use crate::engine::{Backend, Group, gpu};
+use crate::engine::backend_choice::Workload;
+use crate::engine::{Backend, Device, Group, gpu};
 use crate::error::{Result, fail};
 use crate::features::pipeline::PipelineSpec;
 use crate::grid::Grid;
@@ -116,24 +116,13 @@ impl Partition {
         Ok(self.groups.len() - 1)
     }
 
-    pub fn work(&self, rows: f64) -> Work {
-        let steps = |group: &Group| rows * self.feeds[group.feed].plan.steps_per_row();
-        // A network's batch shares one update, so a row costs about a pass over its weights.
-        let cost = |group: &Group| match &group.kernel.network {
-            Some(shape) => (group.members.len() * shape.parameters) as f64,
-            None => group.slots() as f64,
-        };
-        // As `manyfit bench` measures it.
-        let gain = |group: &Group| if group.kernel.is_blocked() { 3.0 } else { 1.0 };
-        Work {
-            cpu_slots: self
-                .groups
-                .iter()
-                .map(|group| steps(group) * cost(group) / gain(group))
-                .sum(),
-            steps: self.groups.iter().map(steps).fold(0.0, f64::max),
-            slots: self.groups.iter().map(|group| steps(group) * cost(group)).sum(),
-        }
+    pub fn workload<'a>(
+        &self,
+        expected_rows: Option<u64>,
+        earlier: Option<&'a Device>,
+    ) -> Workload<'a> {
+        let plans = self.feeds.iter().map(|feed| feed.plan).collect();
+        Workload { groups: self.groups[..].into(), plans, expected_rows, earlier }
     }
 
     /// Fails unless everything that grows with the learners or the rows would fit in memory.
@@ -203,6 +192,6 @@ pub fn wgsl(grid: &Grid, heads: usize, subgroup: usize) -> Result<Vec<(usize, St
 
 /// The back end that `Backend::Auto` takes for `rows` rows of `grid`, given this adapter.
 pub fn auto_choice(grid: &Grid, rows: u64, adapter: &gpu::Adapter) -> Result<Backend> {
-    let work = Partition::new(grid, HeadConfig::SINGLE)?.work(rows as f64);
-    Ok(if work.favours(adapter) { Backend::Gpu } else { Backend::Cpu })
+    let workload = Partition::new(grid, HeadConfig::SINGLE)?.workload(Some(rows), None);
+    Ok(if workload.favours(adapter) { Backend::Gpu } else { Backend::Cpu })
 }

@@ -16,6 +16,7 @@ mod order;
 mod predicting;
 mod properties;
 mod resuming;
+mod shaders;
 mod specification;
 mod stored_formats;
 mod support;

@@ -50,7 +50,7 @@ impl Precision for f64 {
 
     fn device() -> Device {
         let name = format!("scalar f64, {} threads", rayon::current_num_threads());
-        Device { backend: Backend::Reference, name, software: false }
+        Device { backend: Backend::Reference, name, ..Device::default() }
     }
 
     fn weights(head_weights: &HeadWeights) -> &[f64] {
@@ -111,7 +111,7 @@ impl Precision for f32 {
     fn device() -> Device {
         let threads = rayon::current_num_threads();
         let name = format!("{}-bit SIMD, {threads} threads", native_lanes() * 32);
-        Device { backend: Backend::Cpu, name, software: false }
+        Device { backend: Backend::Cpu, name, ..Device::default() }
     }
 
     fn weights(head_weights: &HeadWeights) -> &[f32] {
