@@ -31,7 +31,9 @@ fn {{name}}_tile(tile: u32, rows: u32, thread: u32) {
     let down = thread / ACROSS * 4u;
     let across = thread % ACROSS * 4u;
     var sums = mat4x4f();
-    for (var deep = 0u; deep < shape.z; deep += SLICE) {
+    // The limit is never 0. It hides the depth, or a compiler unrolls a shallow product and spills.
+    let depth = shape.z * min(tape.step_limit, 1u);
+    for (var deep = 0u; deep < depth; deep += SLICE) {
         workgroupBarrier();
   #for part in range(16 * tile // threads)
         {

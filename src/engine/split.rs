@@ -124,6 +124,14 @@ struct Holder {
     share: usize,
 }
 
+/// Those of some members that one holder has.
+struct Overlap {
+    holder: Holder,
+    members: Range<usize>,
+    /// The first of them, as the holder's engine numbers it.
+    first: usize,
+}
+
 pub struct SplitEngine<K> {
     /// GPUs first: they return from `play` at once, and work while the CPU does.
     sides: Vec<Side<K>>,
@@ -171,23 +179,18 @@ impl<K: Sink + 'static> SplitEngine<K> {
         }
     }
 
-    /// Calls `visit` for each engine that holds some of `members`, in order, with its number for
-    /// the group, its first member, and those of `members` that it holds.
-    fn for_holders(
-        &mut self,
-        group: usize,
-        members: Range<usize>,
-        mut visit: impl FnMut(&mut RoutedEngine<K>, usize, usize, Range<usize>) -> Result<()>,
-    ) -> Result<()> {
-        for at in &self.holders[group] {
-            let side = &mut self.sides[at.side];
-            let held = &side.shares[at.share].members;
-            let overlap = members.start.max(held.start)..members.end.min(held.end);
-            if !overlap.is_empty() {
-                visit(&mut side.engine, at.share, held.start, overlap)?;
-            }
-        }
-        Ok(())
+    /// Each engine's part of some members of a group, in order.
+    fn overlaps(&self, group: usize, members: Range<usize>) -> Vec<Overlap> {
+        let overlap = |&holder: &Holder| {
+            let held = &self.sides[holder.side].shares[holder.share].members;
+            let members = members.start.max(held.start)..members.end.min(held.end);
+            (!members.is_empty()).then(|| Overlap {
+                holder,
+                first: members.start - held.start,
+                members,
+            })
+        };
+        self.holders[group].iter().filter_map(overlap).collect()
     }
 }
 
@@ -201,7 +204,9 @@ impl<K: Sink + 'static> Engine<K> for SplitEngine<K> {
     }
 
     fn room(&self) -> Room {
-        let unlimited = Room { steps: usize::MAX, segments: usize::MAX, blocks: false };
+        // Under `auto` a tape ends at the same step whether or not this shard has a CPU side.
+        let blocks = self.device.auto_basis.is_some();
+        let unlimited = Room { steps: usize::MAX, segments: usize::MAX, blocks };
         self.sides.iter().map(|side| side.engine.room()).fold(unlimited, |all, room| Room {
             steps: all.steps.min(room.steps),
             segments: all.segments.min(room.segments),
@@ -235,27 +240,35 @@ impl<K: Sink + 'static> Engine<K> for SplitEngine<K> {
 
     fn read(&mut self, group: usize, members: Range<usize>) -> Result<States> {
         let mut all = States::zeros(0, 0);
-        self.for_holders(group, members, |engine, group, start, members| {
-            let states = engine.read(group, members.start - start..members.end - start)?;
-            all.slots = states.slots;
-            all.values.extend(states.values);
-            all.marks.extend(states.marks);
-            Ok(())
-        })?;
+        for Overlap { holder, members, first } in self.overlaps(group, members) {
+            let engine = &mut self.sides[holder.side].engine;
+            let states = engine.read(holder.share, first..first + members.len())?;
+            if all.marks.is_empty() {
+                all = states;
+            } else {
+                all.values.extend(states.values);
+                all.marks.extend(states.marks);
+            }
+        }
         Ok(all)
     }
 
-    fn write(&mut self, group: usize, first: usize, states: &States) -> Result<()> {
-        let slots = states.slots;
-        self.for_holders(
-            group,
-            first..first + states.marks.len(),
-            |engine, group, start, members| {
-                let part = members.start - first..members.end - first;
-                let values = states.values[part.start * slots..part.end * slots].to_vec();
-                let states = States { slots, values, marks: states.marks[part].to_vec() };
-                engine.write(group, members.start - start, &states)
-            },
-        )
+    fn write(&mut self, group: usize, start: usize, states: &States) -> Result<()> {
+        let written = start..start + states.marks.len();
+        for Overlap { holder, members, first } in self.overlaps(group, written.clone()) {
+            let engine = &mut self.sides[holder.side].engine;
+            if members == written {
+                return engine.write(holder.share, first, states);
+            }
+            let slots = states.slots;
+            let part = members.start - start..members.end - start;
+            let values = states.values[part.start * slots..part.end * slots].to_vec();
+            engine.write(
+                holder.share,
+                first,
+                &States { slots, values, marks: states.marks[part].to_vec() },
+            )?;
+        }
+        Ok(())
     }
 }

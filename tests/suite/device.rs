@@ -165,18 +165,30 @@ fn auto_says_so_when_the_cpu_takes_over() {
 
 #[test]
 fn groups_split_between_cpu_and_gpu_keep_their_bits_in_chunks_shards_and_resumed() {
-    let data = Data::new(Loss::Squared, 3, 203);
-    let axes = ["lr=0.01,0.03", "window=log:9:900:2001"];
-    let grid = Grid::parse(&data.task, &["sgd", "rls"], &axes).unwrap();
+    // The CPU takes `sgd` in blocks, which must not matter on either side.
+    assert_split_keeps_its_bits(&["sgd", "rls"], &["lr=0.01,0.03", "window=log:9:900:2001"]);
+    assert_split_keeps_its_bits(&["rls", "sgd"], &["window=30,90", "lr=log:1e-3:0.1:4001"]);
+}
+
+/// The first family has two learners, and the second enough for a GPU.
+fn assert_split_keeps_its_bits(families: &[&str], axes: &[&str]) {
+    let data = Data::new(Loss::Squared, 3, 1203);
+    let grid = Grid::parse(&data.task, families, axes).unwrap();
     let start = |grid: Grid| on_threads(1, || Sweep::new(grid, auto(Some(1 << 31))).unwrap());
     let finish = |mut sweep: Sweep| {
-        sweep.learn(data.rows(sweep.rows() as usize, 203)).unwrap();
+        sweep.learn(data.rows(sweep.rows() as usize, data.len())).unwrap();
         all_bits(&sweep.finish().unwrap())
     };
     let whole = finish(start(grid.clone()));
     let [cpu, gpu] = FAST.map(|backend| finish(Sweep::new(grid.clone(), backend).unwrap()));
-    assert!(whole[..2] == cpu[..2] && whole[..2] != gpu[..2], "sgd runs on the CPU");
-    assert!(whole[2..] == gpu[2..] && whole[2..] != cpu[2..], "rls runs on the GPU");
+    assert!(
+        whole[..2] == cpu[..2] && whole[..2] != gpu[..2],
+        "{families:?}: the few run on the CPU"
+    );
+    assert!(
+        whole[2..] == gpu[2..] && whole[2..] != cpu[2..],
+        "{families:?}: the many run on the GPU"
+    );
 
     let mut chunked = start(grid.clone());
     (0..99).step_by(11).for_each(|from| chunked.learn(data.rows(from, from + 11)).unwrap());
@@ -187,10 +199,19 @@ fn groups_split_between_cpu_and_gpu_keep_their_bits_in_chunks_shards_and_resumed
         let resumed = on_threads(64, || Sweep::load(&snapshot, &placement).unwrap());
         assert!(finish(resumed) == whole, "resumed on {backend:?}");
     }
-    // The last shard has no `sgd` learner.
+    // The last shard has no learner for the CPU. The stream stops inside a block.
+    let unfinished = |grid: Grid| {
+        let mut sweep = start(grid);
+        sweep.learn(data.rows(0, data.len())).unwrap();
+        all_bits(&sweep.results().unwrap())
+    };
+    let whole = unfinished(grid.clone());
     for index in 0..3 {
-        let shard = finish(start(grid.clone().shard(Shard { index, count: 3 }).unwrap()));
-        assert!(shard.iter().eq(whole.iter().skip(index).step_by(3)), "shard {index}");
+        let shard = unfinished(grid.clone().shard(Shard { index, count: 3 }).unwrap());
+        assert!(
+            shard.iter().eq(whole.iter().skip(index).step_by(3)),
+            "{families:?}: shard {index}"
+        );
     }
 }
 

@@ -144,8 +144,9 @@ pub(super) fn smallest_subgroup(info: &wgpu::AdapterInfo) -> usize {
 
 /// Every adapter: discrete GPUs first, software ones last.
 pub fn adapters() -> Vec<Adapter> {
-    // One instance for the process: loading and unloading drivers on several threads is unsafe.
-    static FOUND: LazyLock<(wgpu::Instance, Vec<Adapter>)> = LazyLock::new(|| {
+    // One instance for the process, which its adapters keep alive:
+    // loading and unloading drivers on several threads is unsafe.
+    static FOUND: LazyLock<Vec<Adapter>> = LazyLock::new(|| {
         let plain = wgpu::InstanceDescriptor {
             flags: wgpu::InstanceFlags::empty(),
             ..wgpu::InstanceDescriptor::new_without_display_handle()
@@ -155,9 +156,9 @@ pub fn adapters() -> Vec<Adapter> {
         let adapter = |handle| Adapter { handle, shared_device: Arc::default() };
         let mut found: Vec<Adapter> = handles.into_iter().map(adapter).collect();
         found.sort_by_key(Adapter::kind);
-        (instance, found)
+        found
     });
-    FOUND.1.clone()
+    FOUND.clone()
 }
 
 /// The adapters that `options` name, or the best one if there is any.

@@ -102,23 +102,32 @@ pub fn gpu_seconds(
     learners: usize,
     kind: AdapterKind,
 ) -> StepCosts {
-    let (waiting, threads) = match arrangement {
-        Arrangement::Linear(team) => {
-            let kernel = &group.kernel;
-            let features = if kernel.family.is_exact() { kernel.features } else { 0 };
-            let diffusion = if kernel.is_on("process_noise") { features * features } else { 0 };
-            // A barrier takes about as long as two shuffles.
-            let link = CHAIN_LINK_SECONDS * if team.size > team.shuffled { 2.0 } else { 1.0 };
-            let predict = link * f64::from(2 + team.size.ilog2());
-            let learn = link * (usual_visits(group) * (features + diffusion)) as f64;
-            (StepCosts { predict, learn, update: 0.0 }, team.size)
-        }
-        Arrangement::Network(schedule) => {
-            let update = DISPATCH_SECONDS * schedule.dispatches_per_batch() as f64;
-            (StepCosts { predict: 0.0, learn: 0.0, update }, schedule.threads_per_learner())
-        }
+    let threads = match arrangement {
+        Arrangement::Linear(team) => team.size,
+        Arrangement::Network(schedule) => schedule.threads_per_learner(),
     };
     let per_operation =
         OPERATION_SECONDS / threads as f64 + learners as f64 / operations_per_second(kind);
-    waiting.plus_scaled(operations(group), per_operation)
+    waiting_seconds(group, arrangement).plus_scaled(operations(group), per_operation)
+}
+
+/// The seconds for which one learner waits on shuffles, divisions, barriers and dispatches.
+fn waiting_seconds(group: &Group, arrangement: &Arrangement) -> StepCosts {
+    match arrangement {
+        Arrangement::Linear(team) => {
+            let kernel = &group.kernel;
+            // A factored update takes its columns one after another, and diffusion for each axis.
+            let columns = if kernel.family.is_exact() { kernel.features } else { 0 };
+            let diffusion = if kernel.is_on("process_noise") { columns * columns } else { 0 };
+            // A barrier takes about as long as two shuffles.
+            let link = CHAIN_LINK_SECONDS * if team.size > team.shuffled { 2.0 } else { 1.0 };
+            let predict = link * f64::from(2 + team.size.ilog2());
+            let learn = link * (usual_visits(group) * (columns + diffusion)) as f64;
+            StepCosts { predict, learn, update: 0.0 }
+        }
+        Arrangement::Network(schedule) => {
+            let update = DISPATCH_SECONDS * schedule.dispatches_per_batch() as f64;
+            StepCosts { predict: 0.0, learn: 0.0, update }
+        }
+    }
 }

@@ -44,9 +44,24 @@ pub struct LearnerBuffers {
 }
 
 /// The words of device memory that one learner has in each buffer.
-pub fn words_per_learner(group: &Group, arrangement: &Arrangement, segments: usize) -> [usize; 3] {
-    let scratch = arrangement.network().map_or(0, |schedule| schedule.scratch_words());
-    [arrangement.tiling(group).slots, scratch, segments * group.kernel.reported()]
+pub struct Footprint {
+    state: usize,
+    scratch: usize,
+    reported: usize,
+}
+
+impl Footprint {
+    pub fn new(group: &Group, arrangement: &Arrangement, segments: usize) -> Self {
+        Self {
+            state: arrangement.tiling(group).slots,
+            scratch: arrangement.network().map_or(0, |schedule| schedule.scratch_words()),
+            reported: segments * group.kernel.reported(),
+        }
+    }
+
+    pub fn words(&self) -> usize {
+        self.state + self.scratch + self.reported
+    }
 }
 
 /// The most learners whose shortest run stays within `INDIVISIBLE_OPERATIONS`.
@@ -65,7 +80,7 @@ impl LearnerBuffers {
     ) -> Result<Vec<Self>> {
         let GroupKernel { group, arrangement, .. } = *kernel;
         let tiling = arrangement.tiling(group);
-        let [state, scratch, reported] = words_per_learner(group, arrangement, segments);
+        let Footprint { state, scratch, reported } = Footprint::new(group, arrangement, segments);
         let per_workgroup = arrangement.learners_per_workgroup();
         let unit = per_workgroup.max(tiling.width);
         let by_bytes = device.buffer_words.saturating_sub(1) / state.max(scratch).max(reported);

@@ -18,13 +18,13 @@ mod timestamps;
 use std::collections::VecDeque;
 use std::ops::Range;
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 pub use adapter::{Adapter, AdapterKind, GpuOptions, Hooks, adapters, pick};
 use cost::StepCosts;
 use device::{OpenDevice, Readback};
 use feed_buffers::{FeedBuffers, Launch};
-use learner_buffers::{GroupKernel, LearnerBuffers, words_per_learner};
+use learner_buffers::{Footprint, GroupKernel, LearnerBuffers};
 use rollout::RolloutKernels;
 use shader::Arrangement;
 use submission_budget::SubmissionBudget;
@@ -225,21 +225,16 @@ impl Gpu {
         })
     }
 
-    /// Waits for a submission, and tells `budget` how long it took.
-    fn wait_for(
-        &mut self,
-        submission: &mut PendingSubmission,
-        mut budget: SubmissionBudget,
-    ) -> Result<SubmissionBudget> {
+    /// Waits for a submission, and returns how long that took.
+    fn wait_for(&mut self, submission: &mut PendingSubmission) -> Result<Duration> {
         let began = Instant::now();
         self.device.wait(submission.index.clone())?;
         let waited = began.elapsed();
-        budget.record(submission.estimated_seconds, submission.submitted, waited);
         self.spent.compute += match submission.timestamps.take() {
             Some(readback) => Timestamps::seconds(&self.device, readback)?,
             None => waited.as_secs_f64(),
         };
-        Ok(budget)
+        Ok(waited)
     }
 
     /// Collects submissions, oldest first, until no more than `left` are pending.
@@ -247,7 +242,8 @@ impl Gpu {
         while self.pending.len() > left
             && let Some(mut oldest) = self.pending.pop_front()
         {
-            self.budget = self.wait_for(&mut oldest, self.budget.clone())?;
+            let waited = self.wait_for(&mut oldest)?;
+            self.budget.record(oldest.estimated_seconds, oldest.submitted, waited);
             for feed in oldest.reporting {
                 self.collect_tape(feed, oldest.slot, sink)?;
             }
@@ -278,7 +274,8 @@ impl Gpu {
             let mut next = 0;
             while next < launches.len() {
                 let mut submission = self.submit(slot, &[feed], &launches, &mut next)?;
-                budget = self.wait_for(&mut submission, budget)?;
+                let waited = self.wait_for(&mut submission)?;
+                budget.record(submission.estimated_seconds, submission.submitted, waited);
             }
         }
     }
@@ -301,7 +298,7 @@ fn check_memory(
     let stated = || adapter.memory_bytes().filter(|_| !adapter.is_software());
     let Some(present) = hooks.memory_bytes.or_else(stated) else { return Ok(()) };
     let words = groups.iter().zip(arrangements).map(|(group, arrangement)| {
-        group.members.len() * words_per_learner(group, arrangement, segments).iter().sum::<usize>()
+        group.members.len() * Footprint::new(group, arrangement, segments).words()
     });
     let needed = (words.sum::<usize>() * encoding::WORD) as u64;
     // A tenth is left for tapes, the driver and the display.
