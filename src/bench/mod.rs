@@ -273,7 +273,7 @@ mod tests {
 
     #[test]
     fn a_size_that_fails_is_recorded_and_the_next_kernel_is_still_timed() {
-        let kernels = vec![("rls".into(), 9), ("sgd".into(), 2)];
+        let kernels = vec![("rls".into(), 24), ("sgd".into(), 2)];
         let plan = BenchPlan { kernels, learners: vec![256], seconds: 0.1 };
         let bench = plan.run_with(&Hooks { memory_bytes: Some(150_000), ..Hooks::default() });
         let bench = bench.unwrap();
