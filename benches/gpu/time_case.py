@@ -68,7 +68,9 @@ class Command(NamedTuple):
 
     def run(self, words: str, backend: str = "gpu") -> None:
         command = [self.binary, *words.split(), "--backend", backend, "--out", "run", "--overwrite"]
-        subprocess.run(command, cwd=self.folder, check=True, stdout=subprocess.DEVNULL)
+        done = subprocess.run(command, cwd=self.folder, capture_output=True, text=True, check=False)
+        if done.returncode:
+            raise RuntimeError(f"manyfit {words}: {done.stderr}")
 
     def scores(self, name: str) -> list[float]:
         with open(self.folder / "run/summary.csv", newline="") as file:

@@ -145,7 +145,7 @@ impl Case {
         Ok(())
     }
 
-    /// The rate of the same sweep when every row is scaled, uploaded and submitted, and every sum
+    /// The rate of the same sweep when every row is fed, uploaded and submitted, and every sum
     /// read back and totalled, but no kernel is dispatched.
     fn host_ceiling(self, placement: &Placement, data: &Generated, seconds: f64) -> Result<f64> {
         let mut placement = placement.clone();

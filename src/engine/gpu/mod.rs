@@ -123,7 +123,7 @@ impl Gpu {
                 steps = steps.min(LAVAPIPE_LOOP_PASSES / (layout.features + 4));
             }
         }
-        // Beside a CPU engine, a tape runs over to the end of a block.
+        // Under `auto`, a tape runs over to the end of a block.
         let steps = steps.saturating_sub(BLOCK - 1).max(1);
         let parts = feeds.iter().flat_map(|feed| &feed.parts);
         let fixed_budget = hooks.skip_kernels.then_some(f64::INFINITY).or(hooks.submission_seconds);
