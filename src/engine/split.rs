@@ -204,9 +204,7 @@ impl<K: Sink + 'static> Engine<K> for SplitEngine<K> {
     }
 
     fn room(&self) -> Room {
-        // Under `auto` a tape ends at the same step whether or not this shard has a CPU side.
-        let blocks = self.device.auto_basis.is_some();
-        let unlimited = Room { steps: usize::MAX, segments: usize::MAX, blocks };
+        let unlimited = Room { steps: usize::MAX, segments: usize::MAX, blocks: false };
         self.sides.iter().map(|side| side.engine.room()).fold(unlimited, |all, room| Room {
             steps: all.steps.min(room.steps),
             segments: all.segments.min(room.segments),

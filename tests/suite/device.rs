@@ -110,6 +110,25 @@ fn shaders_give_the_same_scores_with_and_without_bounds_checks() {
 }
 
 #[test]
+fn shards_from_the_cpu_and_a_gpu_merge_when_the_stream_ends_inside_a_block() {
+    let desk = Desk::new();
+    let words = "sweep stream:drift,rows=10003 --learner sgd -p lr=0.1,0.05";
+    desk.ok(&format!("{words} --backend cpu --shard 0/2 --out first"));
+    desk.ok(&format!("{words} --backend gpu --shard 1/2 --out second"));
+    desk.ok(&format!("{words} --backend reference --out whole"));
+    desk.ok("merge first second --out merged");
+    let [merged, whole] = ["merged", "whole"].map(|run| {
+        let bytes = desk.bytes(&format!("{run}/weights.npy"));
+        let file = npyz::NpyFile::new(&bytes[..]).unwrap();
+        match file.try_data::<f32>() {
+            Ok(narrow) => narrow.map(|weight| f64::from(weight.unwrap())).collect(),
+            Err(file) => file.into_vec::<f64>().unwrap(),
+        }
+    });
+    assert_near(&merged, &whole, 1e-4, "weights");
+}
+
+#[test]
 fn learners_that_would_not_fit_the_device_are_refused_with_both_sizes() {
     let grid = Grid::parse(&Task::regression(8), &["rls"], &["window=log:9:900:9000"]).unwrap();
     let small = GpuOptions::with_hooks(|hooks| hooks.memory_bytes = Some(1 << 20));

@@ -123,7 +123,7 @@ impl Gpu {
                 steps = steps.min(LAVAPIPE_LOOP_PASSES / (layout.features + 4));
             }
         }
-        // Under `auto`, a tape runs over to the end of a block.
+        // A tape runs over to the end of a block.
         let steps = steps.saturating_sub(BLOCK - 1).max(1);
         let parts = feeds.iter().flat_map(|feed| &feed.parts);
         let fixed_budget = hooks.skip_kernels.then_some(f64::INFINITY).or(hooks.submission_seconds);
@@ -132,7 +132,9 @@ impl Gpu {
             description: adapter.device(),
             budget: SubmissionBudget::new(fixed_budget),
             step_seconds: parts.map(|part| part.seconds.learning_step()).sum(),
-            most: Room { steps, segments, blocks: false },
+            // No kernel here needs whole blocks. Taking them as the CPU does leaves every learner
+            // at the same step in a checkpoint, so that shards from both can be merged.
+            most: Room { steps, segments, blocks: true },
             rollout_kernels: RolloutKernels::default(),
             timestamps: if hooks.timed { Timestamps::new(&device)? } else { None },
             spent: Spent::default(),
