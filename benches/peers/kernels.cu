@@ -9,8 +9,8 @@ constexpr int STAGE = 4096 / WIDTH;
 template <typename Learner>
 __device__ void play(const float* rows, int count, const float* values, int learners, float* errors) {
     __shared__ float staged[STAGE * WIDTH];
-    const int own = blockIdx.x * THREADS + threadIdx.x;
-    Learner learner(values[min(own, learners - 1)]);
+    const int index = blockIdx.x * THREADS + threadIdx.x;
+    Learner learner(values[min(index, learners - 1)]);
     float total = 0;
     for (int first = 0; first < count; first += STAGE) {
         const int steps = min(STAGE, count - first);
@@ -22,7 +22,7 @@ __device__ void play(const float* rows, int count, const float* values, int lear
             total = fmaf(error, error, total);
         }
     }
-    if (own < learners) errors[own] = total / count;
+    if (index < learners) errors[index] = total / count;
 }
 
 struct Sgd {

@@ -62,7 +62,8 @@ impl<'a, V: Real> Optimizer<'a, V> for Squares<'a, V> {
         g: Gradient<V, impl Factor<V>>,
     ) {
         // Both are doubled, as the root is.
-        let (step, floor) = (-(rate + rate), self.epsilon + self.epsilon);
+        let step = -(rate + rate);
+        let floor = self.epsilon + self.epsilon;
         for ((w, &along), sum) in weights.iter_mut().zip(g.along).zip(&mut self.square_sum[first..])
         {
             let gradient = g.scale * g.unscaled(along, *w);

@@ -162,7 +162,8 @@ impl<V: Real> ModeSearch<'_, V> {
         for pass in 1.. {
             let trial = reach.mul_add(direction, base);
             let fit = Logistic::at(trial.mul_add(variance, logit), y);
-            let (slope, curvature) = (row.weight * fit.slope, row.weight * fit.curvature());
+            let slope = row.weight * fit.slope;
+            let curvature = row.weight * fit.curvature();
             let stiffness = curvature * variance;
             let newton = stiffness.mul_add(trial, -slope) / (stiffness + one);
 
