@@ -10,7 +10,7 @@ use crate::math::loss::Loss;
 use crate::math::network::Shape;
 use crate::settings::Value;
 use crate::settings::{Role, Settings};
-use crate::tape::StepLayout;
+use crate::tape::{BLOCK, KALMAN_BLOCK, StepLayout};
 use crate::tape::plan::Plan;
 use crate::task::Task;
 
@@ -92,6 +92,24 @@ impl Kernel {
     /// Whether it is a Kalman filter whose process noise the CPU can take a block at a time.
     pub fn is_blocked_kalman(&self) -> bool {
         self.is_on("process_noise") && self.outputs == 1 && !self.bootstrap && !self.emits
+    }
+
+    /// The most steps that its feed gives as one block, on a back end that has blocks.
+    ///
+    /// Kalman filters with and without process noise get the same, so that they share a feed.
+    pub fn block_steps(&self) -> usize {
+        let layout = self.step_layout();
+        // Of the exact learners, `laplace` takes whole batches and `rls` has variance caps.
+        let is_kalman = self.family.is_exact()
+            && !self.family.reading.takes_whole_batches()
+            && !layout.variance_caps;
+        if self.is_blocked() {
+            BLOCK
+        } else if is_kalman && layout.outputs == 1 {
+            KALMAN_BLOCK
+        } else {
+            1
+        }
     }
 
     pub fn scores(&self) -> usize {

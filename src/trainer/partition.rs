@@ -86,7 +86,7 @@ impl Partition {
             plan,
             exact: kernel.family.is_exact(),
             whole_batches: kernel.family.reading.takes_whole_batches(),
-            blocked: kernel.is_blocked(),
+            block_steps: kernel.block_steps(),
             layout: kernel.step_layout(),
         };
         let feed = self.feeds.iter().position(|known| *known == key).unwrap_or(self.feeds.len());
