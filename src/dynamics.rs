@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use crate::error::{Result, fail};
 use crate::features::expansion::Expansion;
 use crate::features::pipeline::PipelineSpec;
-use crate::features::rows::RowChunk;
+use crate::features::row_chunk::RowChunk;
 use crate::features::scaling::{Scale, Standardizer};
 use crate::features::state_encoding::{Form, StateEncoding};
 use crate::limits;

@@ -117,10 +117,10 @@ pub mod runs {
 
 /// What models predict, and what a run finds beside its [`Results`].
 pub mod outcome {
-    pub use crate::analysis::edges::Edge;
+    pub use crate::analysis::grid_edges::Edge;
     pub use crate::analysis::outcome::{Leaders, Names, Timings};
-    pub use crate::analysis::traces::{TracePoint, Traces};
     pub use crate::analysis::verdict::{Following, Honest, Verdict};
+    pub use crate::analysis::weight_traces::{TracePoint, Traces};
     pub use crate::math::schedule::RobbinsMonro;
     pub use crate::model::Predictions;
     pub use crate::scoring::baselines::Baseline;

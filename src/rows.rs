@@ -1,7 +1,7 @@
 //! Rows as callers give them to a sweep.
 
 use crate::error::{Result, fail};
-use crate::features::rows::RowChunk;
+use crate::features::row_chunk::RowChunk;
 use crate::limits;
 use crate::task::Task;
 

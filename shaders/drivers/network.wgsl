@@ -47,13 +47,13 @@ var<workgroup> part_squares: array<f32, THREADS>;
 
 #include "drivers/step.wgsl"
 
-#include "learners/head.wgsl"
+#include "learners/ensemble_head.wgsl"
 
 #include "math/logistic.wgsl"
 
 #include "math/loss.wgsl"
 
-#include "math/unit.wgsl"
+#include "math/activation_and_output.wgsl"
 
 #include "math/network.wgsl"
 

@@ -45,7 +45,7 @@ var<workgroup> values: array<f32, {{2 * widest * rows}}>;
 
 #include "math/logistic.wgsl"
 
-#include "math/unit.wgsl"
+#include "math/activation_and_output.wgsl"
 
 fn wrap(angle: f32) -> f32 {
     return angle - TAU * round(angle / TAU);

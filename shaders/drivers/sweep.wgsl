@@ -20,7 +20,7 @@ var<private> learners: u32;
 
 #include "drivers/report.wgsl"
 
-#include "math/team.wgsl"
+#include "math/thread_team.wgsl"
 
 #include "drivers/step.wgsl"
 
@@ -36,7 +36,7 @@ fn variance_cap(k: u32) -> f32 { return owned_entry({{step.variance_caps}}u, k);
 
 #include "drivers/state.wgsl"
 
-#include "learners/head.wgsl"
+#include "learners/ensemble_head.wgsl"
 
 #include "math/logistic.wgsl"
 

@@ -2,8 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::traces::Traces;
 use super::verdict::Verdict;
+use super::weight_traces::Traces;
 use crate::engine::Device;
 use crate::scoring::ensemble_scores::EnsembleScores;
 use crate::scoring::probabilities::Quality;

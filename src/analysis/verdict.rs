@@ -7,7 +7,7 @@ use std::sync::LazyLock;
 use rayon::prelude::*;
 use serde::Serialize;
 
-use super::edges::{Edge, edges};
+use super::grid_edges::{Edge, edges};
 use crate::math::quantiles::student_half_width;
 use crate::scoring::results::Results;
 

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use super::names::NameIndex;
+use super::name_lookup::NameIndex;
 use super::selection::check_readable;
 use crate::error::{Result, fail, listed};
 use crate::source::{Column, WantedColumn};

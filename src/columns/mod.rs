@@ -1,8 +1,8 @@
 //! Decides which of a table's columns a run uses, and reads ahead for what they hold.
 
-pub(crate) mod levels;
+pub(crate) mod level_search;
 pub(crate) mod matching;
-pub(crate) mod names;
+pub(crate) mod name_lookup;
 mod row_counters;
 pub(crate) mod selection;
 pub(crate) mod transitions;

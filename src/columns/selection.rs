@@ -5,7 +5,7 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
-use super::names::NameIndex;
+use super::name_lookup::NameIndex;
 use super::row_counters;
 use crate::error::{Error, Result, fail, listed};
 use crate::limits;

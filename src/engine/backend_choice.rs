@@ -6,13 +6,13 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::cpu::Host;
-use super::cpu::dispatch::{Precision, native_lanes};
+use super::cpu::simd_dispatch::{Precision, native_lanes};
 use super::gpu::cost::{self, StepCounts};
 use super::gpu::{self, Adapter, AdapterKind, Gpu, GpuOptions};
 use super::split::{Side, SplitEngine};
 use super::{Backend, Device, Engine, Group, Sink};
 use crate::error::{Error, Result, fail};
-use crate::tape::plan::Plan;
+use crate::tape::order_settings::Plan;
 
 /// Multiply-adds that one lane of one core does in a second, as `manyfit bench` measures it.
 const LANE_OPERATIONS_PER_SECOND: f64 = 3.5e9;

@@ -3,21 +3,21 @@
 pub mod backend_choice;
 mod cpu;
 pub mod gpu;
+pub mod learner_states;
 pub mod rollout;
 mod split;
-pub mod states;
 
 use std::ops::Range;
 use std::time::Instant;
 
-pub use cpu::dispatch::catch_up;
+pub use cpu::simd_dispatch::catch_up;
+use learner_states::States;
 use rollout::RolloutBatch;
 use serde::{Deserialize, Serialize};
-use states::States;
 
 use crate::error::Result;
-use crate::learners::kernel::Kernel;
-use crate::learners::state::Layout;
+use crate::learners::kernel_variant::Kernel;
+use crate::learners::state_layout::Layout;
 use crate::tape::{Room, Tape};
 
 /// Where the learners run.

@@ -5,8 +5,8 @@ use std::collections::VecDeque;
 use std::ops::Range;
 use std::sync::Arc;
 
+use super::learner_states::States;
 use super::rollout::RolloutBatch;
-use super::states::States;
 use super::{Device, Engine, Group, Sink, Spent};
 use crate::error::Result;
 use crate::math::network::Shape;

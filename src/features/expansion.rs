@@ -5,7 +5,7 @@ use rand::{RngExt, SeedableRng};
 use rand_distr::StandardNormal;
 use serde::{Deserialize, Serialize};
 
-use super::rows::RowChunk;
+use super::row_chunk::RowChunk;
 use super::scaling::{Moments, Standardizer};
 use crate::error::{Result, fail};
 use crate::format::persist;

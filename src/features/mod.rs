@@ -4,6 +4,6 @@ pub(crate) mod assembly;
 pub(crate) mod expansion;
 pub(crate) mod imputation;
 pub(crate) mod pipeline;
-pub(crate) mod rows;
+pub(crate) mod row_chunk;
 pub(crate) mod scaling;
 pub(crate) mod state_encoding;

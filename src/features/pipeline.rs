@@ -6,7 +6,7 @@ use std::borrow::Cow;
 use super::assembly::Assembler;
 use super::expansion::{Expander, Expansion};
 use super::imputation::Imputer;
-use super::rows::RowChunk;
+use super::row_chunk::RowChunk;
 use super::scaling::{Moments, Scale, Scaler};
 use super::state_encoding::StateEncoding;
 use crate::format::{Persist, persist, stored};

@@ -6,7 +6,7 @@
 
 use serde::Serialize;
 
-use super::rows::{Row, RowChunk};
+use super::row_chunk::{Row, RowChunk};
 use super::scaling::{Moments, Standardizer};
 use crate::format::persist;
 use crate::math::angle::wrap;

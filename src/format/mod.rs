@@ -1,7 +1,7 @@
 //! The checkpoint format, which `docs/run-folder.md` describes. Its types are declared apart from
 //! the working structs, so that no change to those can alter what is stored.
 
-mod packed;
+mod packed_arrays;
 pub mod stored;
 pub mod version_1;
 

@@ -8,7 +8,7 @@ use rand::rngs::Xoshiro256PlusPlus;
 use serde::{Deserialize, Serialize};
 
 use super::Document;
-pub use super::packed::Packed;
+pub use super::packed_arrays::Packed;
 
 type Numbers = Packed<f64>;
 

@@ -16,7 +16,7 @@ use crate::learners::{FAMILIES, Family, family};
 use crate::limits;
 use crate::math::loss::Loss;
 use crate::settings::{Axis, SettingValues, Settings};
-use crate::tape::plan;
+use crate::tape::order_settings;
 use crate::task::Task;
 
 /// How settings are chosen.
@@ -141,8 +141,8 @@ impl Grid {
     }
 
     /// When and how often a learner with these settings learns each row.
-    pub(crate) fn plan(&self, settings: &Settings) -> plan::Plan {
-        let mut plan = plan::Plan::of(settings);
+    pub(crate) fn plan(&self, settings: &Settings) -> order_settings::Plan {
+        let mut plan = order_settings::Plan::of(settings);
         plan.seed = (plan.seed as u32).wrapping_add(self.seed).into();
         if self.task.holdout {
             plan.freeze_after = plan.freeze_after.min(self.task.burn_in);
@@ -281,7 +281,7 @@ fn no_such_setting(name: &str, chosen: &[&'static Family], loss: Loss) -> Error 
     let ours = chosen.iter().map(|family| family.name).collect::<Vec<_>>().join(", ");
     let owners: Vec<_> =
         FAMILIES.iter().filter(|family| has(family, loss)).map(|family| family.name).collect();
-    Error::Invalid(if plan::REUSE.iter().any(|setting| setting.name == name) {
+    Error::Invalid(if order_settings::REUSE.iter().any(|setting| setting.name == name) {
         format!(
             "{name} is refused for {ours}: a posterior counts each row once, and seeing a row \
              again would count its evidence twice"

@@ -3,8 +3,8 @@
 
 use super::family::{Family, Learner, Reading};
 use super::gradient::{self, Descent, Gradient, Optimizer};
-use super::kernel::Kernel;
-use super::state::{Extent, Field, State};
+use super::kernel_variant::Kernel;
+use super::state_layout::{Extent, Field, State};
 use crate::limits;
 use crate::math::linear::Factor;
 use crate::math::loss::Loss;

@@ -4,8 +4,8 @@
 //! The paper has the squared loss. For the others, x² is multiplied by the loss's curvature.
 
 use super::family::{Family, Learner, Next, Reading, RowWeight, Rule};
-use super::kernel::Kernel;
-use super::state::{Extent, Field, State};
+use super::kernel_variant::Kernel;
+use super::state_layout::{Extent, Field, State};
 use crate::limits;
 use crate::math::loss::Loss;
 use crate::math::real::Real;

@@ -1,8 +1,8 @@
 //! What makes a learner one head of an ensemble: its bootstrap, and its estimate of the noise.
 
 use super::family::RowWeight;
-use super::kernel::Kernel;
-use super::state::{Extent, Field, State};
+use super::kernel_variant::Kernel;
+use super::state_layout::{Extent, Field, State};
 use crate::math::random::{bootstrap_count, mix};
 use crate::math::real::{MAX_LANES, OverLanes, Real, Scalar};
 

@@ -1,14 +1,14 @@
 //! What a learner declares about itself, and the rule that it implements.
 
-use super::kernel::Kernel;
+use super::kernel_variant::Kernel;
 use super::posterior::Spread;
-use super::state::{Field, State};
+use super::state_layout::{Field, State};
 use crate::math::loss::Loss;
 use crate::math::real::Real;
 use crate::math::schedule::RobbinsMonro;
 use crate::settings::{Setting, Settings};
 use crate::tape::Step;
-use crate::tape::plan;
+use crate::tape::order_settings;
 
 /// A kind of learner. Help, validation, shaders, tests and benchmarks all read this.
 #[derive(Debug)]
@@ -81,8 +81,8 @@ pub(crate) fn loss_setting(loss: Loss) -> Option<Setting> {
 impl Family {
     /// Every setting that it has under `loss`.
     pub fn settings(&self, loss: Loss) -> Vec<Setting> {
-        let reuse = if self.is_exact() { &[][..] } else { &plan::REUSE };
-        let shared = loss_setting(loss).into_iter().chain(plan::TIMING);
+        let reuse = if self.is_exact() { &[][..] } else { &order_settings::REUSE };
+        let shared = loss_setting(loss).into_iter().chain(order_settings::TIMING);
         self.own_settings.concat().into_iter().chain(shared).chain(reuse.to_vec()).collect()
     }
 

@@ -2,14 +2,14 @@
 //! Each of them adds only an [`Optimizer`].
 
 use super::family::{Next, PlainStep, RowWeight, Rule};
-use super::kernel::Kernel;
-use super::state::{Extent, Field, State};
+use super::kernel_variant::Kernel;
+use super::state_layout::{Extent, Field, State};
 use crate::math::linear::{Factor, Shared, add_scaled};
 use crate::math::real::Real;
 use crate::math::schedule::{RobbinsMonro, Schedule, warm_up};
 use crate::settings::{Setting, Settings};
 use crate::tape::Step;
-use crate::tape::plan::{self, Plan};
+use crate::tape::order_settings::{self, Plan};
 
 pub const fn rates(lr: f64) -> [Setting; 2] {
     [
@@ -32,7 +32,7 @@ pub const STEPPING: [Setting; 6] = [
         .help("p in lr / (1 + t/τ)^p"),
     Setting::switch("warmup", 1e15).help("updates over which the rates ramp up from 0"),
     Setting::switch("l2", 1e6).help("the penalty on all weights but a linear learner's intercept"),
-    plan::BATCH,
+    order_settings::BATCH,
 ];
 
 /// The shared fields, followed by the optimiser's.

@@ -2,9 +2,9 @@
 //! P += process_noise · I; then the measurement update.
 
 use super::family::{Family, Learner, Next, Reading, RowWeight, Rule};
-use super::kernel::Kernel;
+use super::kernel_variant::Kernel;
 use super::posterior::{self, Spread};
-use super::state::{Field, State};
+use super::state_layout::{Field, State};
 use crate::math::factored::Factored;
 use crate::math::loss::Loss;
 use crate::math::real::Real;

@@ -8,16 +8,16 @@
 //! A batch of one row moves the weights only along P·x, so there the same search is over one number.
 
 use super::family::{Family, Learner, Next, Reading, RowWeight, Rule};
-use super::kernel::Kernel;
+use super::kernel_variant::Kernel;
 use super::posterior::{self, Spread};
-use super::state::{Extent, Field, State};
+use super::state_layout::{Extent, Field, State};
 use crate::math::factored::{Factored, variance_along};
 use crate::math::linear::{Shared, add_scaled, dot};
 use crate::math::loss::{Logistic, Loss};
 use crate::math::real::Real;
 use crate::settings::Setting;
 use crate::tape::Step;
-use crate::tape::plan;
+use crate::tape::order_settings;
 
 pub struct Laplace;
 
@@ -38,7 +38,7 @@ impl Learner for Laplace {
             posterior::PRIOR_VARIANCE,
             Setting::choice("covariance", &["full", "diagonal"])
                 .help("whether the whole covariance is carried forward, or only its diagonal"),
-            plan::BATCH,
+            order_settings::BATCH,
         ]],
         fields: |_| {
             let prior = [

@@ -3,9 +3,9 @@
 pub(crate) mod ensemble_head;
 pub(crate) mod family;
 mod gradient;
-pub(crate) mod kernel;
+pub(crate) mod kernel_variant;
 pub(crate) mod posterior;
-pub(crate) mod state;
+pub(crate) mod state_layout;
 
 pub use family::Family;
 use family::Learner;

@@ -1,6 +1,6 @@
 //! What the learners with a factored covariance share.
 
-use super::state::{Extent, Field, State};
+use super::state_layout::{Extent, Field, State};
 use crate::math::factored::Factored;
 use crate::math::real::Real;
 use crate::settings::Setting;

@@ -4,9 +4,9 @@
 //! is held to a bound, times the row's variance cap for that feature.
 
 use super::family::{Family, Learner, Next, Reading, RowWeight, Rule};
-use super::kernel::Kernel;
+use super::kernel_variant::Kernel;
 use super::posterior::{self, Spread};
-use super::state::{Extent, Field, State};
+use super::state_layout::{Extent, Field, State};
 use crate::math::factored::Factored;
 use crate::math::loss::Loss;
 use crate::math::real::Real;

@@ -4,9 +4,9 @@ use std::ops::Range;
 
 use super::plan::{Plan, before_holdout};
 use super::reading::{join, only, read_ahead, skip_to};
-use super::rollout_timing::find_resets;
+use super::rollout_schedule::find_resets;
 use crate::analysis::outcome::Names;
-use crate::columns::names::NameIndex;
+use crate::columns::name_lookup::NameIndex;
 use crate::columns::transitions::{TransitionColumns, TransitionNames};
 use crate::dynamics::{Dynamics, History};
 use crate::error::{Result, fail};

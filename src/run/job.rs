@@ -6,7 +6,7 @@ use std::path::Path;
 use super::folder::read_snapshot;
 use super::input_span::InputSpan;
 use crate::analysis::outcome::Names;
-use crate::analysis::traces::Traces;
+use crate::analysis::weight_traces::Traces;
 use crate::engine::{Backend, Device};
 use crate::error::{Result, fail, listed};
 use crate::format::{Document, stored};

@@ -7,7 +7,7 @@ use super::folder::{CHECKPOINT, FINISHED};
 use super::job::Job;
 use super::monitor::{Monitor, Options};
 use super::result_files::file_names;
-use crate::analysis::traces::Traces;
+use crate::analysis::weight_traces::Traces;
 use crate::engine::Device;
 use crate::error::{Result, fail};
 use crate::format::Snapshot;

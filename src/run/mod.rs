@@ -12,7 +12,7 @@ pub(crate) mod predict;
 mod reading;
 mod result_files;
 mod resume;
-mod rollout_timing;
+mod rollout_schedule;
 mod second_pass;
 mod sweep_plan;
 mod training;
@@ -29,8 +29,8 @@ pub use resume::Resumption;
 use serde::Deserialize;
 
 use crate::analysis::outcome::{Leaders, Names, Outcome, Timings};
-use crate::analysis::traces::Traces;
 use crate::analysis::verdict::Verdict;
+use crate::analysis::weight_traces::Traces;
 use crate::engine::Device;
 use crate::ensemble::Ensemble;
 use crate::error::{Result, fail, listed};

@@ -2,7 +2,7 @@
 
 use super::Run;
 use super::folder::{FINISHED, RECORD, REPORT, RunFolder};
-use crate::analysis::traces::Traces;
+use crate::analysis::weight_traces::Traces;
 use crate::error::{Result, fail};
 use crate::grid::Grid;
 use crate::output::summary_csv::Summary;

@@ -10,7 +10,7 @@ use super::monitor::Monitor;
 use super::plan::{Plan, start};
 use super::reading::{CellBlock, join, only, read_ahead, skip_to};
 use super::result_files::file_names;
-use super::rollout_timing::{check_rollouts, find_resets, first_rollout};
+use super::rollout_schedule::{check_rollouts, find_resets, first_rollout};
 use super::sweep_plan::expected_rows;
 use crate::columns::matching::rebind;
 use crate::engine::Backend;

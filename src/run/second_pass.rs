@@ -5,7 +5,7 @@ use super::job::{Job, JobRecord};
 use super::monitor::Monitor;
 use super::reading::{read_ahead, skip_to};
 use crate::analysis::outcome::Leaders;
-use crate::analysis::traces::Traces;
+use crate::analysis::weight_traces::Traces;
 use crate::columns::matching::rebind;
 use crate::error::Result;
 use crate::math::loss::Loss;

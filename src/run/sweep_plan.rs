@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::plan::{Plan, before_holdout};
 use crate::analysis::outcome::Names;
-use crate::columns::levels;
+use crate::columns::level_search;
 use crate::columns::selection::SelectedColumns;
 use crate::error::{Error, Result, fail};
 use crate::features::assembly::{Assembler, Origin};
@@ -12,7 +12,7 @@ use crate::grid::Grid;
 use crate::learners::{FAMILIES, Family};
 use crate::source::{Levels, Meaning, Source, StopSignal, UnknownValue, WantedColumn};
 use crate::spec::Spec;
-use crate::tape::plan::Plan as RowPlan;
+use crate::tape::order_settings::Plan as RowPlan;
 use crate::task::Task;
 use crate::trainer::Purpose;
 
@@ -28,7 +28,7 @@ pub fn plan(spec: &Spec, source: &dyn Source, rows: Range<u64>, stop: &StopSigna
     let mut notes = selected.notes.clone();
     let targets: Vec<String> =
         selected.targets.iter().map(|&target| columns[target].name.clone()).collect();
-    let classes = levels::classes(
+    let classes = level_search::classes(
         source,
         &selected.targets,
         spec.loss,
@@ -44,8 +44,10 @@ pub fn plan(spec: &Spec, source: &dyn Source, rows: Range<u64>, stop: &StopSigna
             targets[0]
         );
     }
-    let levels =
-        selected.one_hot.iter().map(|&column| levels::one_hot(source, column, &rows, &mut notes));
+    let levels = selected
+        .one_hot
+        .iter()
+        .map(|&column| level_search::one_hot(source, column, &rows, &mut notes));
     let assembler = assembler(&selected, classes.clone(), levels.collect::<Result<_>>()?);
 
     let features = assembler.features(columns);

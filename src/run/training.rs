@@ -5,8 +5,8 @@ use std::sync::mpsc::{Receiver, RecvTimeoutError};
 use super::job::Job;
 use super::monitor::{Monitor, POLL_TIME};
 use super::reading::CellBlock;
-use super::rollout_timing::score_rollouts;
-use crate::analysis::traces::Traces;
+use super::rollout_schedule::score_rollouts;
+use crate::analysis::weight_traces::Traces;
 use crate::error::{Error, Result};
 use crate::source::Source;
 

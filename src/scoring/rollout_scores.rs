@@ -1,7 +1,7 @@
 //! Open-loop rollouts under logged actions, scored against what really happened.
 
 use crate::error::Result;
-use crate::features::rows::RowChunk;
+use crate::features::row_chunk::RowChunk;
 use crate::features::state_encoding::StateEncoding;
 use crate::format::persist;
 use crate::memory;

@@ -10,7 +10,7 @@ use super::byte_source::ByteSource;
 use super::table::Table;
 use super::{
     Frame, OpenOptions, Pendulum, Source, Stream, built_in, concatenation, delimited,
-    foreign_formats, frame, libsvm, numpy, sentinels, time_order, totals,
+    foreign_formats, frame, libsvm, numpy, sentinels, time_order, totals_row,
 };
 use crate::error::{Error, Result, fail};
 
@@ -94,7 +94,7 @@ impl Input {
 
 /// Applies the rules that hold for a user's table in any format.
 fn clean(table: Table, options: &OpenOptions) -> Result<Table> {
-    let table = sentinels::watch(totals::leave_out(table)?, &options.text);
+    let table = sentinels::watch(totals_row::leave_out(table)?, &options.text);
     if options.text.keep_order { Ok(table) } else { time_order::oldest_first(table) }
 }
 

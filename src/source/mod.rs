@@ -27,7 +27,7 @@ mod table;
 #[cfg(test)]
 mod tests;
 mod time_order;
-mod totals;
+mod totals_row;
 
 pub use built_in::pendulum::Pendulum;
 pub use built_in::synthetic::{Generated, Stream, StreamKind};

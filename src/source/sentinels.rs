@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::cell_syntax::CellSyntax;
 use super::table::{Pass, Table};
-use super::totals::ROUNDING;
+use super::totals_row::ROUNDING;
 use super::{Column, Meaning, Reader, TextOptions, WantedColumn};
 use crate::error::{Result, fail};
 use crate::settings::Value;

@@ -1,17 +1,17 @@
 //! Everything that defines a run.
 
-mod argument;
-mod command;
-mod expansion;
-mod learners;
-mod options;
+mod feature_terms;
+mod learner_grid;
+mod option_table;
+mod option_values;
+mod printed_command;
 
 use std::ops::Range;
 
-pub use argument::Argument;
+pub use option_table::{Scope, SpecOption};
+pub use option_values::Argument;
 #[cfg(feature = "cli")]
-pub(crate) use argument::parse_rows;
-pub use options::{Scope, SpecOption};
+pub(crate) use option_values::parse_rows;
 use serde::{Deserialize, Serialize};
 
 use crate::columns::selection::Selection;

@@ -4,12 +4,12 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use super::plan::Plan;
+use super::order_settings::Plan;
 use super::row_order::{KeptRow, RowOrder, RowUse};
 use super::variance_caps::VarianceCaps;
 use super::{APPLY, CLOSE, LEARN, PROBE, Room, StepHeader, StepLayout, Tape, ends_block};
 use crate::error::{Result, fail};
-use crate::features::rows::{Row, RowChunk};
+use crate::features::row_chunk::{Row, RowChunk};
 use crate::features::scaling::Scaler;
 use crate::format::{Persist, stored};
 use crate::limits;

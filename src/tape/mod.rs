@@ -2,7 +2,7 @@
 
 mod feed;
 pub mod network_passes;
-pub mod plan;
+pub mod order_settings;
 mod row_order;
 mod variance_caps;
 

@@ -7,7 +7,7 @@ use rand::rngs::Xoshiro256PlusPlus;
 use rand::seq::SliceRandom;
 use rand::{RngExt, SeedableRng};
 
-use super::plan::{Plan, Replay};
+use super::order_settings::{Plan, Replay};
 use super::{APPLY, LEARN};
 use crate::error::{Error, Result};
 use crate::format::{Persist, persist, stored};

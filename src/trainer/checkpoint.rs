@@ -3,7 +3,7 @@
 use std::io::Write;
 
 use super::{Placement, Purpose, Start, Trainer};
-use crate::engine::states::{States, pieces};
+use crate::engine::learner_states::{States, pieces};
 use crate::engine::{Backend, Device, Group};
 use crate::error::{Result, fail};
 use crate::format::{self, Document, Persist, Snapshot, stored};

@@ -9,7 +9,7 @@ use rayon::prelude::*;
 
 use super::Trainer;
 use crate::error::{Result, fail};
-use crate::features::rows::RowChunk;
+use crate::features::row_chunk::RowChunk;
 use crate::features::scaling::Scaler;
 use crate::format::{Persist, stored};
 use crate::tape::{Arrivals, Feed, FeedKey, KeptRow, Tape};

@@ -1,7 +1,7 @@
 //! Joins the shards of one grid into the trainer that would have run it whole.
 
 use super::{Start, Trainer};
-use crate::engine::states::{States, pieces};
+use crate::engine::learner_states::{States, pieces};
 use crate::error::{Result, fail};
 use crate::scoring::Scorer;
 

@@ -3,10 +3,10 @@
 
 mod checkpoint;
 mod feeding;
+mod holdout_training;
+mod kernel_groups;
 mod merge;
 mod models;
-mod offline;
-mod partition;
 mod results;
 mod rollouts;
 
@@ -14,20 +14,20 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use feeding::Feeds;
-use offline::OfflineTraining;
-use partition::Partition;
-pub use partition::{auto_choice, wgsl};
+use holdout_training::OfflineTraining;
+use kernel_groups::Partition;
+pub use kernel_groups::{auto_choice, wgsl};
 use rayon::prelude::*;
 pub use rollouts::Forecast;
 
 use crate::dynamics::Dynamics;
 use crate::engine::gpu::GpuOptions;
-use crate::engine::states::{States, pieces};
+use crate::engine::learner_states::{States, pieces};
 use crate::engine::{Backend, Device, Engine, Group, Spent, backend_choice, catch_up};
 use crate::error::{Error, Result, fail};
 use crate::features::assembly::Assembler;
 use crate::features::pipeline::Pipeline;
-use crate::features::rows::RowChunk;
+use crate::features::row_chunk::RowChunk;
 use crate::grid::Grid;
 use crate::learners::ensemble_head::HeadConfig;
 use crate::limits;

@@ -4,10 +4,10 @@ use std::sync::Arc;
 
 use super::Trainer;
 use crate::engine::Backend;
+use crate::engine::learner_states::{RUNNING, piece_size};
 use crate::engine::rollout::HeadWeights;
-use crate::engine::states::{RUNNING, piece_size};
 use crate::error::{Result, fail};
-use crate::learners::kernel::Kernel;
+use crate::learners::kernel_variant::Kernel;
 use crate::math::activation::Activation;
 use crate::math::network::Shape;
 use crate::model::Model;

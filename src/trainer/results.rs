@@ -1,7 +1,7 @@
 //! Reads every learner's scores, curve and weights into `Results`.
 
 use super::Trainer;
-use crate::engine::states::{RUNNING, pieces};
+use crate::engine::learner_states::{RUNNING, pieces};
 use crate::error::Result;
 use crate::model::posterior::Posterior;
 use crate::scoring::Scorer;

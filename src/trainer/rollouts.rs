@@ -4,7 +4,7 @@ use super::Trainer;
 use crate::dynamics::check_rows;
 use crate::engine::rollout::{Propagation, RolloutBatch};
 use crate::error::{Result, fail};
-use crate::features::rows::{Row, RowChunk};
+use crate::features::row_chunk::{Row, RowChunk};
 use crate::features::state_encoding::StateEncoding;
 use crate::limits;
 use crate::model::Model;

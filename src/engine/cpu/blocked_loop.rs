@@ -9,7 +9,7 @@ use std::marker::PhantomData;
 use super::row_blocks::{RowBlock, RowBlocks};
 use super::row_loop::{Divergence, Driver, TileJob, report};
 use crate::learners::family::{Learner, PlainStep, Rule};
-use crate::learners::kernel::Kernel;
+use crate::learners::kernel_variant::Kernel;
 use crate::limits;
 use crate::math::loss::{Loss, MAX_SCORES};
 use crate::math::real::Real;

@@ -6,9 +6,9 @@
 use fearless_simd::prelude::*;
 use fearless_simd::{Level, dispatch};
 
-use super::dispatch::Precision;
 use super::row_loop::{TileJob, running_lanes};
-use crate::engine::states::{PADDING, RUNNING};
+use super::simd_dispatch::Precision;
+use crate::engine::learner_states::{PADDING, RUNNING};
 use crate::learners::visit;
 use crate::limits;
 use crate::math::covariance::{Covariance, Doubles};

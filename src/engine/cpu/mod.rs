@@ -1,11 +1,11 @@
 //! The `cpu` and `reference` back ends: tiles of learners, spread over a pool of threads.
 
 mod blocked_loop;
-pub mod dispatch;
 mod kalman_loop;
 mod network_loop;
 mod row_blocks;
 mod row_loop;
+pub mod simd_dispatch;
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -14,16 +14,16 @@ use std::time::Instant;
 use aligned_vec::{AVec, avec};
 use rayon::prelude::*;
 
+use crate::engine::learner_states::{PADDING, States, Tiling};
 use crate::engine::rollout::{RolloutBatch, roll_out};
-use crate::engine::states::{PADDING, States, Tiling};
 use crate::engine::{Device, Engine, Group, Sink, Spent, lap, segments_per_tape};
 use crate::error::Result;
 use crate::math::matrix::PAD;
 use crate::math::subnormals::flushed;
 use crate::tape::{Room, Tape};
-use dispatch::{Precision, play_tile};
 use row_blocks::RowBlocks;
 use row_loop::TileJob;
+use simd_dispatch::{Precision, play_tile};
 
 /// Every tile reads the whole tape, so it should stay in a second-level cache.
 const TAPE_BYTES: usize = 384 << 10;

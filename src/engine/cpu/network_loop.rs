@@ -1,7 +1,7 @@
 //! The time loop for one network on the CPU. Its twin is `shaders/drivers/network.wgsl`.
 
 use super::row_loop::TileJob;
-use crate::engine::states::RUNNING;
+use crate::engine::learner_states::RUNNING;
 use crate::learners::NetworkUpdate;
 use crate::learners::ensemble_head::Head;
 use crate::learners::family::{RowWeight, Rule};

@@ -4,7 +4,7 @@ use std::marker::PhantomData;
 
 use super::row_blocks::RowBlocks;
 use crate::engine::Group;
-use crate::engine::states::RUNNING;
+use crate::engine::learner_states::RUNNING;
 use crate::learners::ensemble_head::Head;
 use crate::learners::family::{Learner, Next, RowWeight, Rule};
 use crate::limits;

@@ -8,7 +8,7 @@ use rayon::prelude::*;
 use super::adapter::Hooks;
 use super::device::OpenDevice;
 use super::shader::{Arrangement, assemble};
-use super::team::Hardware;
+use super::thread_team::Hardware;
 use crate::engine::Group;
 use crate::error::Result;
 

@@ -9,8 +9,8 @@ use std::time::Instant;
 use wgpu::BufferUsages as Usage;
 
 use super::adapter::{Adapter, AdapterKind, Hooks, smallest_subgroup};
-use super::encoding::WORD;
-use super::team::Hardware;
+use super::tape_encoding::WORD;
+use super::thread_team::Hardware;
 use crate::error::{Error, Result, fail};
 
 const OUT_OF_MEMORY: &str = "out of memory; use fewer learners, or `backend=cpu`";

@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use super::RING;
 use super::cost::{self, StepCounts};
 use super::device::OpenDevice;
-use super::encoding::{self, WORD};
 use super::learner_buffers::LearnerBuffers;
+use super::tape_encoding::{self, WORD};
 use crate::engine::{Group, Sink};
 use crate::error::{Result, fail};
 use crate::tape::network_passes::{NetworkPass, network_passes};
@@ -84,7 +84,8 @@ impl FeedBuffers {
             // A learner counts as finished when it closes the last pass, so there must be one.
             list.resize(list.len().max(1), NetworkPass::default());
         }
-        let words = encoding::encode_tape(tape, self.layout, &pass_lists, self.done, step_limit);
+        let words =
+            tape_encoding::encode_tape(tape, self.layout, &pass_lists, self.done, step_limit);
         if words.len() > device.buffer_words {
             fail!(
                 Device,
@@ -143,7 +144,7 @@ impl FeedBuffers {
     /// Launches that take an unfinished tape up to `step_limit` steps further.
     pub fn go_on(&self, device: &OpenDevice, slot: usize, step_limit: usize) -> Vec<Launch> {
         let limit = (step_limit as u32).to_le_bytes();
-        let offset = (encoding::STEP_LIMIT * WORD) as u64;
+        let offset = (tape_encoding::STEP_LIMIT * WORD) as u64;
         device.queue.write_buffer(&self.tape(slot).buffer, offset, &limit);
         let launch = |(index, part)| Launch {
             feed: self.feed,

@@ -6,11 +6,11 @@ use wgpu::BufferUsages as Usage;
 
 use super::cost::{self, StepCosts};
 use super::device::{OpenDevice, Readback};
-use super::encoding::{WORD, decode_states, encode_states};
 use super::shader::Arrangement;
+use super::tape_encoding::{WORD, decode_states, encode_states};
 use super::{MIN_STEPS, RING};
 use crate::engine::Group;
-use crate::engine::states::{States, Tiling};
+use crate::engine::learner_states::{States, Tiling};
 use crate::error::{Result, fail};
 use crate::tape::network_passes::NetworkPass;
 

@@ -5,14 +5,14 @@ mod adapter;
 mod compile;
 pub mod cost;
 mod device;
-mod encoding;
 mod feed_buffers;
 mod learner_buffers;
 mod network;
 mod rollout;
 mod shader;
 mod submission_budget;
-mod team;
+mod tape_encoding;
+mod thread_team;
 mod timestamps;
 
 use std::collections::VecDeque;
@@ -28,10 +28,10 @@ use learner_buffers::{Footprint, GroupKernel, LearnerBuffers};
 use rollout::RolloutKernels;
 use shader::Arrangement;
 use submission_budget::SubmissionBudget;
-use team::Hardware;
+use thread_team::Hardware;
 use timestamps::Timestamps;
 
-use super::states::States;
+use super::learner_states::States;
 use super::{Device, Engine, Group, Sink, Spent, lap, segments_per_tape};
 use crate::engine::rollout::RolloutBatch;
 use crate::error::{Result, fail};
@@ -116,8 +116,8 @@ impl Gpu {
         }
         let mut steps = MAX_STEPS;
         for FeedBuffers { layout, .. } in &feeds {
-            let step_words = encoding::stride(*layout) + 3 * encoding::PASS_LISTS;
-            steps = steps.min((device.buffer_words - encoding::TAPE_HEADER) / step_words);
+            let step_words = tape_encoding::stride(*layout) + 3 * tape_encoding::PASS_LISTS;
+            steps = steps.min((device.buffer_words - tape_encoding::TAPE_HEADER) / step_words);
             if adapter.is_software() && !hooks.skip_kernels {
                 // No step loops more often than once for each feature.
                 steps = steps.min(LAVAPIPE_LOOP_PASSES / (layout.features + 4));
@@ -302,7 +302,7 @@ fn check_memory(
     let words = groups.iter().zip(arrangements).map(|(group, arrangement)| {
         group.members.len() * Footprint::new(group, arrangement, segments).words()
     });
-    let needed = (words.sum::<usize>() * encoding::WORD) as u64;
+    let needed = (words.sum::<usize>() * tape_encoding::WORD) as u64;
     // A tenth is left for tapes, the driver and the display.
     if needed > present / 10 * 9 {
         let [needed, present] = [needed, present].map(indicatif::BinaryBytes);

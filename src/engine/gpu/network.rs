@@ -3,8 +3,8 @@
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::encoding::WORD;
-use super::team::Hardware;
+use super::tape_encoding::WORD;
+use super::thread_team::Hardware;
 use crate::math::network::{Layer, Shape};
 use crate::tape::network_passes::NetworkPass;
 

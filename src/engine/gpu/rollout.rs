@@ -9,7 +9,7 @@ use wgpu::BufferUsages as Usage;
 use super::adapter::{AdapterKind, Hooks};
 use super::compile::compile;
 use super::device::OpenDevice;
-use super::encoding::WORD;
+use super::tape_encoding::WORD;
 use super::{cost, shader};
 use crate::engine::rollout::{Propagation, RolloutBatch};
 use crate::error::{Result, fail};

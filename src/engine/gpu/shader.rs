@@ -7,16 +7,16 @@ use minijinja::value::Serde;
 use minijinja::{Environment, UndefinedBehavior};
 use serde_json::{Value, json};
 
-use super::encoding;
 use super::network::NetworkSchedule;
-use super::team::{Hardware, Team};
+use super::tape_encoding;
+use super::thread_team::{Hardware, Team};
 use crate::engine::Group;
-use crate::engine::states::Tiling;
+use crate::engine::learner_states::Tiling;
 use crate::error::{Error, Result};
 use crate::learners::FAMILIES;
 use crate::learners::ensemble_head::NOISE_ROWS;
-use crate::learners::kernel::Kernel;
-use crate::learners::state::Extent;
+use crate::learners::kernel_variant::Kernel;
+use crate::learners::state_layout::Extent;
 use crate::limits;
 use crate::math::gaussian_output::LOG_VARIANCE;
 use crate::math::random::POISSON;
@@ -52,7 +52,7 @@ static TEMPLATES: LazyLock<Environment> = LazyLock::new(|| {
             "drivers/sweep.wgsl",
             "drivers/tiled.wgsl",
             "learners/gradient.wgsl",
-            "learners/head.wgsl",
+            "learners/ensemble_head.wgsl",
             "math/factored.wgsl",
             "math/linear.wgsl",
             "math/logistic.wgsl",
@@ -61,8 +61,8 @@ static TEMPLATES: LazyLock<Environment> = LazyLock::new(|| {
             "math/network.wgsl",
             "math/random.wgsl",
             "math/schedule.wgsl",
-            "math/team.wgsl",
-            "math/unit.wgsl",
+            "math/thread_team.wgsl",
+            "math/activation_and_output.wgsl",
         ];
         let shared = shared.into_iter().find(|(path, _)| *path == name).map(|(_, text)| text);
         let family =
@@ -138,7 +138,7 @@ fn shared_context(group: &Group, arrangement: &Arrangement) -> Value {
     let kernel = &group.kernel;
     let tiling = arrangement.tiling(group);
     let Kernel { features, outputs, .. } = *kernel;
-    let x = encoding::STEP_HEADER + StepLayout::LEADING;
+    let x = tape_encoding::STEP_HEADER + StepLayout::LEADING;
     let fields = group.layout.fields.iter().map(|(field, slots)| {
         json!({
             "name": field.name,
@@ -173,8 +173,8 @@ fn shared_context(group: &Group, arrangement: &Arrangement) -> Value {
         "tiling": { "width": tiling.width, "slots": tiling.slots },
         "step": {
             "actions": [("SCORE", SCORE), ("CLOSE", CLOSE), ("LEARN", LEARN), ("APPLY", APPLY)],
-            "pass_lists": encoding::PASS_LISTS,
-            "stride": encoding::stride(kernel.step_layout()),
+            "pass_lists": tape_encoding::PASS_LISTS,
+            "stride": tape_encoding::stride(kernel.step_layout()),
             "x": x,
             "targets": x + features,
             "units": x + features + outputs,
@@ -194,9 +194,9 @@ fn linear_context(group: &Group, team: Team, hardware: Hardware) -> Value {
     let halvings: Vec<usize> = (0..team.shuffled.ilog2()).rev().map(|bit| 1 << bit).collect();
 
     let passes = kernel.family.reading.max_passes();
-    let stride = encoding::stride(kernel.step_layout());
+    let stride = tape_encoding::stride(kernel.step_layout());
     let spare_bytes = hardware.workgroup_bytes.saturating_sub(team.bytes(group)).min(STAGE_BYTES);
-    let staged = spare_bytes / encoding::WORD / team.workgroup * team.workgroup / stride;
+    let staged = spare_bytes / tape_encoding::WORD / team.workgroup * team.workgroup / stride;
     let stage = (passes == 1 && staged >= 2).then(
         || json!({ "steps": staged, "words": (staged * stride).next_multiple_of(team.workgroup) }),
     );

@@ -6,7 +6,7 @@ mod checkpoint;
 use std::collections::VecDeque;
 use std::ops::Range;
 
-use super::rows::RowChunk;
+use super::row_chunk::RowChunk;
 use crate::source::{Column, Meaning, WantedColumn};
 
 /// Where some features come from. A cell is a place among the wanted columns.

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde_json::{Value, json};
 
 use crate::analysis::outcome::Outcome;
-use crate::analysis::traces::TracePoint;
+use crate::analysis::weight_traces::TracePoint;
 use crate::math::schedule::{Schedule, warm_up};
 use crate::output::findings::findings;
 use crate::output::leaderboard::notable;

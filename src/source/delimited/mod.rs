@@ -16,7 +16,7 @@ pub use records::Records;
 
 use super::byte_source::ByteSource;
 use super::table::{RowCount, Table};
-use super::totals::ROWS_NEAR_END;
+use super::totals_row::ROWS_NEAR_END;
 use super::{OpenOptions, Reader, gzip};
 use crate::error::{AtPath, Result};
 

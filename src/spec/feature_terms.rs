@@ -1,7 +1,7 @@
 //! From the options for products and Fourier features to an `Expansion`.
 
 use super::Spec;
-use crate::columns::names::NameIndex;
+use crate::columns::name_lookup::NameIndex;
 use crate::columns::selection::Lags;
 use crate::error::{Result, fail};
 use crate::features::assembly::Feature;

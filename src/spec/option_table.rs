@@ -3,7 +3,7 @@
 
 use bytemuck::TransparentWrapper;
 
-use super::argument::{Argument, DecimalMark, Field};
+use super::option_values::{Argument, DecimalMark, Field};
 use super::{Modelling, Spec};
 use crate::error::{Result, fail, unknown};
 

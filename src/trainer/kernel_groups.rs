@@ -10,10 +10,10 @@ use crate::error::{Result, fail};
 use crate::features::pipeline::PipelineSpec;
 use crate::grid::Grid;
 use crate::learners::ensemble_head::HeadConfig;
-use crate::learners::kernel::Kernel;
+use crate::learners::kernel_variant::Kernel;
 use crate::scoring::windows::Windows;
 use crate::settings::{Role, SettingValues};
-use crate::tape::plan::Plan;
+use crate::tape::order_settings::Plan;
 use crate::tape::{FeedKey, KeptRow};
 use crate::{limits, memory};
 

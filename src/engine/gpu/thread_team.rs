@@ -4,8 +4,8 @@ use serde::Serialize;
 
 use crate::engine::Group;
 use crate::error::{Result, fail};
-use crate::learners::kernel::Kernel;
-use crate::learners::state::Extent;
+use crate::learners::kernel_variant::Kernel;
+use crate::learners::state_layout::Extent;
 
 /// Threads in a workgroup of teams that need no barrier: whole subgroups on every vendor.
 const WORKGROUP: usize = 64;
@@ -96,7 +96,7 @@ impl Team {
         state + vectors * self.share(kernel.features) + 2 * kernel.outputs
     }
 
-    /// The workgroup memory that `shaders/math/team.wgsl` declares.
+    /// The workgroup memory that `shaders/math/thread_team.wgsl` declares.
     pub fn bytes(&self, group: &Group) -> usize {
         let parts = self.size / self.shuffled;
         let owned = self.share(group.kernel.features) * self.size;

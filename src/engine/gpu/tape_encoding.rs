@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::engine::states::{PADDING, States, Tiling};
+use crate::engine::learner_states::{PADDING, States, Tiling};
 use crate::tape::network_passes::NetworkPass;
 use crate::tape::{APPLY, LEARN, StepHeader, StepLayout, Tape};
 

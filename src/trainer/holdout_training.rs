@@ -3,10 +3,10 @@
 
 use super::Trainer;
 use crate::dynamics::Dynamics;
-use crate::engine::states::{RUNNING, pieces};
+use crate::engine::learner_states::{RUNNING, pieces};
 use crate::error::Result;
 use crate::features::pipeline::PipelineSpec;
-use crate::features::rows::RowChunk;
+use crate::features::row_chunk::RowChunk;
 use crate::format::persist;
 use crate::grid::Grid;
 use crate::scoring::step_errors::OutputError;

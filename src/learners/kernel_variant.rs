@@ -4,14 +4,14 @@ use std::collections::BTreeMap;
 
 use super::ensemble_head::{self, HeadConfig};
 use super::family::{Family, Reading, loss_setting};
-use super::state::{Extent, Field, Layout};
+use super::state_layout::{Extent, Field, Layout};
 use crate::math::activation::Activation;
 use crate::math::loss::Loss;
 use crate::math::network::Shape;
 use crate::settings::Value;
 use crate::settings::{Role, Settings};
+use crate::tape::order_settings::Plan;
 use crate::tape::{BLOCK, KALMAN_BLOCK, StepLayout};
-use crate::tape::plan::Plan;
 use crate::task::Task;
 
 /// The settings that shape a kernel.
