@@ -119,7 +119,7 @@ pub fn bench(flags: &BenchFlags, out: &mut dyn Write) -> Result<()> {
     let usual = std::mem::take(&mut plan.kernels);
     for name in families {
         let mut features: Vec<usize> =
-            usual.iter().filter(|own| own.0 == name).map(|own| own.1).collect();
+            usual.iter().filter(|kernel| kernel.0 == name).map(|kernel| kernel.1).collect();
         features.resize(features.len().max(1), 16);
         let features = if flags.features.is_empty() { &features } else { &flags.features };
         plan.kernels.extend(features.iter().map(|&features| (name.clone(), features)));

@@ -39,7 +39,8 @@ pub fn piece_size(group: &Group) -> usize {
 
 /// Cuts a group into aligned ranges of that size.
 pub fn pieces(group: &Group) -> impl Iterator<Item = Range<usize>> + use<> {
-    let (size, members) = (piece_size(group), group.members.len());
+    let size = piece_size(group);
+    let members = group.members.len();
     (0..members).step_by(size).map(move |first| first..members.min(first + size))
 }
 

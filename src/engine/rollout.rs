@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::OnceLock;
 
 use rayon::prelude::*;
-use strum::{EnumString, IntoStaticStr, VariantNames};
+use strum::{Display, EnumString, IntoStaticStr, VariantNames};
 
 use crate::features::expansion::Expander;
 use crate::features::state_encoding::StateEncoding;
@@ -16,7 +16,7 @@ use crate::math::real::Scalar;
 const SERIAL_WORK: usize = 1 << 19;
 
 /// Which heads carry a rollout from step to step.
-#[derive(Clone, Copy, Debug, PartialEq, EnumString, IntoStaticStr, VariantNames)]
+#[derive(Clone, Copy, Debug, PartialEq, Display, EnumString, IntoStaticStr, VariantNames)]
 #[strum(serialize_all = "lowercase")]
 pub enum Propagation {
     /// The mean of all heads.

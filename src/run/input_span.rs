@@ -126,43 +126,28 @@ impl InputSpan {
     }
 
     pub fn store(&self) -> stored::InputSpan {
-        let Self {
-            start, rows, end, learned_before, fingerprint, fingerprint_rows, checksum, ..
-        } = *self;
-        let input = Document::of(&self.input);
         stored::InputSpan {
-            input,
-            start,
-            rows,
-            end,
-            learned_before,
-            fingerprint,
-            fingerprint_rows,
-            checksum,
+            input: Document::of(&self.input),
+            start: self.start,
+            rows: self.rows,
+            end: self.end,
+            learned_before: self.learned_before,
+            fingerprint: self.fingerprint,
+            fingerprint_rows: self.fingerprint_rows,
+            checksum: self.checksum,
         }
     }
 
     pub fn load(stored: &stored::InputSpan) -> Result<Self> {
-        let stored::InputSpan {
-            start,
-            rows,
-            end,
-            learned_before,
-            fingerprint,
-            fingerprint_rows,
-            checksum,
-            ..
-        } = *stored;
-        let input = stored.input.read()?;
         Ok(Self {
-            input,
-            start,
-            rows,
-            end,
-            learned_before,
-            fingerprint,
-            fingerprint_rows,
-            checksum,
+            input: stored.input.read()?,
+            start: stored.start,
+            rows: stored.rows,
+            end: stored.end,
+            learned_before: stored.learned_before,
+            fingerprint: stored.fingerprint,
+            fingerprint_rows: stored.fingerprint_rows,
+            checksum: stored.checksum,
         })
     }
 }

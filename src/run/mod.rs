@@ -190,32 +190,18 @@ impl Run {
     }
 
     fn outcome(&self) -> Outcome<'_> {
-        let Self {
-            spec,
-            names,
-            notes,
-            device,
-            results,
-            verdict,
-            leaders,
-            traces,
-            timings,
-            finished,
-            ..
-        } = self;
-        let ensembles = self.job.trainer.reported_ensemble_scores();
         Outcome {
-            spec,
-            names,
-            notes,
-            device,
-            results,
-            verdict,
-            leaders,
-            traces,
-            timings,
-            finished: *finished,
-            ensembles,
+            spec: &self.spec,
+            names: &self.names,
+            notes: &self.notes,
+            device: &self.device,
+            results: &self.results,
+            verdict: &self.verdict,
+            leaders: &self.leaders,
+            traces: &self.traces,
+            timings: &self.timings,
+            finished: self.finished,
+            ensembles: self.job.trainer.reported_ensemble_scores(),
         }
     }
 

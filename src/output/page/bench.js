@@ -7,9 +7,9 @@ data.devices.forEach(({ backend, name, software }) =>
 const plots = add(main, "div", null, "plots");
 for (const kernel of new Set(data.rungs.map(({ family, features }) => `${family}, ${features} features`))) {
   const lines = data.devices.map(({ backend, software }, device) => {
-    const own = data.rungs.filter((rung) => rung.device === device && kernel === `${rung.family}, ${rung.features} features`);
+    const measured = data.rungs.filter((rung) => rung.device === device && kernel === `${rung.family}, ${rung.features} features`);
     const name = software ? `software ${backend}` : backend;
-    return line(name, own.map((rung) => rung.learners), own.map((rung) => rung.updates_per_second), COLOURS[device % 8], { mode: "lines+markers" });
+    return line(name, measured.map((rung) => rung.learners), measured.map((rung) => rung.updates_per_second), COLOURS[device % 8], { mode: "lines+markers" });
   });
   plot(plots, lines, { x: { title: `learners: ${kernel}`, type: "log", dtick: 1 }, y: { title: "updates per second", type: "log", dtick: 1 } });
 }

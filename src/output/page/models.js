@@ -8,7 +8,7 @@ function probabilities() {
   if (!data.quality.length) return;
   const part = section("Probabilities", "From a second pass by the leaders. On the diagonal, a predicted probability is the share of such rows that come true.");
   table(part, ["learner", "AUC", "Brier score", "calibration error"],
-    data.quality.map((own, at) => [data.leaders[at], own.auc, own.brier, own.calibration_error]));
+    data.quality.map((quality, at) => [data.leaders[at], quality.auc, quality.brier, quality.calibration_error]));
   plot(part, [DIAGONAL, ...data.quality.map(({ calibration }, at) =>
     line(data.leaders[at], calibration.map((bin) => bin[1]), calibration.map((bin) => bin[2]), COLOURS[at], { mode: "lines+markers" }))],
   { x: { title: "predicted probability" }, y: { title: "share that came true" }, height: 380 });
@@ -16,9 +16,9 @@ function probabilities() {
 
 function weightNames() {
   const { features, targets, classes } = data.names;
-  const own = data.intercept ? [...features, "intercept"] : features;
-  const outputs = Math.round(data.traces[0].weights[0].length / own.length);
-  return outputs === 1 ? own : (classes.length ? classes : targets).flatMap((output) => own.map((name) => `${output}: ${name}`));
+  const inputs = data.intercept ? [...features, "intercept"] : features;
+  const outputs = Math.round(data.traces[0].weights[0].length / inputs.length);
+  return outputs === 1 ? inputs : (classes.length ? classes : targets).flatMap((output) => inputs.map((name) => `${output}: ${name}`));
 }
 
 // Up to `count` points of a trace at which the weights had moved, dense at the start.
@@ -58,7 +58,7 @@ function boundaries(parent, trace) {
   const lines = points.map((at, order) => {
     const [a, b, c] = trace.coefficients[at];
     const flat = Math.abs(b * (y[1] - y[0])) > Math.abs(a * (x[1] - x[0]));
-    const ends = flat ? [x, x.map((own) => -(c + a * own) / b)] : [y.map((own) => -(c + b * own) / a), y];
+    const ends = flat ? [x, x.map((value) => -(c + a * value) / b)] : [y.map((value) => -(c + b * value) / a), y];
     return line(`after ${trace.rows[at]} rows`, ...ends, shade(order, points), { showlegend: order === 0 || order === points.length - 1 });
   });
   add(parent, "p", "The decision boundary from update to update; darker is later.", "aside");
@@ -73,7 +73,7 @@ function weights() {
     const trace = data.traces[index];
     const size = (weight) => Math.abs(trace.weights.at(-1)[weight]);
     const shown = [...names.keys()].sort((a, b) => size(b) - size(a)).slice(0, DRAWN_WEIGHTS).sort((a, b) => a - b);
-    const along = (weight, times) => trace.weights.map((own, at) => own[weight] + times * (trace.sd[at][weight] ?? 0));
+    const along = (weight, times) => trace.weights.map((weights, at) => weights[weight] + times * (trace.sd[at][weight] ?? 0));
     const traces = shown.flatMap((weight, at) => [
       ...(trace.sd[0].length ? band("", trace.rows, along(weight, -2), along(weight, 2), COLOURS[at], { showlegend: false, legendgroup: at }) : []),
       line(names[weight], trace.rows, along(weight, 0), COLOURS[at], { legendgroup: at, line: { width: 1.5 } }),

@@ -39,7 +39,7 @@ function curves() {
   if (!data.curves.length) return;
   const x = data.window_ends;
   const part = section("Error over time", `The ${data.scores[0]} in each window of scored rows, for the leaders and the best of other families.`);
-  const quartile = (at) => data.spread.map((own) => own[at]);
+  const quartile = (at) => data.spread.map((quartiles) => quartiles[at]);
   const baselines = data.baselines.filter(({ curve }) => curve.length);
   const lines = [
     ...baselines.map(({ name, curve }, at) => line(name, x, curve, GREY, { line: { dash: at ? "dot" : "dash", width: 1.3 } })),
@@ -50,7 +50,7 @@ function curves() {
     label: { text: " later half", textposition: "end", xanchor: "left", yanchor: "top", textangle: 0, font: { size: 11, color: GREY } },
   };
   const spread = data.spread.length ? band("middle half of all learners", x, quartile(0), quartile(2), GREY) : [];
-  const y = { title: data.scores[0], type: "log", range: logRange(lines.flatMap((own) => own.y)) };
+  const y = { title: data.scores[0], type: "log", range: logRange(lines.flatMap((curve) => curve.y)) };
   plot(part, [...spread, ...lines], { x: { title: "scored rows", tickformat: ",d" }, y, height: 480, shapes: half ? [half] : [] });
 
   if (!data.following) return;
@@ -130,11 +130,11 @@ function settings() {
   const part = section("Score against settings", `The best ${score} at each value, over all the other settings. A red cross marks values at which every learner diverged.`);
   const families = data.sensitivities.filter(({ best }) => best != null);
   choose(part, "Family", families.map(({ family }) => family), (holder, index) => {
-    const own = families[index];
+    const sensitivity = families[index];
     const plots = add(holder, "div", null, "plots");
-    own.axes.forEach((axis) => scoreAgainst(plots, own, axis));
-    const names = own.pairs.map(([a, b]) => `${own.axes[a].name} and ${own.axes[b].name}`);
-    if (names.length) choose(holder, "Heat map", names, (inner, pair) => heatMap(inner, own, own.pairs[pair]));
+    sensitivity.axes.forEach((axis) => scoreAgainst(plots, sensitivity, axis));
+    const names = sensitivity.pairs.map(([a, b]) => `${sensitivity.axes[a].name} and ${sensitivity.axes[b].name}`);
+    if (names.length) choose(holder, "Heat map", names, (inner, pair) => heatMap(inner, sensitivity, sensitivity.pairs[pair]));
   });
 }
 
@@ -145,8 +145,8 @@ function schedules() {
   plot(part, drawn.map(({ name, factors }, at) => line(name, updates, factors.map((factor) => Math.max(factor, 1e-9)), COLOURS[at % 8], { line: { dash: at < 8 ? "solid" : "dash" } })),
     { x: { title: "update", type: "log", dtick: 1 }, y: { title: "share of lr", type: "log", dtick: 1, range: [-Math.log10(updates.at(-1)) - 0.3, 0.3] } });
   const yes = (holds) => (holds ? "yes" : "no");
-  table(part, ["schedule", "Σ η is infinite", "Σ η² is finite", "Robbins–Monro"], drawn.map((own) => [
-    own.name, yes(own.sum_infinite), yes(own.squares_finite), own.sum_infinite && own.squares_finite ? "met" : "not met",
+  table(part, ["schedule", "Σ η is infinite", "Σ η² is finite", "Robbins–Monro"], drawn.map((schedule) => [
+    schedule.name, yes(schedule.sum_infinite), yes(schedule.squares_finite), schedule.sum_infinite && schedule.squares_finite ? "met" : "not met",
   ]));
 }
 
