@@ -151,12 +151,13 @@ def resume(
     y: Any = None,
     *,
     rows: Rows = None,
+    missing: Sequence[str | float] | None = None,
     backend: str | None = None,
     adapter: Adapter = None,
 ) -> Run:
     """Continues the run in a folder, in place, on the rest of its file or on new data."""
     data = None if x is None else _tables.table(x, None if isinstance(y, str) else y)[0]
-    keywords = Keywords.of({"rows": rows, "backend": backend})
+    keywords = Keywords.of({"rows": rows, "missing": missing, "backend": backend})
     return Run(_core.Run.resume(folder, data, keywords, Execution(adapter=adapters(adapter))))
 
 

@@ -146,7 +146,7 @@ impl Run {
         execution.carry_out(py, execution.new_folder()?, |options| manyfit::run(&spec, options))
     }
 
-    /// `keywords` may hold the rows and the back end.
+    /// `keywords` may hold the rows, the back end and more spellings of a missing cell.
     #[staticmethod]
     fn resume(
         py: Python,
@@ -156,10 +156,10 @@ impl Run {
         execution: Execution,
     ) -> PyResult<Self> {
         let has_backend = keywords.has("backend");
-        let Spec { rows, backend, .. } = keywords.spec()?;
+        let Spec { rows, backend, text, .. } = keywords.spec()?;
         let input = data.map(Data::input).transpose()?;
-        let resumption =
-            Resumption { input, rows, backend: has_backend.then_some(backend), expected: None };
+        let backend = has_backend.then_some(backend);
+        let resumption = Resumption { input, rows, backend, missing: text.missing, expected: None };
         let folder = RunFolder::reopen(&folder).map_err(raise)?;
         execution.carry_out(py, Some(folder), |options| manyfit::runs::resume(&resumption, options))
     }

@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from distributed import Client
 
@@ -171,3 +172,14 @@ def test_looking_for_a_gpu_without_a_display_prints_no_error(command, monkeypatc
     code = "import manyfit; print(manyfit.Sweep(2, learner='sgd', lr=0.1, backend='gpu').backend)"
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True)
     assert done.stdout == "gpu\n" and "error" not in done.stderr
+
+
+def test_a_frame_s_index_does_not_keep_a_run_from_resuming(tmp_path):
+    x = np.random.default_rng(0).normal(size=600)
+    frame = pd.DataFrame({"x": x, "y": 2 * x + np.sin(np.arange(600))})
+    options = {"learner": "rls", "forgetting": [0.99, 1], "burn_in": 20}
+    manyfit.sweep(frame[:300], "y", out=tmp_path / "run", **options)
+    later = frame[300:].set_index(pd.date_range("2020-01-01", periods=300, name="day"))
+    resumed = manyfit.resume(tmp_path / "run", later, missing=[-999])
+    whole = manyfit.sweep(frame, "y", **options)
+    np.testing.assert_array_equal(resumed.summary["mse"], whole.summary["mse"])

@@ -51,8 +51,13 @@ pub fn train(
     };
     let run = if flags.resume.is_some() {
         let backend = given.contains(&"backend").then_some(spec.backend);
-        let resumption =
-            Resumption { input, rows: spec.rows.clone(), backend, expected: Some((spec, given)) };
+        let resumption = Resumption {
+            input,
+            rows: spec.rows.clone(),
+            backend,
+            missing: spec.text.missing.clone(),
+            expected: Some((spec, given)),
+        };
         with_progress(options, |options| crate::run::resume(&resumption, options))?
     } else {
         spec.input = input.unwrap_or(spec.input);

@@ -1,6 +1,6 @@
 //! Finds the columns that a stored run used in another input.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use super::name_lookup::NameIndex;
 use super::selection::check_readable;
@@ -13,7 +13,12 @@ pub fn rebind(
     known: &[String],
     columns: &[Column],
 ) -> Result<Vec<WantedColumn>> {
-    let names: Vec<&String> = columns.iter().map(|column| &column.name).collect();
+    // A frame's index is not data, so one that the run did not see makes no difference.
+    let known_names: HashSet<&String> = known.iter().collect();
+    let (indices, names): (Vec<usize>, Vec<&String>) = (columns.iter().enumerate())
+        .filter(|(_, column)| !column.is_index || known_names.contains(&column.name))
+        .map(|(index, column)| (index, &column.name))
+        .unzip();
     let is_same = names.iter().copied().eq(known);
     let places: HashMap<&String, usize> = names.iter().copied().zip(0..).collect();
     let is_reordered = names.len() == known.len()
@@ -28,7 +33,8 @@ pub fn rebind(
         );
     }
     let moved = wanted.iter().map(|wanted| {
-        let column = if is_same { wanted.column } else { places[&known[wanted.column]] };
+        let place = if is_same { wanted.column } else { places[&known[wanted.column]] };
+        let column = indices[place];
         check_readable(&columns[column]).map(|()| WantedColumn { column, ..wanted.clone() })
     });
     moved.collect()

@@ -30,6 +30,8 @@ pub struct Resumption {
     pub rows: Option<Range<u64>>,
     /// What it last ran on, by default.
     pub backend: Option<Backend>,
+    /// More spellings of a missing cell, for a run that stopped at a sentinel.
+    pub missing: Vec<String>,
     /// A specification, and the names of the options in which the stored one must agree with it.
     pub expected: Option<(Spec, Vec<&'static str>)>,
 }
@@ -55,6 +57,9 @@ pub fn take_up(resumption: &Resumption, monitor: &mut Monitor) -> Result<Job> {
     if let Some((expected, given)) = &resumption.expected {
         check_expected(&job.record.spec, expected, given)?;
     }
+    let missing = &mut job.record.spec.text.missing;
+    missing.retain(|spelling| !resumption.missing.contains(spelling));
+    missing.extend_from_slice(&resumption.missing);
     let input = resumption.input.clone().unwrap_or_else(|| job.record.last_span().input.clone());
     let files =
         file_names(job.trainer.grid(), job.trainer.dynamics().is_some(), &job.record.traces);
@@ -135,7 +140,8 @@ fn check_expected(stored: &Spec, expected: &Spec, given: &[&str]) -> Result<()> 
     if expected.ensemble.is_some() != stored.ensemble.is_some() {
         fail!(Invalid, "the folder holds another kind of run: {}", stored.command());
     }
-    let is_compared = |name: &str| given.contains(&name) && name != "rows" && name != "backend";
+    let may_differ = ["rows", "backend", "missing"];
+    let is_compared = |name: &str| given.contains(&name) && !may_differ.contains(&name);
     if let Some(name) = stored.differing_option(expected, is_compared) {
         fail!(
             Invalid,

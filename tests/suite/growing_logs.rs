@@ -222,3 +222,18 @@ fn a_signal_stops_a_run_that_is_still_counting_its_rows_or_is_within_an_epoch() 
     }
     assert!(desk.ok("export run").1.contains("unfinished"));
 }
+
+#[test]
+fn a_run_that_stopped_at_a_sentinel_goes_on_once_it_is_named() {
+    let desk = Desk::new();
+    let line = |t: usize| format!("{},{}\n", t * 7 % 11, t * 7 % 11 * 2 + t % 3);
+    let log = "x,y\n".to_owned() + &(0..3000).map(line).collect::<String>();
+    let command = "sweep log.csv --target y --learner rls -p forgetting=0.99,1 --burn-in 50";
+    desk.write("log.csv", first_lines(&log, 2001));
+    desk.ok(&format!("{command} --out parts"));
+    desk.write("log.csv", with_line(&log, 2500, "-999,4"));
+    desk.fails("sweep --resume parts", &["-999", "--missing"]);
+    desk.ok("sweep --resume parts --missing -999");
+    desk.ok(&format!("{command} --missing -999 --out whole"));
+    assert_eq!(desk.text("parts/summary.csv"), desk.text("whole/summary.csv"));
+}
