@@ -2,6 +2,7 @@
 
 mod measurement;
 
+#[cfg(feature = "report")]
 use std::io::Write;
 use std::time::Instant;
 

@@ -73,10 +73,8 @@ pub fn start(spec: &Spec, monitor: &mut Monitor) -> Result<Job> {
 
     let traces = Traces { learners: traced_learners(spec, &plan.grid)?, points: Vec::new() };
     if let Some(folder) = &mut monitor.options.folder {
-        folder.claim(
-            &file_names(&plan.grid, spec.ensemble.is_some(), &traces),
-            &spec.input.paths(),
-        )?;
+        folder
+            .claim(&file_names(&plan.grid, spec.ensemble.is_some(), &traces), spec.input.paths())?;
     }
     let record = JobRecord {
         spec: spec.clone(),

@@ -31,7 +31,7 @@ impl Run {
         let Some(checkpoint) = &self.checkpoint else {
             fail!(Invalid, "the run kept no checkpoint to save");
         };
-        folder.claim(&self.file_names(), &self.spec.input.paths())?;
+        folder.claim(&self.file_names(), self.spec.input.paths())?;
         folder.save_checkpoint(&mut |out| Ok(out.write_all(checkpoint.as_bytes())?))?;
         self.write_results(folder)
     }

@@ -63,11 +63,7 @@ pub fn take_up(resumption: &Resumption, monitor: &mut Monitor) -> Result<Job> {
     let input = resumption.input.clone().unwrap_or_else(|| job.record.last_span().input.clone());
     let files =
         file_names(job.trainer.grid(), job.trainer.dynamics().is_some(), &job.record.traces);
-    monitor
-        .options
-        .folder
-        .iter_mut()
-        .try_for_each(|folder| folder.claim(&files, &input.paths()))?;
+    monitor.options.folder.iter_mut().try_for_each(|folder| folder.claim(&files, input.paths()))?;
 
     let next = InputSpan::new(&input, resumption.rows.clone())?;
     let stored = Stored {
@@ -244,7 +240,8 @@ impl Stored {
             let advice = format!(
                 "Give `rows=0:` if it is all new, or `rows={read}:` to go on from row {read}"
             );
-            if !known.begins_in(source, wanted)? && !(is_same_file && known.rows == 0) {
+            let is_unread = is_same_file && known.rows == 0;
+            if !known.begins_in(source, wanted)? && !is_unread {
                 if is_same_file {
                     fail!(Data, "the file no longer begins as it did. {advice}");
                 }

@@ -111,6 +111,7 @@ impl StepErrors {
     }
 
     /// For rows of like disagreement: how many, their mean disagreement, and their mean error.
+    #[cfg(feature = "report")]
     pub fn by_disagreement(&self) -> Vec<[f64; 3]> {
         self.bins
             .values()
