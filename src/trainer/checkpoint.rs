@@ -95,6 +95,8 @@ impl Trainer {
         self.pipeline.restore(checkpoint.pipeline);
         self.feeds.restore(checkpoint.feeds)?;
         self.offline.restore(checkpoint.offline);
+        // A migrated checkpoint may hold a whole burn-in that nothing has been fitted to.
+        self.fit_pipeline(false);
         match (&mut self.scorer, checkpoint.scores) {
             (Scorer::Sweep(scores), stored::Scores::Sweep(stored)) => scores.restore(stored),
             (Scorer::Ensemble(scores), stored::Scores::Ensemble(stored)) => scores.restore(stored),

@@ -174,7 +174,7 @@ impl Trainer {
         Ok(())
     }
 
-    fn fit_pipeline(&mut self, ended: bool) {
+    pub(super) fn fit_pipeline(&mut self, ended: bool) {
         if let Some(scaler) = self.pipeline.fit_if_due(ended) {
             self.feeds
                 .feeds
