@@ -1,4 +1,4 @@
-//! SelectedColumns learners' weights over time.
+//! Chosen learners' weights over time.
 
 use serde::{Deserialize, Serialize};
 

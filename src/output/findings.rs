@@ -96,7 +96,7 @@ fn of_results(run: &Outcome) -> Vec<Finding> {
             (false, false) => "no gain".into(),
         };
         let text = format!(
-            "SelectedColumns on the first {} scored rows, {} has {curves} {} on the other {}, against {} for the baseline ({}): {claim}.",
+            "Chosen on the first {} scored rows, {} has {curves} {} on the other {}, against {} for the baseline ({}): {claim}.",
             grouped(honest.early_rows),
             if honest.choice == winner { "the same learner".into() } else { name(honest.choice) },
             number(honest.late_loss),

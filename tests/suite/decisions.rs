@@ -86,6 +86,7 @@ fn the_printed_commands_extend_the_grid_and_reproduce_the_winner() {
                 .unwrap();
             record(finding["command"].as_str().unwrap())["best"]["scores"]["mse"].as_f64().unwrap()
         };
+        assert!(first["findings"].to_string().contains("Chosen on the first "));
         assert_eq!(follow("Best"), first["best"]["scores"]["mse"]);
         assert!(follow("Edge") < 0.95 * follow("Best"));
     }
