@@ -89,7 +89,8 @@ impl Standardizer {
 
     /// Gives each column that has no spread the one that `spread(column, shift)` returns.
     pub fn fill_spreads(&mut self, spread: impl Fn(usize, f64) -> f64) {
-        if self.spreads.contains(&0.0) {
+        // This runs for every row, and a fold with no early exit is vectorised.
+        if self.spreads.iter().fold(false, |any, &spread| any | (spread == 0.0)) {
             for column in 0..self.spreads.len() {
                 if self.spreads[column] == 0.0 {
                     self.spreads[column] = spread(column, self.shifts[column]);

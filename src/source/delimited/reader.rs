@@ -172,7 +172,10 @@ impl Reader for DelimitedReader {
             }
             if !self.parsed.is_empty() {
                 let more = (rows - done).min(self.parsed.len() / wanted.len());
-                cells.extend(self.parsed.drain(..more * wanted.len()));
+                // Copying a slice is much faster than extending from the drain.
+                let count = more * wanted.len();
+                cells.extend_from_slice(&self.parsed.make_contiguous()[..count]);
+                self.parsed.drain(..count);
                 return Ok(done + more);
             }
             // A pipe's text comes in whole lines, so only an empty buffer means a wait.

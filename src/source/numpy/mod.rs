@@ -13,7 +13,7 @@ use zip::ZipArchive;
 use super::byte_source::{ByteSource, FileReader};
 use super::cell_syntax::CellSyntax;
 use super::table::{RowCount, RowSpan, Table};
-use super::{Column, Reader, TextOptions, UnusableArray, WantedColumn};
+use super::{Column, Meaning, Reader, TextOptions, UnusableArray, WantedColumn};
 use crate::error::{AtPath, Error, Result, fail};
 use crate::limits;
 
@@ -161,6 +161,25 @@ struct ArrayReader {
     next_row: u64,
 }
 
+/// Appends `rows` rows as they stand. If any cell is text or infinite, appends none and returns false.
+fn append_numbers(columns: &[ColumnCells], rows: usize, cells: &mut Vec<f64>) -> bool {
+    let numbers = columns.iter().map(|column| match *column {
+        ColumnCells::Numbers { values, step } => Some((values, step)),
+        ColumnCells::Texts(_) => None,
+    });
+    let Some(columns) = numbers.collect::<Option<Vec<_>>>() else { return false };
+    let first = cells.len();
+    for row in 0..rows {
+        let cell = |&(values, step): &(&[f64], usize)| *values.get(row * step).unwrap_or(&f64::NAN);
+        cells.extend(columns.iter().map(cell));
+    }
+    let has_infinity = cells[first..].iter().fold(false, |any, cell| any | cell.is_infinite());
+    if has_infinity {
+        cells.truncate(first);
+    }
+    !has_infinity
+}
+
 impl Reader for ArrayReader {
     fn read(
         &mut self,
@@ -193,6 +212,11 @@ impl Reader for ArrayReader {
             )
         });
         let columns: Vec<ColumnCells> = columns.collect();
+        let is_verbatim = file.syntax.missing_numbers.is_empty()
+            && wanted.iter().all(|wanted| matches!(wanted.meaning, Meaning::Number));
+        if is_verbatim && append_numbers(&columns, rows, cells) {
+            return Ok(rows);
+        }
         let span = RowSpan { table: &file.bytes.name(), columns: &file.columns, first_row, rows };
         // An array that is a row short has missing cells in the last row.
         span.gather(wanted, cells, |row, place, wanted| match &columns[place] {
