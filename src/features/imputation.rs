@@ -27,13 +27,17 @@ impl Imputer {
         let width = self.sums.len().max(1);
         let unsettled =
             |j: usize| self.origins[j] != 0.0 || self.rows > 0.0 && self.missing[j] == self.rows;
-        if !(0..self.sums.len()).any(unsettled) && !x.iter().fold(false, |any, v| any | v.is_nan())
-        {
+        if !(0..self.sums.len()).any(unsettled) {
+            // A missing value makes its sum NaN, which saves a pass to look for one.
+            let mut sums = self.sums.clone();
             for row in x.chunks_exact(width) {
-                self.sums.iter_mut().zip(row).for_each(|(sum, value)| *sum += value);
-                self.rows += 1.0;
+                sums.iter_mut().zip(row).for_each(|(sum, value)| *sum += value);
             }
-            return None;
+            if !sums.iter().any(|sum| sum.is_nan()) {
+                self.sums = sums;
+                self.rows += (x.len() / width) as f64;
+                return None;
+            }
         }
         let mut filled = x.to_vec();
         for row in filled.chunks_exact_mut(width) {
