@@ -90,14 +90,14 @@ impl Dynamics {
         })
     }
 
-    /// The pipeline that prepares its transitions for the heads, whose task is `task`.
-    pub(crate) fn pipeline(&self, task: &Task) -> PipelineSpec {
+    /// The pipeline that prepares its transitions for the heads, whose own is `heads`.
+    pub(crate) fn pipeline(&self, heads: PipelineSpec) -> PipelineSpec {
         let encoding = self.encoding();
         PipelineSpec {
             features: encoding.held() + self.actions,
             transition: Some(encoding),
-            fitted_rows: task.burn_in as usize,
-            ..task.pipeline()
+            fitted_rows: (self.burn_in - self.validation_rows()) as usize,
+            ..heads
         }
     }
 

@@ -4,7 +4,6 @@ use serde::{Deserialize, Serialize};
 
 use crate::error::{Result, fail};
 use crate::features::expansion::Expansion;
-use crate::features::pipeline::PipelineSpec;
 use crate::features::scaling::Scale;
 use crate::limits;
 use crate::math::loss::Loss;
@@ -28,6 +27,9 @@ pub struct Task {
     pub burn_in: u64,
     /// Whether learning stops with the burn-in, so that every scored row is held out.
     pub holdout: bool,
+    /// Rows that are predicted before a row's target is known. Each learner's `label_delay` is added.
+    #[serde(default)]
+    pub delay: usize,
     /// Terms that are added to the features.
     pub expansion: Expansion,
 }
@@ -47,6 +49,7 @@ impl Task {
             scale: Scale::Auto,
             burn_in: Self::BURN_IN,
             holdout: false,
+            delay: 0,
             expansion: Expansion::None,
         }
     }
@@ -67,24 +70,9 @@ impl Task {
         self.features.saturating_add(self.expansion.terms(self.features))
     }
 
-    /// The pipeline that prepares its rows.
-    pub(crate) fn pipeline(&self) -> PipelineSpec {
-        // Automatic scaling holds back no more than this many rows, or values.
-        let most = ((1 << 22) / self.weights() as u64).min(4096);
-        PipelineSpec {
-            features: self.features,
-            targets: self.targets,
-            classifies: self.loss.classifies(),
-            intercept: self.intercept,
-            scale: self.scale,
-            expansion: self.expansion.clone(),
-            transition: None,
-            fitted_rows: if self.scale == Scale::Auto {
-                self.burn_in.min(most) as usize
-            } else {
-                0
-            },
-        }
+    /// Which of the loss's scores ranks the learners.
+    pub(crate) fn ranking_score(&self) -> usize {
+        self.loss.ranking_score()
     }
 
     /// Numbers in one prediction.

@@ -134,7 +134,7 @@ fn assess_row(row: u32) {
 #endfor
     let scores = assess();
 #for s in scores
-    scratch[scratch_first + SCORES + 4u * row + {{s}}u] = scores[{{s}}];
+    scratch[scratch_first + SCORES + 4u * row + {{s}}u] = scores[{{s}}] * shared_weight();
 #endfor
     let counts = has({{"LEARN" if tracks_noise else "0u" if emits else "SCORE | CLOSE"}});
     let status = select(select(NOTHING_TO_TALLY, TO_TALLY, counts), DIVERGED, size >= {{limit_bits}}u);

@@ -74,7 +74,7 @@ fn score() {
 #else
     if has(SCORE) {
   #for s in scores
-        sums[{{s}}] += scores[{{s}}];
+        sums[{{s}}] = fma(scores[{{s}}], shared_weight(), sums[{{s}}]);
   #endfor
     }
     if has(CLOSE) {

@@ -3,6 +3,7 @@
 
 mod packed_arrays;
 pub mod stored;
+mod stored_scores;
 pub mod version_1;
 
 use std::io::{BufWriter, Write};
@@ -15,7 +16,7 @@ use crate::error::{Error, Result, fail};
 
 pub const MAGIC: &[u8; 8] = b"MANYFIT\0";
 /// The version of the checkpoint, and of the run folder around it.
-pub const FORMAT_VERSION: u32 = 2;
+pub const FORMAT_VERSION: u32 = 3;
 const VERSION_BYTES: usize = size_of::<u32>();
 const CHECKSUM_BYTES: usize = size_of::<u32>();
 

@@ -1,5 +1,6 @@
 //! What a checkpoint of the current format holds. Each type stands for the working struct of the
-//! same name, which explains the fields. A change here needs a new version and a migration.
+//! same name, which explains the fields. A change here needs a new version, and either a
+//! migration or a default for each new field. Format 2 lacks the fields that have defaults.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -9,14 +10,15 @@ use serde::{Deserialize, Serialize};
 
 use super::Document;
 pub use super::packed_arrays::Packed;
+pub use super::stored_scores::*;
 
-type Numbers = Packed<f64>;
+pub(super) type Numbers = Packed<f64>;
 
 /// Declares structs whose fields are all public and stored by name.
 macro_rules! records {
-    ($($(#[$attribute:meta])? $name:ident { $($field:ident: $type:ty),* $(,)? })*) => {
+    ($($(#[$attribute:meta])? $name:ident { $($(#[$field_attribute:meta])? $field:ident: $type:ty),* $(,)? })*) => {
         $(#[derive(Clone, Serialize, Deserialize)] $(#[$attribute])?
-        pub struct $name { $(pub $field: $type),* })*
+        pub struct $name { $($(#[$field_attribute])? pub $field: $type),* })*
     };
 }
 pub(super) use records;
@@ -136,57 +138,6 @@ records! {
     }
     Ending { epoch: u32, next: usize }
     Ages { uses: u64, sum: f64, most: u64 }
-}
-
-#[derive(Clone, Serialize, Deserialize)]
-pub enum Scores {
-    Sweep(SweepScores),
-    Ensemble(EnsembleScores),
-}
-
-// The scores so far, and an ensemble's validation.
-records! {
-    SweepScores {
-        scored: u64,
-        arrived: u64,
-        totals: Vec<GroupTotals>,
-        baselines: Baselines,
-        arrivals: Curve,
-    }
-    GroupTotals { scored: u64, sums: Vec<Numbers>, closed_total: Numbers, curve: Vec<Packed<f32>> }
-    Baselines {
-        seen: f64,
-        previous: Numbers,
-        summary: Numbers,
-        majority: usize,
-        sums: [[f64; 2]; 2],
-        curves: Vec<Curve>,
-    }
-    Curve { rows: u64, open_until: u64, sums: Numbers }
-    EnsembleScores {
-        errors: Vec<StepErrors>,
-        no_change: StepErrors,
-        rollouts: Vec<RolloutScores>,
-    }
-    StepErrors {
-        squares: Numbers,
-        disagreement: f64,
-        noise: f64,
-        uncertain: f64,
-        surprise: f64,
-        covered: [f64; 5],
-        bins: BTreeMap<i16, [f64; 3]>,
-        curve: Curve,
-    }
-    RolloutScores { starts: usize, errors: Vec<Vec<f64>>, no_change: Numbers, example: Numbers, truth: Numbers }
-    OfflineTraining { held_out: u64, settled: bool, validation: RowChunk, progress: Vec<ValidationProgress> }
-    ValidationProgress {
-        best_errors: Numbers,
-        best_states: Numbers,
-        epochs: u32,
-        idle_epochs: u32,
-        stopped: bool,
-    }
 }
 
 // A run over an input.

@@ -5,6 +5,8 @@ mod family_grid;
 mod settings_table;
 mod shard;
 
+use std::ops::RangeInclusive;
+
 pub(crate) use family_grid::FamilyGrid;
 use rand::SeedableRng;
 use rand::rngs::Xoshiro256PlusPlus;
@@ -12,6 +14,8 @@ pub use settings_table::SettingsTable;
 pub use shard::Shard;
 
 use crate::error::{Error, Result, fail, unknown};
+use crate::features::pipeline::PipelineSpec;
+use crate::features::scaling::Scale;
 use crate::learners::{FAMILIES, Family, family};
 use crate::limits;
 use crate::math::loss::Loss;
@@ -144,10 +148,38 @@ impl Grid {
     pub(crate) fn plan(&self, settings: &Settings) -> order_settings::Plan {
         let mut plan = order_settings::Plan::of(settings);
         plan.seed = (plan.seed as u32).wrapping_add(self.seed).into();
+        plan.label_delay = plan.label_delay.saturating_add(self.task.delay);
         if self.task.holdout {
             plan.freeze_after = plan.freeze_after.min(self.task.burn_in);
         }
         plan
+    }
+
+    /// The fewest and the most rows by which a target is late, over the learners of all shards.
+    pub(crate) fn delays(&self) -> RangeInclusive<usize> {
+        let delays = self.blocks.iter().flat_map(|block| {
+            let distinct = if block.gives("label_delay") { block.len } else { 1 };
+            (0..distinct).map(|row| self.plan(&block.settings(row)).label_delay)
+        });
+        delays.clone().min().unwrap_or(0)..=delays.max().unwrap_or(0)
+    }
+
+    /// The pipeline that prepares its rows.
+    pub(crate) fn pipeline(&self) -> PipelineSpec {
+        let task = &self.task;
+        // Automatic scaling holds back no more than this many rows, or values.
+        let most = ((1 << 22) / task.weights() as u64).min(4096);
+        let fitted_rows = if task.scale == Scale::Auto { task.burn_in.min(most) } else { 0 };
+        PipelineSpec {
+            features: task.features,
+            targets: task.targets,
+            classifies: task.loss.classifies(),
+            intercept: task.intercept,
+            scale: task.scale,
+            expansion: task.expansion.clone(),
+            transition: None,
+            fitted_rows: fitted_rows as usize,
+        }
     }
 
     /// A grid of only these learners.

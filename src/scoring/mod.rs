@@ -2,6 +2,7 @@
 
 pub(crate) mod baselines;
 pub(crate) mod ensemble_scores;
+pub(crate) mod frozen_scores;
 mod group_totals;
 pub(crate) mod probabilities;
 pub(crate) mod results;

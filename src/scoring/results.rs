@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use super::baselines::Baseline;
 use super::ensemble_scores::SCORE_NAMES;
+use super::frozen_scores::FrozenScores;
 use crate::grid::Grid;
 use crate::math::loss::Loss;
 use crate::math::schedule::RobbinsMonro;
@@ -45,6 +46,8 @@ pub struct Results {
     pub score_names: Vec<&'static str>,
     /// Which of those ranks the learners, lowest first.
     pub ranked_by: usize,
+    /// How the learners do once frozen. A run and a finished sweep have this; an ensemble does not.
+    pub frozen: Option<FrozenScores>,
     pub(crate) scores: Vec<f64>,
     /// In units of `curve_unit`, which keeps them within f32.
     pub(crate) curves: Vec<f32>,

@@ -35,6 +35,7 @@ impl Spec {
             scale: self.scale,
             burn_in: self.burn_in.unwrap_or(shape.burn_in),
             holdout: self.holdout.is_some(),
+            delay: self.delay,
             expansion: if self.terms.of.is_empty() {
                 self.expansion(&[], &[])?
             } else {

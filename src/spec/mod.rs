@@ -44,6 +44,9 @@ pub struct Spec {
     pub burn_in: Option<u64>,
     /// The last share of the rows, which is all that is scored and is never learned.
     pub holdout: Option<f64>,
+    /// Rows by which every target is late: to the learners, the target's lags and the baselines.
+    #[serde(default)]
+    pub delay: usize,
     /// By default from the target: classes if it is text or has two values.
     pub loss: Option<Loss>,
     /// How rows are scaled.
@@ -152,6 +155,7 @@ impl Default for Spec {
             rows: None,
             burn_in: None,
             holdout: None,
+            delay: 0,
             loss: None,
             scale: Scale::Auto,
             intercept: true,

@@ -98,6 +98,7 @@ options! {
     holdout "SHARE" => |spec| &mut spec.holdout, "Scores only this last share of the rows, and never learns from it";
 
     [Sweep, "Rows"]
+    delay "N" => |spec| &mut spec.delay, "A target is known N rows late: to the learners, its own lags and the baselines";
     scale "SCALE" => |spec| &mut spec.scale, "How rows are scaled";
 
     [Sweep, "Learners"]

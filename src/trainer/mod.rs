@@ -125,13 +125,13 @@ impl Trainer {
         start: Start,
     ) -> Result<Self> {
         let mut head_config = HeadConfig { emits: purpose != Purpose::Sweep, ..HeadConfig::SINGLE };
-        let mut pipeline = grid.task().pipeline();
+        let mut pipeline = grid.pipeline();
         let mut offline = None;
         if let Purpose::Ensemble(dynamics) = &purpose {
             grid = grid.with_seed(dynamics.seed);
             head_config.heads = dynamics.heads;
             head_config.bootstrap = dynamics.bootstrap && dynamics.heads > 1;
-            pipeline = dynamics.pipeline(grid.task());
+            pipeline = dynamics.pipeline(pipeline);
             offline = dynamics.holdout.then(|| OfflineTraining::new(dynamics, &grid, &pipeline));
         }
         let partition = Partition::new(&grid, head_config)?;

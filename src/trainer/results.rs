@@ -69,6 +69,7 @@ impl Trainer {
             baselines: Vec::new(),
             score_names: score_names.to_vec(),
             ranked_by: 0,
+            frozen: None,
             scores: vec![f64::INFINITY; learners * score_names.len()],
             curves: vec![f32::INFINITY; learners * window_ends.len()],
             curve_unit: 1.0,
@@ -99,7 +100,7 @@ impl Trainer {
         results.weights = room(groups.iter().any(|group| group.kernel.network.is_none()));
         results.weights_sd = room(groups.iter().any(|group| group.kernel.family.is_exact()));
         results.curve_unit = units[0];
-        results.ranked_by = task.loss.ranking_score();
+        results.ranked_by = task.ranking_score();
         results.baselines = baselines.results(&task);
         let arrived_by_window = arrivals.sums.iter().scan(0.0, |total, rows| {
             *total += rows;

@@ -206,8 +206,9 @@ impl<V: Real> Progress<V> {
             self.intercept = slope[0].mul_add(plan.intercept_push[T], self.intercept);
         }
         if case.all_scored || block.headers[T].actions & SCORE != 0 {
+            let weight = z.splat(block.score_weights[T]);
             for (sum, score) in self.scores.iter_mut().zip(scores) {
-                *sum = if T == 0 { score } else { *sum + score };
+                *sum = if T == 0 { score * weight } else { score.mul_add(weight, *sum) };
             }
         }
     }

@@ -107,8 +107,9 @@ fn play_multiplied_out<S: Simd, T: Scalar>(
         held_up &= prediction.abs().less(noise.splat(limits::MAGNITUDE));
         let error = prediction + noise.splat(-step.targets[0]);
         if header.actions & SCORE != 0 {
-            sums[0] = error.mul_add(error, sums[0]);
-            sums[1] = sums[1] + error.abs();
+            let weighted = error * noise.splat(step.weight);
+            sums[0] = weighted.mul_add(error, sums[0]);
+            sums[1] = sums[1] + weighted.abs();
         }
         if header.actions & LEARN != 0 {
             let noise = noise * noise.splat(step.inverse_weight);

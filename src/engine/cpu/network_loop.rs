@@ -54,7 +54,7 @@ pub fn play<S: Scalar + Real<Scalar = S>>(job: &mut TileJob<S>) {
             }
             let within = pass.rows_within(S::narrow(limits::MAGNITUDE));
             for (row, &at) in rows.iter().enumerate() {
-                let Step { targets, units, actions, .. } = steps.at(at);
+                let Step { targets, units, actions, weight, .. } = steps.at(at);
                 let outputs = pass.outputs(row);
                 if row == within {
                     marks[0] = headers[at].arrived;
@@ -72,7 +72,9 @@ pub fn play<S: Scalar + Real<Scalar = S>>(job: &mut TileJob<S>) {
                     head.track_noise(&slopes);
                     predictions.copy_from_slice(&slopes);
                 } else if actions & SCORE != 0 {
-                    sums.iter_mut().zip(scores).for_each(|(sum, score)| *sum = *sum + score);
+                    for (sum, score) in sums.iter_mut().zip(scores) {
+                        *sum = *sum + score * weight;
+                    }
                 }
                 if actions & CLOSE != 0 {
                     let report =

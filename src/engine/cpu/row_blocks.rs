@@ -16,6 +16,8 @@ pub struct RowBlock<S> {
     pub targets: [S; BLOCK],
     /// 0 for a row that is not learned.
     pub weights: [S; BLOCK],
+    /// What each row counts in the scores, learned or not.
+    pub score_weights: [S; BLOCK],
     pub updates: [S; BLOCK],
     pub energies: [S; BLOCK],
     /// The rows' products with each other, without the intercept.
@@ -46,6 +48,7 @@ impl<S: Scalar> RowBlocks<S> {
                 rows[t] = &step.x[..features];
                 block.targets[t] = S::narrow(step.targets[0]);
                 block.weights[t] = S::narrow(if step.learns() { step.weight } else { 0.0 });
+                block.score_weights[t] = S::narrow(step.weight);
                 block.updates[t] = S::narrow(step.update);
                 block.energies[t] = S::narrow(step.energy);
                 for earlier in 0..t {

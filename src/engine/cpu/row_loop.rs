@@ -160,10 +160,11 @@ fn advance<V: Real, L: Learner>(
 
         let scores = loss.assess(predictions, step.targets, step.units, shape, slopes);
         if header.actions & SCORE != 0 {
-            sums[0] = sums[0] + scores[0];
-            sums[1] = sums[1] + scores[1];
+            let weight = zero.splat(step.weight);
+            sums[0] = scores[0].mul_add(weight, sums[0]);
+            sums[1] = scores[1].mul_add(weight, sums[1]);
             if loss == Loss::Quantile {
-                sums[MAX_SCORES - 1] = sums[MAX_SCORES - 1] + scores[MAX_SCORES - 1];
+                sums[MAX_SCORES - 1] = scores[MAX_SCORES - 1].mul_add(weight, sums[MAX_SCORES - 1]);
             }
         }
         if header.actions & CLOSE != 0 {
