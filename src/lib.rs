@@ -124,6 +124,7 @@ pub mod outcome {
     pub use crate::math::schedule::RobbinsMonro;
     pub use crate::model::Predictions;
     pub use crate::scoring::baselines::Baseline;
+    pub use crate::scoring::frozen_scores::FrozenScores;
     pub use crate::scoring::probabilities::Quality;
     pub use crate::scoring::rollout_scores::RolloutScores;
     pub use crate::trainer::Forecast;
