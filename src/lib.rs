@@ -118,14 +118,14 @@ pub mod runs {
 /// What models predict, and what a run finds beside its [`Results`].
 pub mod outcome {
     pub use crate::analysis::grid_edges::Edge;
+    pub use crate::analysis::loss_spikes::Spikes;
     pub use crate::analysis::outcome::{Leaders, Names, Timings};
     pub use crate::analysis::verdict::{Following, Honest, Verdict};
     pub use crate::analysis::weight_traces::{TracePoint, Traces};
     pub use crate::math::schedule::RobbinsMonro;
     pub use crate::model::Predictions;
     pub use crate::scoring::baselines::Baseline;
-    pub use crate::scoring::frozen_scores::FrozenScores;
-    pub use crate::scoring::probabilities::Quality;
+    pub use crate::scoring::probabilities::{Quality, RarestClass};
     pub use crate::scoring::rollout_scores::RolloutScores;
     pub use crate::trainer::Forecast;
 }

@@ -12,7 +12,8 @@ pub struct Rows<'a> {
     pub x: &'a [f64],
     /// The targets, or each row's class number. A row with a NaN is neither scored nor learned.
     pub y: &'a [f64],
-    /// How much each row counts in learning; 1 if absent. Scores are never weighted.
+    /// How much each row counts in learning and in the scores; 1 if absent. A row of weight 0 is
+    /// neither scored nor learned.
     pub weights: Option<&'a [f64]>,
 }
 

@@ -54,7 +54,7 @@ pub struct Selection {
     pub one_hot: Vec<String>,
     /// The classes, where they cannot be read ahead.
     pub classes: Vec<String>,
-    /// How much each row counts in learning.
+    /// How much each row counts in learning and in the scores.
     pub weight: Option<String>,
 }
 

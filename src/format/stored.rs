@@ -36,7 +36,14 @@ records! {
         offline: Option<OfflineTraining>,
         job: Option<Job>,
     }
-    Grid { task: Document, families: Vec<FamilyGrid>, shard: Document, seed: u32 }
+    Grid {
+        task: Document,
+        families: Vec<FamilyGrid>,
+        shard: Document,
+        seed: u32,
+        #[serde(default)]
+        rank_by: Option<String>,
+    }
     FamilyGrid { family: String, learners: usize, settings: BTreeMap<String, Numbers> }
     #[derive(PartialEq)]
     GroupLayout { members: usize, fields: Vec<(String, usize)> }
@@ -146,6 +153,8 @@ records! {
         spec: Document,
         names: Document,
         notes: Vec<String>,
+        #[serde(default)]
+        giveaways: Vec<String>,
         columns: Vec<String>,
         spans: Vec<InputSpan>,
         traces: Document,

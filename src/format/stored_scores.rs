@@ -20,16 +20,34 @@ records! {
         totals: Vec<GroupTotals>,
         baselines: Baselines,
         arrivals: Curve,
+        #[serde(default)]
+        ranking_totals: Vec<GroupTotals>,
+        #[serde(default)]
+        class_order: Option<ClassOrder>,
+        #[serde(default)]
+        weights: Option<Curve>,
     }
+    ClassOrder { runs: Vec<(usize, u64)>, is_mixed: bool }
     GroupTotals { scored: u64, sums: Vec<Numbers>, closed_total: Numbers, curve: Vec<Packed<f32>> }
     Baselines {
         seen: f64,
         previous: Numbers,
         summary: Numbers,
         majority: usize,
-        sums: [[f64; 2]; 2],
+        sums: Vec<Vec<f64>>,
         curves: Vec<Curve>,
+        #[serde(default)]
+        ranking_curves: Vec<Curve>,
+        #[serde(default)]
+        waiting: Vec<(u64, f64, f64, Vec<f64>)>,
+        #[serde(default)]
+        seen_rows: Option<f64>,
+        #[serde(default)]
+        repeats: f64,
+        #[serde(default)]
+        quantiles: Vec<RunningQuantile>,
     }
+    RunningQuantile { estimate: f64, seen: u64, halvings: u32, sample: Vec<(f64, f64, u32)> }
     Curve { rows: u64, open_until: u64, sums: Numbers }
     EnsembleScores {
         errors: Vec<StepErrors>,

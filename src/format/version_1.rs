@@ -139,6 +139,9 @@ pub(super) fn read_checkpoint(bytes: &mut &[u8]) -> Result<stored::Checkpoint> {
                 totals,
                 baselines,
                 arrivals,
+                ranking_totals: Vec::new(),
+                class_order: None,
+                weights: None,
             })
         }
     };
@@ -154,6 +157,7 @@ pub(super) fn read_checkpoint(bytes: &mut &[u8]) -> Result<stored::Checkpoint> {
             families: header.grid.blocks,
             shard: header.grid.shard,
             seed: 0,
+            rank_by: None,
         },
         layouts: header.groups,
         pipeline: stored::Pipeline {

@@ -24,6 +24,7 @@ impl Grid {
             families: families.collect(),
             shard: Document::of(&self.shard),
             seed: self.seed,
+            rank_by: self.rank_by.clone(),
         }
     }
 
@@ -45,6 +46,11 @@ impl Grid {
             }
             blocks.push(block);
         }
-        Ok(Self { shard: stored.shard.read()?, seed: stored.seed, ..Self::of_blocks(task, blocks) })
+        Ok(Self {
+            shard: stored.shard.read()?,
+            seed: stored.seed,
+            rank_by: stored.rank_by.clone(),
+            ..Self::of_blocks(task, blocks)
+        })
     }
 }

@@ -2,14 +2,17 @@
 
 mod checkpoint;
 mod family_grid;
+mod seed_sets;
 mod settings_table;
 mod shard;
 
+use std::cmp::Ordering;
 use std::ops::RangeInclusive;
 
 pub(crate) use family_grid::FamilyGrid;
 use rand::SeedableRng;
 use rand::rngs::Xoshiro256PlusPlus;
+pub(crate) use seed_sets::SeedSets;
 pub use settings_table::SettingsTable;
 pub use shard::Shard;
 
@@ -55,6 +58,9 @@ pub struct Grid {
     starts: Vec<usize>,
     shard: Shard,
     seed: u32,
+    rank_by: Option<String>,
+    /// Of the whole grid, even if this was picked from it.
+    delays: RangeInclusive<usize>,
 }
 
 impl Grid {
@@ -129,7 +135,11 @@ impl Grid {
             *total += block.len;
             Some(*total)
         });
+        let delays =
+            values(&blocks, "label_delay").map(|rows| task.delay.saturating_add(rows as usize));
         Self {
+            delays: delays.clone().min().unwrap_or(0)..=delays.max().unwrap_or(0),
+            rank_by: None,
             task,
             starts: [0].into_iter().chain(ends).collect(),
             blocks,
@@ -142,6 +152,38 @@ impl Grid {
     /// decides shuffles, replay draws, bootstraps and a network's first weights.
     pub fn with_seed(self, seed: u32) -> Self {
         Self { seed, ..self }
+    }
+
+    /// The same learners, to be ranked by the score with this name and not by the loss's own.
+    /// A sweep or an ensemble that has no such score refuses them.
+    pub fn with_rank_by(self, score: &str) -> Self {
+        Self { rank_by: Some(score.into()), ..self }
+    }
+
+    /// The place among `scores` of the one that was named to rank the learners, if one was.
+    pub(crate) fn named_score(&self, scores: &[&str]) -> Result<Option<usize>> {
+        let Some(name) = &self.rank_by else { return Ok(None) };
+        match scores.iter().position(|score| score == name) {
+            None => fail!(Invalid, "`rank_by` takes one of {}, not {name:?}", scores.join(", ")),
+            place => Ok(place),
+        }
+    }
+
+    /// Which of the loss's scores ranks a sweep's learners.
+    pub(crate) fn ranking_score(&self) -> usize {
+        let loss = self.task.loss;
+        self.named_score(loss.scores()).ok().flatten().unwrap_or(loss.ranking_score())
+    }
+
+    /// The quantile that has the winner, over all shards: the one nearest the median.
+    pub(crate) fn ranked_quantile(&self) -> f64 {
+        values(&self.blocks, "quantile").min_by(nearer_median).unwrap_or(0.5)
+    }
+
+    /// The same learners, with a burn-in that also waits for the latest learner's labels.
+    pub(crate) fn with_delay_in_burn_in(mut self) -> Self {
+        self.task.burn_in = self.task.burn_in.saturating_add(*self.delays.end() as u64);
+        self
     }
 
     /// When and how often a learner with these settings learns each row.
@@ -157,11 +199,7 @@ impl Grid {
 
     /// The fewest and the most rows by which a target is late, over the learners of all shards.
     pub(crate) fn delays(&self) -> RangeInclusive<usize> {
-        let delays = self.blocks.iter().flat_map(|block| {
-            let distinct = if block.gives("label_delay") { block.len } else { 1 };
-            (0..distinct).map(|row| self.plan(&block.settings(row)).label_delay)
-        });
-        delays.clone().min().unwrap_or(0)..=delays.max().unwrap_or(0)
+        self.delays.clone()
     }
 
     /// The pipeline that prepares its rows.
@@ -179,6 +217,7 @@ impl Grid {
             expansion: task.expansion.clone(),
             transition: None,
             fitted_rows: fitted_rows as usize,
+            known_rows: task.burn_in.saturating_sub(*self.delays.end() as u64) as usize,
         }
     }
 
@@ -197,7 +236,8 @@ impl Grid {
                 len: 1,
             }
         });
-        Self::of_blocks(self.task.clone(), blocks.collect()).with_seed(self.seed)
+        let picked = Self::of_blocks(self.task.clone(), blocks.collect());
+        Self { seed: self.seed, delays: self.delays(), ..picked }
     }
 
     /// What its learners predict.
@@ -244,6 +284,20 @@ impl Grid {
     pub(crate) fn block_of(&self, learner: usize) -> usize {
         self.starts.partition_point(|&start| start <= self.number(learner)) - 1
     }
+}
+
+/// The values that learners have for a setting, with repeats.
+fn values<'a>(blocks: &'a [FamilyGrid], name: &'a str) -> impl Iterator<Item = f64> + Clone {
+    blocks.iter().flat_map(move |block| {
+        let rows = if block.gives(name) { block.len } else { 1 };
+        let index = block.settings(0).index(name);
+        (0..rows).filter_map(move |row| Some(block.settings(row).at(index?)))
+    })
+}
+
+/// Orders quantiles by their distance from the median, and then by size.
+pub(crate) fn nearer_median(a: &f64, b: &f64) -> Ordering {
+    (a - 0.5).abs().total_cmp(&(b - 0.5).abs()).then(a.total_cmp(b))
 }
 
 fn parse_axes(axes: &[&str]) -> Result<Vec<Axis>> {

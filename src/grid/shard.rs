@@ -70,7 +70,7 @@ impl Grid {
     }
 
     pub(crate) fn is_shard_of_same(&self, other: &Self) -> bool {
-        (&self.task, &self.blocks, self.shard.count)
-            == (&other.task, &other.blocks, other.shard.count)
+        (&self.task, &self.blocks, &self.rank_by, self.shard.count)
+            == (&other.task, &other.blocks, &other.rank_by, other.shard.count)
     }
 }

@@ -63,7 +63,7 @@ impl Loss {
         }
     }
 
-    /// Which of [`scores`](Self::scores) ranks the learners, lowest first.
+    /// Which of [`scores`](Self::scores) ranks the learners, unless another is named.
     pub fn ranking_score(self) -> usize {
         match self {
             Self::Huber => 1,

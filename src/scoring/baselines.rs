@@ -1,9 +1,15 @@
-//! What predicting with no model at all would have scored on the same rows.
+//! What predicting with no model at all would have scored on the same rows, from the same labels.
+
+use std::collections::VecDeque;
 
 use serde::Serialize;
 
+use super::running_quantile::RunningQuantile;
 use super::windows::{Curve, Windows};
-use crate::format::persist;
+use crate::features::row_chunk::Row;
+use crate::format::{Persist, stored};
+use crate::grid::Grid;
+use crate::math::loss::MAX_SCORES;
 use crate::task::Task;
 
 /// A trivial predictor's scores.
@@ -14,89 +20,226 @@ pub struct Baseline {
     pub name: &'static str,
     /// In the order of [`Results::score_names`](crate::Results::score_names); `None` where it has no such score.
     pub scores: Vec<Option<f64>>,
-    /// As a learner's; empty for the previous label, which has no log loss.
+    /// As [`Results::curve`](crate::Results::curve); empty if it has no such score.
     pub curve: Vec<f64>,
+    /// As [`Results::loss_curve`](crate::Results::loss_curve); empty if it has none.
+    pub loss_curve: Vec<f64>,
 }
 
+/// The previous target, the running mean or majority and, where absolute errors rank the learners,
+/// the running quantile that minimises them.
 #[derive(Clone, Debug)]
 pub(crate) struct Baselines {
     classifies: bool,
+    ranked_by: usize,
+    /// The quantile of the pinball loss, and the one that `quantiles` follow.
+    pinball_level: f64,
+    followed_level: f64,
+    /// The shortest of any learner, so that none is credited for having a label sooner.
+    delay: u64,
+    /// Rows whose targets are not yet known: number, weight, the label guessed, and targets.
+    waiting: VecDeque<(u64, f64, f64, Vec<f64>)>,
+    /// The weight of the known rows, and how many they are.
     seen: f64,
+    seen_rows: f64,
     previous: Vec<f64>,
-    /// Each target's mean, or each class's count.
+    /// The weight of the known rows whose label was the previous one.
+    repeats: f64,
+    /// Each target's mean, or each class's weight.
     summary: Vec<f64>,
     majority: usize,
-    /// Both scores of the previous value, then of the summary.
-    sums: [[f64; 2]; 2],
+    quantiles: Vec<RunningQuantile>,
+    /// For each predictor: its weighted scores, and the first of them by window.
+    sums: Vec<[f64; MAX_SCORES]>,
     curves: Vec<Curve>,
+    /// Likewise for the ranking score, unless that is the first.
+    ranking_curves: Vec<Curve>,
 }
-persist!(Baselines => Baselines { seen, previous, summary, majority, sums; curves });
 
 impl Baselines {
-    pub fn new(task: &Task, windows: Windows) -> Self {
+    pub fn new(grid: &Grid, windows: Windows) -> Self {
+        let task = grid.task();
         let classifies = task.loss.classifies();
-        let summary = vec![0.0; if classifies { task.classes } else { task.targets }];
+        let ranked_by = grid.ranking_score();
+        let follows_quantile = !classifies && ranked_by > 0;
+        let predictors = 2 + usize::from(follows_quantile);
+        let pinball_level = grid.ranked_quantile();
         Self {
             classifies,
+            ranked_by,
+            pinball_level,
+            followed_level: if task.loss.scores()[ranked_by] == "mae" {
+                0.5
+            } else {
+                pinball_level
+            },
+            delay: *grid.delays().start() as u64,
+            waiting: VecDeque::new(),
             seen: 0.0,
+            seen_rows: 0.0,
             previous: vec![0.0; task.targets],
-            summary,
+            repeats: 0.0,
+            summary: vec![0.0; if classifies { task.classes } else { task.targets }],
             majority: 0,
-            sums: [[0.0; 2]; 2],
-            curves: vec![Curve::new(windows); 2],
+            quantiles: vec![Default::default(); if follows_quantile { task.targets } else { 0 }],
+            sums: vec![[0.0; MAX_SCORES]; predictors],
+            curves: vec![Curve::new(windows); predictors],
+            ranking_curves: vec![Curve::new(windows); if ranked_by > 0 { predictors } else { 0 }],
         }
     }
 
-    pub fn take(&mut self, y: &[f64], scored: bool) {
-        let mut row = [[0.0; 2]; 2];
+    /// Predicts the labelled row with this `number`, and learns it when its delay is over.
+    #[inline]
+    pub fn take(&mut self, row: Row, number: u64, scored: bool) {
+        while self.waiting.front().is_some_and(|late| number - late.0 > self.delay)
+            && let Some((_, weight, guess, y)) = self.waiting.pop_front()
+        {
+            self.learn(&y, weight, guess);
+        }
+        if scored {
+            self.score(row);
+        }
+        match self.delay {
+            0 => self.learn(row.y, row.weight, self.previous[0]),
+            _ => self.waiting.push_back((number, row.weight, self.previous[0], row.y.to_vec())),
+        }
+    }
+
+    #[inline]
+    fn score(&mut self, Row { y, weight, .. }: Row) {
+        let mut scores = [[0.0; MAX_SCORES]; 3];
+        if self.classifies {
+            // Laplace's rule of succession, so that a new class is not infinitely surprising.
+            let classes = self.summary.len() as f64;
+            let one_row = if self.seen > 0.0 { self.seen / self.seen_rows } else { 1.0 };
+            let chance = |weight: f64| (weight + one_row) / (self.seen + classes * one_row);
+            let is_repeat = y[0] == self.previous[0];
+            let each_other = (self.seen - self.repeats) / (classes - 1.0);
+            let by_previous = chance(if is_repeat { self.repeats } else { each_other });
+            let class = y[0] as usize;
+            scores[0] = [-by_previous.ln(), is_repeat.into(), 0.0];
+            scores[1] = [-chance(self.summary[class]).ln(), (class == self.majority).into(), 0.0];
+        } else {
+            for (target, &value) in y.iter().enumerate() {
+                let quantile = self.quantiles.get(target).map_or(0.0, |known| known.estimate);
+                let guesses = [self.previous[target], self.summary[target], quantile];
+                for (scores, guess) in scores.iter_mut().zip(guesses) {
+                    let error = guess - value;
+                    scores[0] += error * error;
+                    scores[1] += error.abs();
+                    scores[2] += error.max(0.0) - self.pinball_level * error;
+                }
+            }
+        }
+        let share = weight / y.len() as f64;
+        for (predictor, (sums, scores)) in self.sums.iter_mut().zip(scores).enumerate() {
+            sums.iter_mut().zip(scores).for_each(|(sum, score)| *sum += share * score);
+            self.curves[predictor].add(share * scores[0]);
+            if let Some(curve) = self.ranking_curves.get_mut(predictor) {
+                curve.add(share * scores[self.ranked_by]);
+            }
+        }
+    }
+
+    /// `guess` is the previous label as it was when the row was predicted.
+    #[inline]
+    fn learn(&mut self, y: &[f64], weight: f64, guess: f64) {
+        self.previous.copy_from_slice(y);
+        if weight == 0.0 {
+            return;
+        }
+        self.seen += weight;
+        self.seen_rows += 1.0;
         if self.classifies {
             let class = y[0] as usize;
-            // Laplace's rule of succession, so that a new class is not infinitely surprising.
-            let share = (self.summary[class] + 1.0) / (self.seen + self.summary.len() as f64);
-            row[0][1] = f64::from(y[0] == self.previous[0]);
-            row[1][0] = -share.ln();
-            row[1][1] = f64::from(class == self.majority);
-            self.summary[class] += 1.0;
+            self.repeats += weight * f64::from(y[0] == guess);
+            self.summary[class] += weight;
             if self.summary[class] > self.summary[self.majority] {
                 self.majority = class;
             }
         } else {
-            for ((&y, &previous), mean) in y.iter().zip(&self.previous).zip(&mut self.summary) {
-                for (sums, error) in row.iter_mut().zip([previous - y, *mean - y]) {
-                    sums[0] += error * error / self.previous.len() as f64;
-                    sums[1] += error.abs() / self.previous.len() as f64;
-                }
-                *mean += (y - *mean) / (self.seen + 1.0);
+            for (mean, y) in self.summary.iter_mut().zip(y) {
+                *mean += weight * (y - *mean) / self.seen;
+            }
+            for (quantile, &y) in self.quantiles.iter_mut().zip(y) {
+                quantile.add(y, weight, self.followed_level);
             }
         }
-        for ((sums, curve), row) in
-            self.sums.iter_mut().zip(&mut self.curves).zip(row).filter(|_| scored)
-        {
-            *sums = [sums[0] + row[0], sums[1] + row[1]];
-            curve.add(row[0]);
-        }
-        self.seen += 1.0;
-        self.previous.copy_from_slice(y);
     }
 
-    pub fn results(&self, task: &Task) -> Vec<Baseline> {
-        let names = if self.classifies {
-            ["previous label", "running majority"]
-        } else {
-            ["previous value", "running mean"]
+    /// `weights` are those of each window. Each `loss_curve` still holds the ranking score itself.
+    pub fn results(&self, task: &Task, weights: &[f64]) -> Vec<Baseline> {
+        let names = match self.classifies {
+            true => ["previous label", "running majority", ""],
+            false if self.followed_level == 0.5 => {
+                ["previous value", "running mean", "running median"]
+            }
+            false => ["previous value", "running mean", "running quantile"],
         };
-        let baselines =
-            names.into_iter().zip(self.sums).zip(&self.curves).map(|((name, sums), curve)| {
-                let mut scores = sums.map(|sum| Some(sum / curve.rows as f64)).to_vec();
-                scores.resize(task.loss.scores().len(), None);
-                Baseline { name, scores, curve: curve.means() }
-            });
-        let mut baselines: Vec<Baseline> = baselines.collect();
-        // A bare label has no probability to take the logarithm of.
-        if self.classifies {
-            baselines[0].scores[0] = None;
-            baselines[0].curve.clear();
+        let total: f64 = weights.iter().sum();
+        let baseline = |(predictor, sums): (usize, &[f64; MAX_SCORES])| {
+            let means = |curves: &[Curve]| match curves.get(predictor) {
+                Some(curve) if !sums[0].is_nan() => {
+                    curve.sums.iter().zip(weights).map(|(sum, weight)| sum / weight).collect()
+                }
+                _ => Vec::new(),
+            };
+            let scores = sums[..task.loss.scores().len()].iter();
+            Baseline {
+                name: names[predictor],
+                scores: scores.map(|sum| (!sum.is_nan()).then(|| sum / total)).collect(),
+                curve: means(&self.curves),
+                loss_curve: means(if self.ranked_by > 0 {
+                    &self.ranking_curves
+                } else {
+                    &self.curves
+                }),
+            }
+        };
+        self.sums.iter().enumerate().map(baseline).collect()
+    }
+}
+
+impl Persist for Baselines {
+    type Stored = stored::Baselines;
+
+    fn store(&self) -> Self::Stored {
+        Self::Stored {
+            waiting: self.waiting.clone().into(),
+            seen: self.seen,
+            seen_rows: Some(self.seen_rows),
+            previous: self.previous.clone().into(),
+            repeats: self.repeats,
+            summary: self.summary.clone().into(),
+            majority: self.majority,
+            quantiles: self.quantiles.store(),
+            sums: self.sums.iter().map(|sums| sums.to_vec()).collect(),
+            curves: self.curves.store(),
+            ranking_curves: self.ranking_curves.store(),
         }
-        baselines
+    }
+
+    /// What an earlier format did not sum stays unknown: a NaN, or a list that is cut short.
+    fn restore(&mut self, stored: Self::Stored) {
+        self.waiting = stored.waiting.into();
+        self.seen = stored.seen;
+        self.seen_rows = stored.seen_rows.unwrap_or(stored.seen);
+        self.previous = stored.previous.into();
+        self.repeats = stored.repeats;
+        self.summary = stored.summary.into();
+        self.majority = stored.majority;
+        self.sums.truncate(stored.sums.len());
+        for (sums, stored) in self.sums.iter_mut().zip(stored.sums) {
+            *sums = std::array::from_fn(|score| stored.get(score).copied().unwrap_or(f64::NAN));
+        }
+        if self.classifies && stored.seen_rows.is_none() {
+            self.sums[0][0] = f64::NAN;
+        }
+        self.quantiles.truncate(stored.quantiles.len());
+        self.quantiles.restore(stored.quantiles);
+        self.curves.truncate(stored.curves.len());
+        self.curves.restore(stored.curves);
+        self.ranking_curves.truncate(stored.ranking_curves.len());
+        self.ranking_curves.restore(stored.ranking_curves);
     }
 }

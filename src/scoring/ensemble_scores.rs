@@ -5,6 +5,7 @@ use std::collections::VecDeque;
 use super::rollout_scores::RolloutScores;
 use super::step_errors::{OutputError, StepErrors};
 use super::windows::Windows;
+use crate::dynamics::Dynamics;
 use crate::engine::{Group, Sink};
 use crate::features::state_encoding::StateEncoding;
 use crate::format::{Persist, stored};
@@ -23,6 +24,16 @@ pub const SCORE_NAMES: [&str; 8] = [
     "rollout_mse",
     "epochs_run",
 ];
+
+/// Those that ensembles of these dynamics have, once rollouts have been tried.
+pub fn score_names(dynamics: &Dynamics) -> Vec<&'static str> {
+    let has = |name: &&str| match *name {
+        "reward_mse" => dynamics.reward,
+        "epochs_run" => dynamics.patience.is_some(),
+        _ => true,
+    };
+    SCORE_NAMES.into_iter().filter(has).collect()
+}
 
 /// One reported number over an ensemble's heads. The sums are of differences from the first head's,
 /// which keeps their digits.
@@ -102,18 +113,26 @@ impl EnsembleScores {
         });
         let outcomes: Vec<Outcome> = outcomes.collect();
         let shifts = &encoding.output_scale.shifts;
-        let targets = outcomes.iter().zip(shifts).map(|(outcome, shift)| outcome.target + shift);
+        let targets = outcomes.iter().zip(shifts);
+        let targets = targets.map(|(outcome, shift)| (outcome.target + shift, outcome.unit));
         self.add_baseline(targets, encoding);
         self.waiting.push_back(outcomes);
         SCORE | CLOSE
     }
 
-    /// Scores the baseline on a transition's change of state and its reward.
-    pub fn add_baseline(&mut self, targets: impl Iterator<Item = f64>, encoding: &StateEncoding) {
-        self.no_change.add(targets.enumerate().map(|(output, target)| {
+    /// Scores the baseline on a transition's change of state and its reward, each with the spread
+    /// that was known beforehand. Its variance is the mean square that the normaliser has seen.
+    pub fn add_baseline(
+        &mut self,
+        targets: impl Iterator<Item = (f64, f64)>,
+        encoding: &StateEncoding,
+    ) {
+        self.no_change.add(targets.enumerate().map(|(output, (target, spread))| {
             let is_reward = output == encoding.states();
-            let guess = if is_reward { encoding.output_scale.shifts[output] } else { 0.0 };
-            OutputError { error: guess - target, disagreement: 0.0, noise: 0.0 }
+            let shift = encoding.output_scale.shifts[output];
+            let guess = if is_reward { shift } else { 0.0 };
+            let noise = spread * spread + (guess - shift).powi(2);
+            OutputError { error: guess - target, disagreement: 0.0, noise }
         }));
     }
 }

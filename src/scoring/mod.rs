@@ -1,12 +1,14 @@
 //! Turns what the kernels report into scores and curves.
 
 pub(crate) mod baselines;
+pub(crate) mod class_order;
 pub(crate) mod ensemble_scores;
-pub(crate) mod frozen_scores;
 mod group_totals;
 pub(crate) mod probabilities;
+mod ranking;
 pub(crate) mod results;
 pub(crate) mod rollout_scores;
+mod running_quantile;
 pub(crate) mod step_errors;
 pub(crate) mod sweep_scores;
 pub(crate) mod windows;
@@ -17,6 +19,7 @@ use sweep_scores::SweepScores;
 
 use crate::engine::Sink;
 use crate::features::pipeline::Stages;
+use crate::features::row_chunk::Row;
 
 /// How a trainer's learners are scored.
 pub(crate) enum Scorer {
@@ -29,13 +32,16 @@ pub(crate) enum Scorer {
 }
 
 impl Scorer {
-    /// Takes in the targets of row number `row`, as `stages` left them. Returns its `SCORE` and `CLOSE`.
+    /// Takes in a labelled row, as `stages` left it. Returns its `SCORE` and `CLOSE`.
     #[inline]
-    pub fn mark(&mut self, y: &[f64], row: u64, scored: bool, stages: &Stages) -> u16 {
+    pub fn mark(&mut self, row: Row, number: u64, scored: bool, stages: &Stages) -> u16 {
+        let scored = scored && row.weight > 0.0;
         match (self, &stages.transition) {
-            (Self::Sweep(scores), _) => scores.mark(y, row, scored),
-            (Self::Ensemble(scores), Some(encoding)) if scored => scores.mark(y, row, encoding),
-            (Self::Probabilities(scores), _) if scored => scores.mark(y[0]),
+            (Self::Sweep(scores), _) => scores.mark(row, number, scored),
+            (Self::Ensemble(scores), Some(encoding)) if scored => {
+                scores.mark(row.y, number, encoding)
+            }
+            (Self::Probabilities(scores), _) if scored => scores.mark(row),
             _ => 0,
         }
     }
@@ -50,7 +56,7 @@ impl Sink for Scorer {
         values: &[S],
     ) {
         match self {
-            Self::Sweep(scores) => scores.totals[group].add(number, first, values),
+            Self::Sweep(scores) => scores.add(group, number, first, values),
             Self::Ensemble(scores) => scores.add(group, number, first, values),
             Self::Probabilities(scores) => scores.add(group, number, first, values),
         }
@@ -58,7 +64,7 @@ impl Sink for Scorer {
 
     fn close_segment(&mut self, group: usize) {
         match self {
-            Self::Sweep(scores) => scores.totals[group].close_segment(),
+            Self::Sweep(scores) => scores.close_segment(group),
             Self::Ensemble(scores) => scores.close_segment(group),
             Self::Probabilities(scores) => scores.close_segment(group),
         }

@@ -4,8 +4,7 @@ use std::sync::Arc;
 
 use super::baselines::Baseline;
 use super::ensemble_scores::SCORE_NAMES;
-use super::frozen_scores::FrozenScores;
-use crate::grid::Grid;
+use crate::grid::{Grid, SeedSets};
 use crate::math::loss::Loss;
 use crate::math::schedule::RobbinsMonro;
 use crate::tape::Ages;
@@ -40,18 +39,28 @@ pub struct Results {
     pub rows: u64,
     /// The rows scored by the end of each of the curves' windows.
     pub window_ends: Vec<u64>,
+    /// The weight of the rows in each window.
+    pub window_weights: Vec<f64>,
     /// The trivial predictors, scored on the same rows.
     pub baselines: Vec<Baseline>,
     /// What [`scores`](Self::scores) holds.
     pub score_names: Vec<&'static str>,
-    /// Which of those ranks the learners, lowest first.
+    /// Which of those ranks the learners.
     pub ranked_by: usize,
-    /// How the learners do once frozen. A run and a finished sweep have this; an ensemble does not.
-    pub frozen: Option<FrozenScores>,
+    /// Under the pinball loss, the quantile of the best learner and of the baselines.
+    pub quantile: Option<f64>,
+    /// Whether each class was one run of rows, so that the scores say nothing of the features.
+    pub sorted_by_class: bool,
+    /// Each learner's quantile, if there are several to rank apart.
+    pub(crate) quantiles: Vec<f64>,
+    pub(crate) seed_sets: SeedSets,
     pub(crate) scores: Vec<f64>,
     /// In units of `curve_unit`, which keeps them within f32.
     pub(crate) curves: Vec<f32>,
     pub(crate) curve_unit: f64,
+    /// Likewise for the loss. Empty if the first score ranks, or if the loss has no curves.
+    pub(crate) ranking_curves: Vec<f32>,
+    pub(crate) ranking_unit: f64,
     pub(crate) weights: Vec<f64>,
     /// Empty unless some learner has a posterior.
     pub(crate) weights_sd: Vec<f64>,
@@ -66,15 +75,10 @@ impl Results {
         self.window_ends.last().copied().unwrap_or(0)
     }
 
-    /// Means over the scored rows, in the user's units.
+    /// Weighted means over the scored rows, in the user's units.
     /// A diverged learner has infinite losses and an accuracy of 0.
     pub fn scores(&self, learner: usize) -> &[f64] {
         &self.scores[learner * self.score_names.len()..][..self.score_names.len()]
-    }
-
-    /// The score that ranks the learners, lowest first.
-    pub fn loss(&self, learner: usize) -> f64 {
-        self.scores(learner)[self.ranked_by]
     }
 
     /// The mean squared error or log loss in each window; infinite from a divergence on.
@@ -84,6 +88,29 @@ impl Results {
 
     pub(crate) fn raw_curve(&self, learner: usize) -> &[f32] {
         &self.curves[learner * self.window_ends.len()..][..self.window_ends.len()]
+    }
+
+    /// Whether the ranking score was kept window by window. An ensemble keeps only `test_mse` so,
+    /// and a run from before format 3 only its first score.
+    pub fn has_loss_curves(&self) -> bool {
+        self.ranked_by == 0 || !self.ranking_curves.is_empty()
+    }
+
+    /// The [`loss`](Self::loss) in each window; or the [`curve`](Self::curve), unless it
+    /// [`has_loss_curves`](Self::has_loss_curves).
+    pub fn loss_curve(&self, learner: usize) -> Vec<f64> {
+        let means = self.raw_loss_curve(learner).iter();
+        means.map(|&mean| f64::from(mean) * self.loss_unit()).collect()
+    }
+
+    /// In units of `loss_unit`.
+    pub(crate) fn raw_loss_curve(&self, learner: usize) -> &[f32] {
+        let all = if self.ranking_curves.is_empty() { &self.curves } else { &self.ranking_curves };
+        self.part(all, learner)
+    }
+
+    pub(crate) fn loss_unit(&self) -> f64 {
+        if self.ranking_curves.is_empty() { self.curve_unit } else { self.ranking_unit }
     }
 
     /// The weights as the learner holds them, so for scaled features: for each output in turn,
@@ -116,30 +143,6 @@ impl Results {
     pub fn ages(&self, learner: usize) -> (f64, u64) {
         let ages = self.ages[usize::from(self.feeds[learner])];
         (ages.sum / ages.uses.max(1) as f64, ages.most)
-    }
-
-    /// The best `count` learners, best first. Those that diverged come last, the earliest last of all.
-    pub fn ranking(&self, count: usize) -> Vec<usize> {
-        let order = |&a: &usize, &b: &usize| self.order(a, b);
-        let mut learners: Vec<usize> = (0..self.grid.learners()).collect();
-        if count < learners.len() {
-            learners.select_nth_unstable_by(count, order);
-            learners.truncate(count);
-        }
-        learners.sort_unstable_by(order);
-        learners
-    }
-
-    /// Whether learner `a` ranks before `b`.
-    pub(crate) fn order(&self, a: usize, b: usize) -> std::cmp::Ordering {
-        let survived = || self.diverged[b].cmp(&self.diverged[a]);
-        // Without its sign, a NaN sorts last.
-        self.loss(a).abs().total_cmp(&self.loss(b).abs()).then_with(survived).then(a.cmp(&b))
-    }
-
-    /// The best learner.
-    pub fn best(&self) -> usize {
-        self.ranking(1)[0]
     }
 
     fn part<'a, T>(&self, all: &'a [T], learner: usize) -> &'a [T] {

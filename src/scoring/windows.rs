@@ -40,6 +40,12 @@ impl Windows {
         let size = self.size(scored);
         (1..=scored.div_ceil(size)).map(|window| scored.min(window * size)).collect()
     }
+
+    /// The rows in each window.
+    pub fn sizes(&self, scored: u64) -> Vec<f64> {
+        let size = self.size(scored);
+        (0..scored.div_ceil(size)).map(|window| size.min(scored - window * size) as f64).collect()
+    }
 }
 
 /// One series, summed in windows as its rows come.
@@ -73,8 +79,11 @@ impl Curve {
     }
 
     pub fn means(&self) -> Vec<f64> {
-        let size = self.windows.size(self.rows);
-        let rows = (0..).map(|window| size.min(self.rows - window * size) as f64);
-        self.sums.iter().zip(rows).map(|(sum, rows)| sum / rows).collect()
+        self.sums.iter().zip(self.of_ones().sums).map(|(sum, rows)| sum / rows).collect()
+    }
+
+    /// The curve of the same rows, had each been 1.
+    pub fn of_ones(&self) -> Self {
+        Self { sums: self.windows.sizes(self.rows), ..*self }
     }
 }

@@ -222,7 +222,7 @@ impl Trainer {
         let rows = self.pipeline.transform(rows);
         let burn_in = self.grid.task().burn_in;
         let marks = rows.iter().zip(first..).map(|(row, number)| match row.is_labelled() {
-            true => self.scorer.mark(row.y, number, number >= burn_in, &self.pipeline.stages),
+            true => self.scorer.mark(row, number, number >= burn_in, &self.pipeline.stages),
             false => {
                 self.feeds.unlabelled += 1;
                 0

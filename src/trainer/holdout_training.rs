@@ -102,9 +102,10 @@ impl Trainer {
             })?;
         }
         let scores = self.ensemble_scores();
-        transitions
-            .iter()
-            .for_each(|row| scores.add_baseline(encoding.raw_targets(row), &encoding));
+        let spreads = encoding.output_scale.spreads.iter().copied();
+        transitions.iter().for_each(|row| {
+            scores.add_baseline(encoding.raw_targets(row).zip(spreads.clone()), &encoding)
+        });
         Ok(())
     }
 

@@ -33,7 +33,7 @@ use crate::learners::ensemble_head::HeadConfig;
 use crate::limits;
 use crate::model::Model;
 use crate::scoring::Scorer;
-use crate::scoring::ensemble_scores::EnsembleScores;
+use crate::scoring::ensemble_scores::{EnsembleScores, score_names};
 use crate::scoring::probabilities::ProbabilityScores;
 use crate::scoring::sweep_scores::SweepScores;
 
@@ -128,11 +128,14 @@ impl Trainer {
         let mut pipeline = grid.pipeline();
         let mut offline = None;
         if let Purpose::Ensemble(dynamics) = &purpose {
+            grid.named_score(&score_names(dynamics))?;
             grid = grid.with_seed(dynamics.seed);
             head_config.heads = dynamics.heads;
             head_config.bootstrap = dynamics.bootstrap && dynamics.heads > 1;
             pipeline = dynamics.pipeline(pipeline);
             offline = dynamics.holdout.then(|| OfflineTraining::new(dynamics, &grid, &pipeline));
+        } else {
+            grid.named_score(grid.task().loss.scores())?;
         }
         let partition = Partition::new(&grid, head_config)?;
         partition.check_memory(&grid, &purpose, &pipeline, placement)?;

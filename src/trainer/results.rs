@@ -3,14 +3,17 @@
 use super::Trainer;
 use crate::engine::learner_states::{RUNNING, pieces};
 use crate::error::Result;
+use crate::grid::SeedSets;
 use crate::model::posterior::Posterior;
 use crate::scoring::Scorer;
 use crate::scoring::baselines::Baseline;
-use crate::scoring::ensemble_scores::{EnsembleScores, SCORE_NAMES};
+use crate::scoring::class_order::ClassOrder;
+use crate::scoring::ensemble_scores::{EnsembleScores, SCORE_NAMES, score_names};
 use crate::scoring::probabilities::Quality;
 use crate::scoring::results::Results;
 use crate::scoring::step_errors::StepErrors;
 use crate::scoring::sweep_scores::SweepScores;
+use crate::scoring::windows::Windows;
 
 impl Trainer {
     /// Every learner's results so far. Nothing is trained for them.
@@ -55,7 +58,13 @@ impl Trainer {
     }
 
     /// Results in which every learner's scores and curve are infinite.
-    fn blank_results(&self, score_names: &[&'static str], window_ends: Vec<u64>) -> Results {
+    fn blank_results(
+        &self,
+        score_names: &[&'static str],
+        windows: Windows,
+        scored: u64,
+    ) -> Results {
+        let window_ends = windows.ends(scored);
         let learners = self.grid.learners();
         let mut feeds = vec![0; learners];
         for group in &*self.groups {
@@ -69,24 +78,35 @@ impl Trainer {
             baselines: Vec::new(),
             score_names: score_names.to_vec(),
             ranked_by: 0,
-            frozen: None,
+            quantile: None,
+            sorted_by_class: false,
+            quantiles: Vec::new(),
+            seed_sets: SeedSets::new(&self.grid),
             scores: vec![f64::INFINITY; learners * score_names.len()],
             curves: vec![f32::INFINITY; learners * window_ends.len()],
             curve_unit: 1.0,
+            ranking_curves: Vec::new(),
+            ranking_unit: 1.0,
             weights: Vec::new(),
             weights_sd: Vec::new(),
             diverged: vec![None; learners],
             feeds,
             ages: self.feeds.feeds.iter().map(|feed| feed.order.ages).collect(),
             window_ends,
+            window_weights: windows.sizes(scored),
         }
     }
 
     fn sweep_results(&mut self) -> Result<Results> {
         let task = self.grid.task().clone();
         let groups = self.groups.clone();
-        let SweepScores { windows, scored, ref baselines, ref arrivals, .. } = *self.sweep_scores();
-        let mut results = self.blank_results(task.loss.scores(), windows.ends(scored));
+        let sweep = self.sweep_scores();
+        let scored = sweep.scored;
+        let mut results = self.blank_results(task.loss.scores(), sweep.windows, scored);
+        results.window_weights = sweep.weights.sums.clone();
+        let total_weight: f64 = results.window_weights.iter().sum();
+        let mean_weights = sweep.weights.means();
+        let ranked_by = self.grid.ranking_score();
         let score_count = results.score_names.len();
         let window_count = results.window_ends.len();
         let weight_count = task.weights() * task.outputs();
@@ -100,9 +120,13 @@ impl Trainer {
         results.weights = room(groups.iter().any(|group| group.kernel.network.is_none()));
         results.weights_sd = room(groups.iter().any(|group| group.kernel.family.is_exact()));
         results.curve_unit = units[0];
-        results.ranked_by = task.ranking_score();
-        results.baselines = baselines.results(&task);
-        let arrived_by_window = arrivals.sums.iter().scan(0.0, |total, rows| {
+        if !sweep.ranking_totals.is_empty() {
+            results.ranking_curves = results.curves.clone();
+            results.ranking_unit = units[ranked_by];
+        }
+        results.baselines = sweep.baselines.results(&task, &results.window_weights);
+        results.sorted_by_class = sweep.class_order.as_ref().is_some_and(ClassOrder::is_sorted);
+        let arrived_by_window = sweep.arrivals.sums.iter().scan(0.0, |total, rows| {
             *total += rows;
             Some(*total as u32)
         });
@@ -114,6 +138,7 @@ impl Trainer {
             for piece in pieces(group) {
                 let mut states = self.read_states(index, piece.clone())?;
                 let totals = &self.sweep_scores().totals[index];
+                let ranking_totals = self.sweep_scores().ranking_totals.get(index);
                 for (member, (state, &mut mark)) in piece.zip(states.members_mut()) {
                     let learner = group.members[member] as usize;
                     let weights = learner * weight_count..(learner + 1) * weight_count;
@@ -130,7 +155,7 @@ impl Trainer {
                     if mark == RUNNING {
                         for (score, mean) in scores.iter_mut().enumerate() {
                             *mean = totals.total(member, score, unreported[score]) * units[score]
-                                / scored as f64;
+                                / total_weight;
                         }
                     } else {
                         results.diverged[learner] = Some(mark - 1);
@@ -139,28 +164,32 @@ impl Trainer {
                             scores[1] = 0.0;
                         }
                     }
-                    let curve = &mut results.curves[learner * window_count..][..whole_windows];
-                    curve
-                        .iter_mut()
-                        .zip(totals.curve(member, scored, unreported[0]))
-                        .for_each(|(to, mean)| *to = mean);
+                    let curves = [
+                        (&mut results.curves, Some(totals), 0),
+                        (&mut results.ranking_curves, ranking_totals, ranked_by),
+                    ];
+                    for (curves, totals, score) in curves {
+                        let Some(totals) = totals else { continue };
+                        let means = totals.curve(member, scored, unreported[score]);
+                        let curve = &mut curves[learner * window_count..][..whole_windows];
+                        for ((to, mean), weight) in curve.iter_mut().zip(means).zip(&mean_weights) {
+                            *to = (f64::from(mean) / weight) as f32;
+                        }
+                    }
                 }
             }
         }
+        results.rank_by(ranked_by);
         Ok(results)
     }
 
     fn ensemble_results(&mut self) -> Result<Results> {
-        let has_reward = self.dynamics().is_some_and(|dynamics| dynamics.reward);
-        let stops_early = self.dynamics().is_some_and(|dynamics| dynamics.patience.is_some());
         let scores = self.ensemble_scores().clone();
-        let is_shown = |name: &str| match name {
-            "reward_mse" => has_reward,
-            "rollout_mse" => !scores.rollouts.is_empty(),
-            "epochs_run" => stops_early,
-            _ => true,
-        };
-        let names: Vec<&str> = SCORE_NAMES.into_iter().filter(|name| is_shown(name)).collect();
+        let mut names = self.dynamics().map(score_names).unwrap_or_default();
+        names.retain(|&name| name != "rollout_mse" || !scores.rollouts.is_empty());
+        let is_shown = |name: &str| names.contains(&name);
+        // Until there have been rollouts, the one-step error ranks in their place.
+        let ranked_by = self.grid.named_score(&names).ok().flatten().unwrap_or(0);
         let shown_scores =
             |errors: &StepErrors, rollout: Option<&Vec<f64>>, epochs: u32| -> Vec<f64> {
                 let last_step =
@@ -170,8 +199,7 @@ impl Trainer {
                 all.filter(|(_, name)| is_shown(name)).map(|(score, _)| score).collect()
             };
 
-        let mut results =
-            self.blank_results(&names, scores.windows.ends(scores.no_change.curve.rows));
+        let mut results = self.blank_results(&names, scores.windows, scores.no_change.curve.rows);
         let window_count = results.window_ends.len();
         let no_change = shown_scores(
             &scores.no_change,
@@ -179,12 +207,13 @@ impl Trainer {
             0,
         );
         results.curve_unit = if no_change[0].is_normal() { no_change[0] } else { 1.0 };
-        let errors = no_change
-            .iter()
-            .zip(&names)
-            .map(|(&score, name)| name.ends_with("mse").then_some(score));
+        let known = no_change.iter().zip(&names);
+        let known =
+            known.map(|(&score, &name)| (name != "epochs_run" && !score.is_nan()).then_some(score));
         let curve = scores.no_change.curve.means();
-        results.baselines = vec![Baseline { name: "no change", scores: errors.collect(), curve }];
+        let loss_curve = if ranked_by == 0 { curve.clone() } else { Vec::new() };
+        results.baselines =
+            vec![Baseline { name: "no change", scores: known.collect(), curve, loss_curve }];
 
         for (learner, errors) in scores.errors.iter().enumerate() {
             results.diverged[learner] = self.model(learner)?.diverged_at;
@@ -199,6 +228,7 @@ impl Trainer {
                 curve.for_each(|(to, mean)| *to = (mean / results.curve_unit) as f32);
             }
         }
+        results.rank_by(ranked_by);
         Ok(results)
     }
 }
