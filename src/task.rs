@@ -23,7 +23,8 @@ pub struct Task {
     pub intercept: bool,
     /// How rows are scaled.
     pub scale: Scale,
-    /// Rows that are learned from but not scored.
+    /// Rows that are learned from but not scored. Targets are scaled by those of these rows that
+    /// are known when it ends, so it should outlast the delay.
     pub burn_in: u64,
     /// Whether learning stops with the burn-in, so that every scored row is held out.
     pub holdout: bool,
@@ -68,11 +69,6 @@ impl Task {
     /// The features and the expansion's terms.
     pub fn terms(&self) -> usize {
         self.features.saturating_add(self.expansion.terms(self.features))
-    }
-
-    /// Which of the loss's scores ranks the learners.
-    pub(crate) fn ranking_score(&self) -> usize {
-        self.loss.ranking_score()
     }
 
     /// Numbers in one prediction.

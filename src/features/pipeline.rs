@@ -25,6 +25,8 @@ pub struct PipelineSpec {
     pub transition: Option<StateEncoding>,
     /// How many of the first rows wait, so that the stages can be fitted to them.
     pub fitted_rows: usize,
+    /// How many of the first rows' targets every learner has by the first scored row.
+    pub known_rows: usize,
 }
 
 /// The stages between assembly and scaling, which a trained model takes with it.
@@ -139,9 +141,9 @@ impl Pipeline {
     fn scaler(&self, rows: &RowChunk) -> Scaler {
         let mut features = Moments::new(rows.features);
         let mut targets = Moments::new(rows.targets);
-        for row in rows.iter() {
+        for (number, row) in rows.iter().enumerate() {
             features.add(row.x);
-            if !self.spec.classifies && row.is_labelled() {
+            if !self.spec.classifies && row.is_labelled() && number < self.spec.known_rows {
                 targets.add(row.y);
             }
         }

@@ -24,6 +24,8 @@ pub struct JobRecord {
     pub spec: Spec,
     pub names: Names,
     pub notes: Vec<String>,
+    /// Features that settle the target in the first rows.
+    pub giveaways: Vec<String>,
     /// Every column of the first input.
     pub columns: Vec<String>,
     pub spans: Vec<InputSpan>,
@@ -63,6 +65,7 @@ impl Job {
             spec: Document::of(&record.spec),
             names: Document::of(&record.names),
             notes: record.notes.clone(),
+            giveaways: record.giveaways.clone(),
             columns: record.columns.clone(),
             spans: record.spans.iter().map(InputSpan::store).collect(),
             traces: Document::of(&record.traces),
@@ -94,6 +97,7 @@ impl Job {
                 spec: stored.spec.read()?,
                 names: stored.names.read()?,
                 notes: stored.notes,
+                giveaways: stored.giveaways,
                 columns: stored.columns,
                 spans: stored.spans.iter().map(InputSpan::load).collect::<Result<_>>()?,
                 traces: stored.traces.read()?,

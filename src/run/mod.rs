@@ -2,6 +2,7 @@
 
 pub(crate) mod column_stats;
 mod ensemble_plan;
+mod first_rows;
 pub(crate) mod folder;
 mod input_span;
 mod job;
@@ -10,6 +11,7 @@ pub(crate) mod monitor;
 mod plan;
 pub(crate) mod predict;
 mod reading;
+mod rerun;
 mod result_files;
 mod resume;
 mod rollout_schedule;
@@ -192,6 +194,8 @@ impl Run {
     fn outcome(&self) -> Outcome<'_> {
         Outcome {
             spec: &self.spec,
+            rerun: self.job.rerun(),
+            giveaways: &self.job.record.giveaways,
             names: &self.names,
             notes: &self.notes,
             device: &self.device,

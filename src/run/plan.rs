@@ -24,6 +24,8 @@ pub struct Plan {
     pub purpose: Purpose,
     pub names: Names,
     pub notes: Vec<String>,
+    /// Features that settle the target in the first rows.
+    pub giveaways: Vec<String>,
     /// About how many rows the learners will be given.
     pub expected_rows: Option<u64>,
     /// An ensemble's whole input, which it must count first.
@@ -80,6 +82,7 @@ pub fn start(spec: &Spec, monitor: &mut Monitor) -> Result<Job> {
         spec: spec.clone(),
         names: plan.names,
         notes: plan.notes,
+        giveaways: plan.giveaways,
         columns: source.columns().iter().map(|column| column.name.clone()).collect(),
         spans: vec![span],
         traces,

@@ -89,8 +89,8 @@ fn leaders(run: &Run) -> Vec<usize> {
     let candidates = [
         Some(run.verdict.winner),
         run.verdict.honest.as_ref().map(|honest| honest.choice),
-        exact.min_by(|&a, &b| results.loss(a).total_cmp(&results.loss(b))),
-        results.ranking(2).pop(),
+        exact.min_by(|&a, &b| results.order(a, b)),
+        results.leading(2).pop(),
     ];
     let mut learners = Vec::new();
     for learner in candidates.into_iter().flatten() {

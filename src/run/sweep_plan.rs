@@ -1,15 +1,20 @@
 //! Settles a sweep's features, classes, burn-in and grid from its input.
 
+use std::collections::HashMap;
 use std::ops::Range;
 
+use super::first_rows::{giveaway_features, is_sorted_by_class};
 use super::plan::{Plan, before_holdout};
 use crate::analysis::outcome::Names;
 use crate::columns::level_search;
 use crate::columns::selection::SelectedColumns;
-use crate::error::{Error, Result, fail};
+use crate::error::{Error, Result, counted, fail};
 use crate::features::assembly::{Assembler, Origin};
+use crate::features::expansion::Expansion;
+use crate::features::scaling::Scale;
 use crate::grid::Grid;
 use crate::learners::{FAMILIES, Family};
+use crate::limits;
 use crate::source::{Levels, Meaning, Source, StopSignal, UnknownValue, WantedColumn};
 use crate::spec::Spec;
 use crate::tape::order_settings::Plan as RowPlan;
@@ -19,11 +24,12 @@ use crate::trainer::Purpose;
 pub fn plan(spec: &Spec, source: &dyn Source, rows: Range<u64>, stop: &StopSignal) -> Result<Plan> {
     let columns = source.columns();
     // How the file was read is the likeliest cause of a missing column.
-    let selected = SelectedColumns::new(&spec.columns, source).map_err(|error| {
-        match source.notes().is_empty() {
-            true => error,
-            false => Error::Invalid(format!("{error} ({})", source.notes().join("; "))),
-        }
+    let mut selected = SelectedColumns::new(&spec.columns, source).map_err(|error| match source
+        .notes()
+        .is_empty()
+    {
+        true => error,
+        false => Error::Invalid(format!("{error} ({})", source.notes().join("; "))),
     })?;
     let mut notes = selected.notes.clone();
     let targets: Vec<String> =
@@ -48,20 +54,52 @@ pub fn plan(spec: &Spec, source: &dyn Source, rows: Range<u64>, stop: &StopSigna
         .one_hot
         .iter()
         .map(|&column| level_search::one_hot(source, column, &rows, &mut notes));
-    let assembler = assembler(&selected, classes.clone(), levels.collect::<Result<_>>()?);
+    let levels: Vec<Levels> = levels.collect::<Result<_>>()?;
+    let mut assembler = assembler(&selected, classes.clone(), levels.clone());
 
-    let features = assembler.features(columns);
+    let mut features = assembler.features(columns);
     let shape = match &classes {
         Some(classes) => Task::classification(features.len(), classes.len()),
         None => Task { targets: targets.len(), ..Task::regression(features.len()) },
     };
-    let task = Task {
-        burn_in: burn_in(spec, source, &rows, assembler.longest_lag() as u64, stop)?,
+    let mut task = Task {
+        burn_in: burn_in(spec, source, &rows, assembler.longest_lag() as u64, 0, stop)?,
         expansion: spec.expansion(columns, &features)?,
         ..spec.task(shape)?
     };
-    let grid = spec.grid(&task)?;
+    let mut grid = spec.grid(&task)?;
+    // The delay may come from the grid, and it changes the lags and the burn-in in turn.
+    let delay = *grid.delays().end();
+    if delay > 0 {
+        let places = delay_target_lags(&mut selected, delay, &mut notes)?;
+        assembler = self::assembler(&selected, classes.clone(), levels);
+        let asked = std::mem::replace(&mut features, assembler.features(columns));
+        if let Expansion::Polynomial { of, .. } = &mut task.expansion {
+            let one_hot_place = |at: usize| at + features.len() - asked.len();
+            of.iter_mut()
+                .for_each(|at| *at = places.get(*at).map_or_else(|| one_hot_place(*at), |&to| to));
+            of.sort_unstable();
+            of.dedup();
+        }
+        task.features = features.len();
+        task.burn_in =
+            burn_in(spec, source, &rows, assembler.longest_lag() as u64, delay as u64, stop)?;
+        grid = spec.grid(&task)?;
+    }
     notes.extend(grid_notes(spec, &grid));
+    if classes.is_some()
+        && spec.has_default_grid()
+        && !spec.text.keep_order
+        && is_sorted_by_class(source, &rows, &assembler)?
+    {
+        fail!(
+            Data,
+            "the rows are sorted by the class {:?}, so the winner would only repeat the last label. \
+             Shuffle them, or add `keep_order=true` if that is the order in which they happened",
+            targets[0]
+        );
+    }
+    let giveaways = giveaway_features(source, rows.start, &assembler, &features, grid.task());
     let mut features: Vec<String> = features.into_iter().map(|feature| feature.name).collect();
     features.extend(task.expansion.names(&features));
     Ok(Plan {
@@ -74,6 +112,7 @@ pub fn plan(spec: &Spec, source: &dyn Source, rows: Range<u64>, stop: &StopSigna
             classes: classes.map(|classes| classes.names()).unwrap_or_default(),
         },
         notes,
+        giveaways,
         expected_rows: expected_rows(source, &rows),
         blocks: None,
         resets: Vec::new(),
@@ -84,6 +123,44 @@ pub fn plan(spec: &Spec, source: &dyn Source, rows: Range<u64>, stop: &StopSigna
 pub fn expected_rows(source: &dyn Source, rows: &Range<u64>) -> Option<u64> {
     let all = source.expected_rows().or((rows.end < u64::MAX).then_some(rows.end))?;
     Some(all.min(rows.end).saturating_sub(rows.start))
+}
+
+/// Moves each lag of a target that would not be known yet back by `delay` rows, and drops the
+/// repeats that this makes. Returns the new place of each of the selected features.
+fn delay_target_lags(
+    selected: &mut SelectedColumns,
+    delay: usize,
+    notes: &mut Vec<String>,
+) -> Result<Vec<usize>> {
+    let is_unknown =
+        |&(column, lag): &(usize, usize)| selected.targets.contains(&column) && lag <= delay;
+    let too_short = selected.features.iter().filter(|feature| is_unknown(feature));
+    let Some(longest) = too_short.map(|feature| feature.1).max() else {
+        return Ok((0..selected.features.len()).collect());
+    };
+    if longest.saturating_add(delay) > limits::LAG {
+        fail!(
+            Invalid,
+            "a `delay` of {delay} takes the target's `lags` past the limit of {}",
+            limits::LAG
+        );
+    }
+    notes.push(format!(
+        "the target is known {} late, so its lags up to {longest} were moved back by as much",
+        counted(delay as u64, "row")
+    ));
+    let mut features = Vec::new();
+    let mut known = HashMap::new();
+    let places = selected.features.iter().map(|asked| {
+        let feature = (asked.0, if is_unknown(asked) { asked.1 + delay } else { asked.1 });
+        *known.entry(feature).or_insert_with(|| {
+            features.push(feature);
+            features.len() - 1
+        })
+    });
+    let places = places.collect();
+    selected.features = features;
+    Ok(places)
 }
 
 /// `levels` are for each of the selected one-hot columns.
@@ -132,15 +209,17 @@ fn assembler(
 }
 
 /// Also makes sure that some row will be scored, if only after resuming. The first `history` rows
-/// only fill the lags.
+/// only fill the lags. The default leaves room for `delay` more rows, which the grid adds.
 fn burn_in(
     spec: &Spec,
     source: &dyn Source,
     rows: &Range<u64>,
     history: u64,
+    delay: u64,
     stop: &StopSignal,
 ) -> Result<u64> {
-    let first = rows.start.saturating_add(history);
+    let delay = if spec.holdout.is_none() && spec.burn_in.is_none() { delay } else { 0 };
+    let first = rows.start.saturating_add(history).saturating_add(delay);
     let present = match (spec.holdout, spec.burn_in) {
         (Some(_), _) => source.whole_reader()?.skip(rows.end)?,
         (None, Some(burn_in)) => {
@@ -155,10 +234,12 @@ fn burn_in(
     let usable = present.min(rows.end).saturating_sub(first);
     if usable == 0 && (ahead == 0 || spec.burn_in.is_none()) {
         let present = present.min(rows.end);
+        let needs = if delay > 0 { "lags and the delay" } else { "lags" };
         fail!(
             Data,
-            "no row is usable: there are {present}, the first {} are passed over, and lags need {history} more",
-            rows.start
+            "no row is usable: there are {present}, the first {} are passed over, and {needs} need {} more",
+            rows.start,
+            history.saturating_add(delay)
         );
     }
     Ok(match (spec.holdout, spec.burn_in) {
@@ -185,6 +266,12 @@ fn grid_notes(spec: &Spec, grid: &Grid) -> Vec<String> {
         )
     };
     let mut notes: Vec<String> = slow.map(note).collect();
+    let delay = *grid.delays().end() as u64;
+    if task.scale == Scale::Auto && !task.loss.classifies() && (1..=delay).contains(&task.burn_in) {
+        notes.push(format!(
+            "no target is known within the burn-in, so the target is not scaled; give a `burn_in` over {delay}"
+        ));
+    }
     let learns_late = |plan: RowPlan| {
         plan.freeze_after == u64::MAX
             && (plan.epochs > 1 || plan.batch == RowPlan::WHOLE_STREAM && plan.replay.is_none())

@@ -66,9 +66,25 @@ impl Spec {
         })
     }
 
-    /// The learners that it asks for.
+    /// The learners that it asks for. Unless it gives the burn-in, a sweep's is that of `task` plus
+    /// the longest delay.
     pub fn grid(&self, task: &Task) -> Result<Grid> {
-        Grid::new(task, &self.learners, &self.search()?)?.with_seed(self.seed).shard(self.shard)
+        let mut grid = Grid::new(task, &self.learners, &self.search()?)?.with_seed(self.seed);
+        if let Some(score) = &self.rank_by {
+            grid = grid.with_rank_by(score);
+        }
+        if self.ensemble.is_none() && self.burn_in.is_none() && self.holdout.is_none() {
+            grid = grid.with_delay_in_burn_in();
+        }
+        grid.shard(self.shard)
+    }
+
+    /// Whether it leaves the settings to each family's default grid.
+    pub(crate) fn has_default_grid(&self) -> bool {
+        self.axes.is_empty()
+            && self.built_axes.is_empty()
+            && self.settings.is_none()
+            && self.random.is_none()
     }
 
     /// As `grid`, but by default `rls` and `mlp` on a grid that suits transitions.
@@ -80,7 +96,7 @@ impl Spec {
             spec.learners.push("mlp".into());
         }
         let has = |name: &str| spec.learners.iter().any(|learner| learner == name);
-        if spec.search()? == Search::Defaults
+        if spec.has_default_grid()
             && spec.learners.iter().all(|name| name == "rls" || name == "mlp")
         {
             let axes = if task.holdout { OFFLINE_AXES } else { ONLINE_AXES };

@@ -12,6 +12,7 @@ pub use option_table::{Scope, SpecOption};
 pub use option_values::Argument;
 #[cfg(feature = "cli")]
 pub(crate) use option_values::parse_rows;
+pub(crate) use printed_command::Rerun;
 use serde::{Deserialize, Serialize};
 
 use crate::columns::selection::Selection;
@@ -49,6 +50,9 @@ pub struct Spec {
     pub delay: usize,
     /// By default from the target: classes if it is text or has two values.
     pub loss: Option<Loss>,
+    /// The score that chooses the winner; by default the loss's own.
+    #[serde(default)]
+    pub rank_by: Option<String>,
     /// How rows are scaled.
     pub scale: Scale,
     /// Whether a constant 1 is the last feature.
@@ -157,6 +161,7 @@ impl Default for Spec {
             holdout: None,
             delay: 0,
             loss: None,
+            rank_by: None,
             scale: Scale::Auto,
             intercept: true,
             learners: Vec::new(),
@@ -202,6 +207,12 @@ impl Spec {
                 limits::TRACES,
                 self.trace.len()
             );
+        }
+        if let Some(modelling) = &self.ensemble
+            && self.rank_by.as_deref() == Some("rollout_mse")
+            && modelling.rollouts.min(modelling.horizon) == 0
+        {
+            fail!(Invalid, "`rank_by=rollout_mse` needs `rollouts` and `horizon` of at least 1");
         }
         self.all_axes().map(drop)
     }

@@ -67,7 +67,7 @@ options! {
     drop "COLUMNS" => |spec| &mut spec.columns.drop, "Columns that are not features";
     one_hot "COLUMNS" => |spec| &mut spec.columns.one_hot, "Columns with a feature for each of their values";
     classes "LABELS" => |spec| &mut spec.columns.classes, "The target's classes, where they cannot all be read ahead";
-    weight "COLUMN" => |spec| &mut spec.columns.weight, "A column with each row's weight in learning";
+    weight "COLUMN" => |spec| &mut spec.columns.weight, "A column with each row's weight in learning and in the scores";
 
     [Ensemble, "Columns"]
     state "COLUMNS" => |spec| &mut modelling(spec).state, "The state [default: observations]";
@@ -94,7 +94,7 @@ options! {
     [Both, "Rows"]
     rows "A:B" => |spec| &mut spec.rows, "Data rows from A up to but not including B, counted from 0";
     burn_in "N" => |spec| &mut spec.burn_in,
-        "Rows learned from but not scored [default: 100 for a sweep, 1,000 for an ensemble, or a fifth]";
+        "Rows learned from but not scored [default: 100 for a sweep, 1,000 for an ensemble, or a fifth; plus a sweep's delay]";
     holdout "SHARE" => |spec| &mut spec.holdout, "Scores only this last share of the rows, and never learns from it";
 
     [Sweep, "Rows"]
@@ -115,6 +115,8 @@ options! {
     seed "N" => |spec| &mut spec.seed,
         "Seeds everything random: first weights, shuffles, replay, bootstraps, Fourier features and draws of settings";
     settings "FILE" => |spec| &mut spec.settings, "A table with a learner in each row and a setting in each column";
+    rank_by "SCORE" => |spec| &mut spec.rank_by,
+        "The score in summary.csv that chooses the winner, and that the findings follow [default: the loss's own]";
     shard "I/N" => |spec| &mut spec.shard, "Runs part I of N of the grid, counted from 0, to be merged later";
 
     [Ensemble, "Ensembles"]

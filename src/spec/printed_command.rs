@@ -1,5 +1,7 @@
 //! A specification as the command that runs it.
 
+use std::ops::Range;
+
 use super::{Argument, Spec};
 use crate::source::Input;
 use crate::spelling::{flag, shell_word};
@@ -8,8 +10,7 @@ impl Spec {
     /// The command that runs it, on any back end, quoted for a POSIX shell. A table in memory is
     /// shown as `DATA`.
     pub fn command(&self) -> String {
-        let kind = if self.ensemble.is_some() { "ensemble" } else { "sweep" };
-        let mut words = vec!["manyfit".into(), kind.into(), input_words(&self.input)];
+        let mut words = vec![self.command_for(&self.input)];
         for option in self.options().filter(|option| option.name != "backend") {
             let arguments = self.get(option);
             if arguments != option.default() {
@@ -20,6 +21,33 @@ impl Spec {
             }
         }
         words.join(" ")
+    }
+
+    fn command_for(&self, input: &Input) -> String {
+        let kind = if self.ensemble.is_some() { "ensemble" } else { "sweep" };
+        format!("manyfit {kind} {}", input_words(input))
+    }
+}
+
+/// A run, and the inputs and rows that it is then resumed on.
+pub(crate) struct Rerun {
+    pub spec: Spec,
+    pub later: Vec<(Input, Range<u64>)>,
+}
+
+impl Rerun {
+    /// One line for a POSIX shell, in which only the last command prints results.
+    pub fn command(&self) -> String {
+        if self.later.is_empty() {
+            return self.spec.command();
+        }
+        let mut line = format!("run=$(mktemp -d) && {} --out \"$run\"", self.spec.command());
+        for (input, rows) in &self.later {
+            let command = self.spec.command_for(input);
+            let rows = Argument::Rows(rows.clone());
+            line += &format!(" > /dev/null && {command} --rows {rows} --resume \"$run\"");
+        }
+        line
     }
 }
 
