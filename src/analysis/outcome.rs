@@ -8,12 +8,15 @@ use crate::engine::Device;
 use crate::scoring::ensemble_scores::EnsembleScores;
 use crate::scoring::probabilities::Quality;
 use crate::scoring::results::Results;
-use crate::spec::Spec;
+use crate::spec::{Rerun, Spec};
 
-/// The public fields of a `Run`, and its ensembles' scores if it has any.
+/// The public fields of a `Run`, and what else its output needs.
 pub(crate) struct Outcome<'a> {
     pub spec: &'a Spec,
+    pub rerun: Rerun,
     pub names: &'a Names,
+    /// Features that settle the target in the first rows.
+    pub giveaways: &'a [String],
     pub notes: &'a [String],
     pub device: &'a Device,
     pub results: &'a Results,

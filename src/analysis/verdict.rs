@@ -1,43 +1,42 @@
 //! From curves to a decision that allows for having tried thousands of settings.
 
-use std::collections::HashMap;
-use std::ops::Range;
-use std::sync::LazyLock;
-
 use rayon::prelude::*;
 use serde::Serialize;
 
 use super::grid_edges::{Edge, edges};
-use crate::math::quantiles::student_half_width;
+use super::loss_curves::{LossCurves, lesser};
+use super::loss_spikes::{Spikes, spikes};
 use crate::scoring::results::Results;
 
-/// Windows are pooled into this many stretches for a test, since neighbours are not independent.
-const STRETCHES: usize = 16;
-/// The half-width of a 95% interval from each number of stretches.
-static STUDENT: LazyLock<[f64; STRETCHES + 1]> =
-    LazyLock::new(|| std::array::from_fn(|count| student_half_width(0.95, count)));
+/// Losses that differ by less than this share of them are the same for any purpose.
+const NEGLIGIBLE: f64 = 1e-3;
+/// Errors under this share of the baseline's are the rounding of f32.
+const ROUNDING: f64 = 1e-5;
 /// The share of a learner's record that survives each window, when following the leader.
 const RECENCY: f64 = 0.6;
 
 /// What the curves say. Learners that differ only in `seed` are averaged, and the first of them
-/// stands for all. Losses here are the curves': the mean squared error or the log loss.
+/// stands for all. Every loss here is the ranking score, as [`Results::loss`] gives it.
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct Verdict {
     /// The best learner over all scored rows.
     pub winner: usize,
-    /// The most seeds that any setting has.
+    /// How many seeds it has.
     pub seeds: usize,
     /// Whether no learner has a better score than the best trivial baseline.
     pub baseline_wins: bool,
     /// The settings in which the winner lies on the edge of its grid.
     pub edges: Vec<Edge>,
-    /// The score without hindsight. Absent with fewer than four windows, or if every learner diverged.
+    /// The score without hindsight. Absent with fewer than four windows, if every learner diverged,
+    /// if the delay outlasts half the rows, or if the ranking score has no curves.
     pub honest: Option<Honest>,
-    /// Absent when `honest` is.
+    /// Absent for the same reasons.
     pub following: Option<Following>,
-    /// For each learner, whether a paired test cannot tell it from the winner. Empty when `honest`
-    /// is absent.
+    /// Present if a few windows make most of the winner's loss.
+    pub spikes: Option<Spikes>,
+    /// For each learner, whether it differs from the winner too little to matter, or for a paired
+    /// test to tell. Empty if there are no windows to test.
     #[serde(skip)]
     pub tied: Vec<bool>,
 }
@@ -46,21 +45,24 @@ pub struct Verdict {
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct Honest {
-    /// The scored rows in the earlier half.
+    /// The scored rows in the earlier half, less any whose labels came too late for the choice.
     pub early_rows: u64,
-    /// The best learner on those.
+    /// The scored rows in the later half.
+    pub late_rows: u64,
+    /// The best learner on the earlier rows.
     pub choice: usize,
     /// Its loss on them, which flatters it.
     pub early_loss: f64,
     /// Its loss on the later rows.
     pub late_loss: f64,
-    /// The better baseline on the later rows.
+    /// The best baseline on the later rows.
     pub baseline: &'static str,
     /// That baseline's loss on them.
     pub baseline_loss: f64,
     /// Half the width of a 95% interval for the difference between those two.
     pub margin: f64,
-    /// Whether the choice is ahead by more than that.
+    /// Whether the choice is ahead by more than that, and by enough to matter. Never if the rows
+    /// were sorted by class.
     pub beats_baseline: bool,
 }
 
@@ -68,7 +70,7 @@ pub struct Honest {
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct Following {
-    /// The learner that takes each window from the second on.
+    /// The learner that takes each of the last windows: all those before which some scores were known.
     pub leaders: Vec<usize>,
     /// The loss in each of those windows.
     pub curve: Vec<f64>,
@@ -76,47 +78,34 @@ pub struct Following {
     pub loss: f64,
     /// The best that any one learner did on the same rows.
     pub best_fixed_loss: f64,
+    /// Whether switching is ahead of that by enough to matter.
+    pub is_better: bool,
 }
 
 impl Verdict {
     /// Judges `results`.
     pub fn new(results: &Results) -> Self {
-        let means = SeedMeans::new(results);
-        let windows = means.sizes.len();
-        let count = results.grid.learners();
-        let winner = match means.seeds {
-            1 => results.best(),
-            _ => means.least(|learner| means.score(learner)),
-        };
-        let baselines =
-            results.baselines.iter().filter_map(|baseline| baseline.scores[results.ranked_by]);
+        let winner = results.best();
+        let loss = results.mean_loss(winner);
         let mut verdict = Self {
             winner,
-            seeds: means.seeds,
-            baseline_wins: baselines.fold(f64::INFINITY, f64::min) <= means.score(winner)
-                && means.score(winner).is_finite(),
-            edges: if results.loss(winner).is_finite() {
-                edges(&results.grid, winner)
-            } else {
-                Vec::new()
-            },
+            seeds: results.seeds(winner).len(),
+            baseline_wins: loss.is_finite()
+                && baseline_loss(results).is_some_and(|best| best <= loss),
+            edges: if loss.is_finite() { edges(&results.grid, winner) } else { Vec::new() },
             honest: None,
             following: None,
+            spikes: None,
             tied: Vec::new(),
         };
-        if windows >= 4 && results.loss(winner).is_finite() {
-            // A learner is not tied merely because its own errors are wild.
-            let winners_margin =
-                means.paired(0..windows, |window| means.curve(winner)[window].into()).1;
-            let is_tied = |learner| {
-                let curve = means.curve(learner);
-                let best = means.curve(winner);
-                let (gap, margin) =
-                    means.paired(0..windows, |window| f64::from(curve[window] - best[window]));
-                gap.abs() <= margin.min(winners_margin) && results.diverged_at(learner).is_none()
-            };
-            verdict.tied = (0..count).into_par_iter().with_min_len(4096).map(is_tied).collect();
-            (verdict.honest, verdict.following) = (means.honest(), Some(means.following()));
+        if results.window_ends.len() >= 4 && loss.is_finite() && results.has_loss_curves() {
+            let curves = LossCurves::new(results);
+            // The windows that pass before a window's labels are all known.
+            let wait = results.grid.delays().end().div_ceil(results.window_ends[0] as usize);
+            verdict.tied = ties(&curves, winner);
+            verdict.honest = honest(&curves, wait);
+            verdict.following = following(&curves, wait);
+            verdict.spikes = spikes(&curves, winner);
         }
         verdict
     }
@@ -128,184 +117,98 @@ impl Verdict {
 
     /// A learner's own loss on the earlier and the later half; NaN if there are no halves.
     pub(crate) fn halves(&self, results: &Results, learner: usize) -> [f64; 2] {
-        let ends = &results.window_ends;
-        let curve = results.raw_curve(learner);
-        let (mut sums, mut start) = ([0.0; 2], 0);
-        for (window, (&end, &mean)) in ends.iter().zip(curve).enumerate() {
-            sums[usize::from(window >= ends.len() / 2)] += f64::from(mean) * (end - start) as f64;
-            start = end;
+        if self.tied.is_empty() {
+            return [f64::NAN; 2];
         }
-        let early = self.honest.as_ref().map_or(f64::NAN, |honest| honest.early_rows as f64);
-        [sums[0] / early, sums[1] / (start as f64 - early)].map(|mean| mean * results.curve_unit)
+        let curve = results.raw_loss_curve(learner);
+        let mut halves = [[0.0; 2]; 2];
+        for (window, (&mean, weight)) in curve.iter().zip(&results.window_weights).enumerate() {
+            let [sum, total] = &mut halves[usize::from(window >= curve.len() / 2)];
+            *sum += f64::from(mean) * weight;
+            *total += weight;
+        }
+        halves.map(|[sum, total]| sum / total * results.loss_unit())
     }
 }
 
-/// The curves, with each learner's replaced by the mean over its seeds.
-struct SeedMeans<'a> {
-    results: &'a Results,
-    sizes: Vec<f64>,
-    seeds: usize,
-    /// Each learner's class, in which learners differ only in their seed. Empty without seeds.
-    classes: Vec<usize>,
-    by_class: Vec<MeanResult>,
+fn baseline_loss(results: &Results) -> Option<f64> {
+    let scores = results.baselines.iter().filter_map(|baseline| baseline.scores[results.ranked_by]);
+    scores.map(|score| results.as_loss(score)).reduce(f64::min)
 }
 
-struct MeanResult {
-    curve: Vec<f32>,
-    score: f64,
+/// The difference from `loss` that is too small to matter, however sure it is.
+fn negligible(results: &Results, loss: f64) -> f64 {
+    let rounding =
+        if results.ranking_name().ends_with("mse") { ROUNDING.powi(2) } else { ROUNDING };
+    (NEGLIGIBLE * loss).max(rounding * baseline_loss(results).unwrap_or(0.0))
 }
 
-impl<'a> SeedMeans<'a> {
-    fn new(results: &'a Results) -> Self {
-        let grid = &results.grid;
-        let ends = &results.window_ends;
-        let sizes =
-            ends.iter().zip([0].iter().chain(ends)).map(|(end, start)| (end - start) as f64);
-        let mut means = Self {
-            results,
-            sizes: sizes.collect(),
-            seeds: 1,
-            classes: Vec::new(),
-            by_class: Vec::new(),
-        };
-        if !grid.blocks().any(|(_, block)| block.gives("seed")) {
-            return means;
-        }
-        let mut known = HashMap::new();
-        let mut members = Vec::<Vec<usize>>::new();
-        for learner in 0..grid.learners() {
-            let settings = grid.settings(learner);
-            let others = (0..settings.declared.len())
-                .filter(|&index| settings.declared[index].name != "seed");
-            let key = (
-                grid.family(learner).name,
-                others.map(|index| settings.at(index).to_bits()).collect::<Vec<_>>(),
-            );
-            let class = *known.entry(key).or_insert(members.len());
-            members.resize(members.len().max(class + 1), Vec::new());
-            members[class].push(learner);
-            means.classes.push(class);
-        }
-        for learners in members {
-            let mean = |of: &dyn Fn(usize) -> f64| {
-                learners.iter().map(|&learner| of(learner)).sum::<f64>() / learners.len() as f64
-            };
-            let curve = (0..ends.len())
-                .map(|window| mean(&|learner| results.raw_curve(learner)[window].into()) as f32);
-            means.by_class.push(MeanResult {
-                curve: curve.collect(),
-                score: mean(&|learner| results.loss(learner)),
-            });
-            means.seeds = means.seeds.max(learners.len());
-        }
-        means
-    }
-
-    fn curve(&self, learner: usize) -> &[f32] {
-        self.classes
-            .get(learner)
-            .map_or_else(|| self.results.raw_curve(learner), |&class| &self.by_class[class].curve)
-    }
-
-    fn score(&self, learner: usize) -> f64 {
-        self.classes
-            .get(learner)
-            .map_or_else(|| self.results.loss(learner), |&class| self.by_class[class].score)
-    }
-
-    /// The first learner with the least of something.
-    fn least(&self, of: impl Fn(usize) -> f64 + Sync) -> usize {
-        let learners = (0..self.results.grid.learners()).into_par_iter().with_min_len(4096);
-        learners
-            .map(|learner| (of(learner), learner))
-            .reduce(|| (f64::INFINITY, usize::MAX), lesser)
-            .1
-            .min(self.results.grid.learners() - 1)
-    }
-
-    /// The mean over the rows of some windows.
-    fn mean(&self, windows: Range<usize>, of: impl Fn(usize) -> f64) -> f64 {
-        let rows: f64 = self.sizes[windows.clone()].iter().sum();
-        windows.map(|window| of(window) * self.sizes[window]).sum::<f64>() / rows
-    }
-
-    fn loss(&self, learner: usize, windows: Range<usize>) -> f64 {
-        let curve = self.curve(learner);
-        self.mean(windows, |window| curve[window].into()) * self.results.curve_unit
-    }
-
-    /// The mean of a difference, and half the width of its 95% interval.
-    fn paired(
-        &self,
-        windows: Range<usize>,
-        difference: impl Fn(usize) -> f64 + Copy,
-    ) -> (f64, f64) {
-        let mean = self.mean(windows.clone(), difference);
-        let count = windows.len().min(STRETCHES);
-        let edge = |stretch: usize| windows.start + stretch * windows.len() / count;
-        let squares = (0..count).map(|stretch| {
-            (self.mean(edge(stretch)..edge(stretch + 1), difference) - mean).powi(2)
-        });
-        (mean, STUDENT[count] * (squares.sum::<f64>() / (count * (count - 1)) as f64).sqrt())
-    }
-
-    fn honest(&self) -> Option<Honest> {
-        let half = self.sizes.len() / 2;
-        let unit = self.results.curve_unit;
-        let early = 0..half;
-        let late = half..self.sizes.len();
-        let choice = self.least(|learner| self.loss(learner, early.clone()));
-        let baselines = self.results.baselines.iter().filter(|baseline| !baseline.curve.is_empty());
-        let baselines = baselines
-            .map(|baseline| (self.mean(late.clone(), |window| baseline.curve[window]), baseline));
-        let (baseline_loss, baseline) = baselines.min_by(|a, b| a.0.total_cmp(&b.0))?;
-        let curve = self.curve(choice);
-        let (gain, margin) = self.paired(late.clone(), |window| {
-            baseline.curve[window] - f64::from(curve[window]) * unit
-        });
-        Some(Honest {
-            early_rows: self.results.window_ends[half - 1],
-            choice,
-            early_loss: self.loss(choice, early),
-            late_loss: self.loss(choice, late),
-            baseline: baseline.name,
-            baseline_loss,
-            margin,
-            beats_baseline: gain > margin,
-        })
-    }
-
-    fn following(&self) -> Following {
-        let windows = self.sizes.len();
-        let nobody = || vec![(f64::INFINITY, usize::MAX); windows - 1];
-        let learners = (0..self.results.grid.learners()).into_par_iter().with_min_len(4096);
-        let leaders = learners.fold(nobody, |mut leaders, learner| {
-            let mut record = 0.0;
-            for (leader, &mean) in leaders.iter_mut().zip(self.curve(learner)) {
-                record = RECENCY * record + f64::from(mean);
-                *leader = lesser(*leader, (record, learner));
-            }
-            leaders
-        });
-        let leaders = leaders
-            .reduce(nobody, |a, b| a.into_iter().zip(b).map(|(a, b)| lesser(a, b)).collect());
-        let leaders: Vec<usize> = leaders.into_iter().map(|leader| leader.1).collect();
-        let curve: Vec<f64> = leaders
-            .iter()
-            .zip(1..)
-            .map(|(&leader, window)| self.loss(leader, window..window + 1))
-            .collect();
-        Following {
-            loss: self.mean(1..windows, |window| curve[window - 1]),
-            best_fixed_loss: self
-                .loss(self.least(|learner| self.loss(learner, 1..windows)), 1..windows),
-            leaders,
-            curve,
-        }
-    }
+fn ties(curves: &LossCurves, winner: usize) -> Vec<bool> {
+    let results = curves.results;
+    let all = 0..curves.windows();
+    let best = curves.curve(winner);
+    // A learner is not tied merely because its own errors are wild.
+    let (loss, winners_margin) = curves.paired(all.clone(), best);
+    let negligible = negligible(results, loss);
+    let is_tied = |learner| {
+        let curve = curves.curve(learner);
+        let (gap, margin) = curves.paired(all.clone(), |window| curve(window) - best(window));
+        gap.abs() <= margin.min(winners_margin).max(negligible)
+            && results.diverged_at(learner).is_none()
+            && results.competes(learner)
+    };
+    (0..results.grid.learners()).into_par_iter().with_min_len(4096).map(is_tied).collect()
 }
 
-/// The lower value, or the earlier learner. The second loses if its value is NaN.
-fn lesser(a: (f64, usize), b: (f64, usize)) -> (f64, usize) {
-    if b < a || a.0.is_nan() { b } else { a }
+fn honest(curves: &LossCurves, wait: usize) -> Option<Honest> {
+    let results = curves.results;
+    let half = curves.windows() / 2;
+    let last_early = half.checked_sub(wait + 1)?;
+    let early = 0..last_early + 1;
+    let late = half..curves.windows();
+    let choice = curves.best(early.clone());
+    let baselines = results.baselines.iter().filter(|baseline| !baseline.loss_curve.is_empty());
+    let baselines = baselines.map(|baseline| {
+        (curves.mean(late.clone(), |window| baseline.loss_curve[window]), baseline)
+    });
+    let (baseline_loss, baseline) = baselines.min_by(|a, b| a.0.total_cmp(&b.0))?;
+    let curve = curves.curve(choice);
+    let (gain, margin) =
+        curves.paired(late.clone(), |window| baseline.loss_curve[window] - curve(window));
+    Some(Honest {
+        early_rows: results.window_ends[last_early],
+        late_rows: results.scored() - results.window_ends[half - 1],
+        choice,
+        early_loss: curves.loss(choice, early),
+        late_loss: curves.loss(choice, late),
+        baseline: baseline.name,
+        baseline_loss,
+        margin,
+        beats_baseline: gain > margin.max(negligible(results, baseline_loss))
+            && !results.sorted_by_class,
+    })
+}
+
+fn following(curves: &LossCurves, wait: usize) -> Option<Following> {
+    let followed = Some(wait + 1..curves.windows()).filter(|windows| !windows.is_empty())?;
+    let nobody = || vec![(f64::INFINITY, usize::MAX); followed.len()];
+    let leaders = curves.contenders().fold(nobody, |mut leaders, learner| {
+        let curve = curves.curve(learner);
+        let mut record = 0.0;
+        for (window, leader) in leaders.iter_mut().enumerate() {
+            record = RECENCY * record + curve(window) * curves.results.window_weights[window];
+            *leader = lesser(*leader, (record, learner));
+        }
+        leaders
+    });
+    let leaders =
+        leaders.reduce(nobody, |a, b| a.into_iter().zip(b).map(|(a, b)| lesser(a, b)).collect());
+    let leaders: Vec<usize> = leaders.into_iter().map(|leader| leader.1).collect();
+    let curve =
+        leaders.iter().zip(followed.clone()).map(|(&leader, window)| curves.curve(leader)(window));
+    let curve: Vec<f64> = curve.collect();
+    let loss = curves.mean(followed.clone(), |window| curve[window - followed.start]);
+    let best_fixed_loss = curves.loss(curves.best(followed.clone()), followed);
+    let is_better = best_fixed_loss - loss > negligible(curves.results, best_fixed_loss);
+    Some(Following { leaders, curve, loss, best_fixed_loss, is_better })
 }

@@ -6,12 +6,20 @@ use serde::Serialize;
 
 use super::terminal::{grouped, rounded};
 use crate::analysis::outcome::Outcome;
+use crate::error::listed;
 use crate::grid::Shard;
+use crate::scoring::results::Results;
 use crate::settings::Value;
-use crate::spec::Spec;
+use crate::spec::{Rerun, Spec};
 
 /// Families whose tied settings are spelt out.
 const TIED_FAMILIES: usize = 3;
+/// Quantiles or stretches of rows that are spelt out.
+const LISTED: usize = 8;
+/// A class is rare if it has less than this much of an equal share of the rows.
+const RARE: f64 = 0.4;
+const SORTED: &str = "The rows are sorted by class, so these scores only show how fast a learner follows the last label, \
+                      and its model will favour the last class. Shuffle them.";
 
 /// One thing that a run shows.
 #[derive(Clone, Debug, Serialize)]
@@ -44,147 +52,275 @@ pub fn findings(run: &Outcome, spell: fn(&str) -> String) -> Vec<Finding> {
 
 fn of_results(run: &Outcome) -> Vec<Finding> {
     let Outcome { results, verdict, .. } = *run;
-    let grid = &results.grid;
     let finding = |topic, text: String| Finding { topic, text, command: None };
-    let winner = verdict.winner;
-    let score = results.score_names[results.ranked_by];
     if results.scored() == 0 {
         return vec![finding(
             "No result",
             "No row has been scored yet; go on with `resume`.".into(),
         )];
-    } else if !results.loss(winner).is_finite() {
-        return vec![finding(
-            "No result",
-            "Every learner diverged. Try smaller rates, or `scale=auto`.".into(),
-        )];
-    }
-    let name =
-        |learner: usize| format!("learner {} ({})", grid.number(learner), grid.describe(learner));
-    let number = |value| rounded(value, 4);
-    let curves = results.score_names[0];
-
-    let seeds = if verdict.seeds > 1 {
-        format!(" Its settings are the best on average over {} seeds.", verdict.seeds)
-    } else {
-        String::new()
-    };
-    let best = format!(
-        "The lowest {score} is {}, by {}.{seeds}",
-        number(results.loss(winner)),
-        name(winner)
-    );
-    let mut all =
-        vec![Finding { command: Some(around(run, &[]).command()), ..finding("Best", best) }];
-    if verdict.baseline_wins {
-        all.push(finding("Baseline", format!("No learner beats the trivial baseline on {score}.")));
-    } else if let Some(accuracy) =
-        grid.task().loss.classifies().then(|| results.baselines[0].scores[1]).flatten()
-        && accuracy >= results.scores(winner)[1]
-    {
-        all.push(finding(
-            "Baseline",
-            format!("Repeating the previous label is at least as accurate: {}.", number(accuracy)),
-        ));
-    }
-    if let Some(honest) = &verdict.honest {
-        let gap = number((honest.baseline_loss - honest.late_loss).abs());
-        let margin = rounded(honest.margin, 2);
-        let claim = match (honest.beats_baseline, honest.late_loss < honest.baseline_loss) {
-            (true, _) => format!("a gain of {gap} ± {margin}"),
-            (false, true) => format!("no clear gain ({gap} ± {margin})"),
-            (false, false) => "no gain".into(),
+    } else if !results.mean_loss(verdict.winner).is_finite() {
+        let text = match results.diverged.iter().flatten().count() {
+            0 => format!("No learner has a finite {}.", results.ranking_name()),
+            count if count < results.grid.learners() => {
+                "Every setting diverged with some seed, or at the ranked quantile. Try smaller rates.".into()
+            }
+            _ => "Every learner diverged. Try smaller rates, or `scale=auto`.".into(),
         };
-        let text = format!(
-            "Chosen on the first {} scored rows, {} has {curves} {} on the other {}, against {} for the baseline ({}): {claim}.",
-            grouped(honest.early_rows),
-            if honest.choice == winner { "the same learner".into() } else { name(honest.choice) },
-            number(honest.late_loss),
-            grouped(results.scored() - honest.early_rows),
-            number(honest.baseline_loss),
-            honest.baseline,
-        );
-        all.push(finding("Honest score", text));
+        return vec![finding("No result", text)];
     }
-    all.extend(ties(run).map(|text| finding("Ties", text)));
-    if !verdict.edges.is_empty() && !verdict.baseline_wins {
-        let ends = verdict.edges.iter().map(|edge| {
-            format!("{} {}", if edge.highest { "highest" } else { "lowest" }, edge.setting)
-        });
-        let text = format!(
-            "The winner has the grid's {}, so a better one may lie outside.",
-            ends.collect::<Vec<_>>().join(" and ")
-        );
-        let extensions: Vec<_> =
-            verdict.edges.iter().map(|edge| (edge.setting, &*edge.extension)).collect();
-        all.push(Finding {
-            command: Some(around(run, &extensions).command()),
-            ..finding("Edge", text)
-        });
-    }
-    if let Some(following) = verdict.following.as_ref().filter(|_| grid.learners() > 1) {
-        let changes = following.leaders.windows(2).filter(|pair| pair[0] != pair[1]).count();
-        let text = format!(
-            "Following the recent leader, with {changes} changes, gives {curves} {}: {} the best fixed learner's {} on the same rows.",
-            number(following.loss),
-            if following.loss < following.best_fixed_loss {
-                "better than"
-            } else {
-                "no better than"
-            },
-            number(following.best_fixed_loss),
-        );
-        all.push(finding("Switching", text));
-    }
-    if let Some(quality) = run.leaders.quality.first() {
-        let auc = quality.auc.map_or("undefined".into(), number);
-        let gap = rounded(quality.calibration_error, 2);
-        all.push(finding(
-            "Probabilities",
-            format!(
-                "The winner's AUC is {auc}, its Brier score {}, and its calibration error {gap}.",
-                number(quality.brier)
-            ),
-        ));
-    }
-    all
+    let extensions: Vec<_> =
+        verdict.edges.iter().map(|edge| (edge.setting, &*edge.extension)).collect();
+    let all = [
+        ("Best", Some(best(run))),
+        ("Quantiles", other_quantiles(results)),
+        ("Leak", giveaways(run.giveaways)),
+        ("Order", results.sorted_by_class.then(|| SORTED.into())),
+        ("Baseline", baseline(run)),
+        ("Honest score", honest(run)),
+        ("Ties", ties(run)),
+        ("Spikes", spikes(run)),
+        ("Edge", edges(run)),
+        ("Switching", switching(run)),
+        ("Probabilities", probabilities(run)),
+    ];
+    let with_command = |(topic, text): (&'static str, Option<String>)| {
+        let text = text?;
+        let command = match topic {
+            "Best" => Some(around(run, &[])),
+            "Edge" => Some(around(run, &extensions)),
+            _ => None,
+        };
+        Some(Finding { topic, text, command })
+    };
+    all.into_iter().filter_map(with_command).collect()
 }
 
-/// The run of the winner alone, but with some of its settings given these axes.
-fn around(run: &Outcome, axes: &[(&str, &str)]) -> Spec {
+fn name(results: &Results, learner: usize) -> String {
+    format!("learner {} ({})", results.grid.number(learner), results.describe(learner))
+}
+
+fn number(value: f64) -> String {
+    rounded(value, 4)
+}
+
+/// A loss from the curves, as the ranking score.
+fn score(results: &Results, loss: f64) -> String {
+    number(results.as_score(loss))
+}
+
+fn percent(share: f64) -> String {
+    format!("{}%", rounded(100.0 * share, 2))
+}
+
+/// The first `LISTED` of some `items`, and how many more there are.
+fn first_few(items: impl ExactSizeIterator<Item = String>, between: &str) -> String {
+    let more = items.len().saturating_sub(LISTED);
+    let more = (more > 0).then(|| format!("and {} more", grouped(more as u64)));
+    items.take(LISTED).chain(more).collect::<Vec<_>>().join(between)
+}
+
+fn best(run: &Outcome) -> String {
+    let (results, winner) = (run.results, run.verdict.winner);
+    let extreme = match results.ranking_name() {
+        "accuracy" => "highest",
+        "coverage_90" => "best",
+        _ => "lowest",
+    };
+    let spread = results.spread(winner).map(|spread| {
+        format!(
+            " That is the mean over its seeds, with a standard deviation of {}.",
+            rounded(spread, 2)
+        )
+    });
+    format!(
+        "The {extreme} {} is {}, by {}.{}",
+        results.ranking_name(),
+        number(results.mean_scores(winner)[results.ranked_by]),
+        name(results, winner),
+        spread.unwrap_or_default()
+    )
+}
+
+fn other_quantiles(results: &Results) -> Option<String> {
+    let bests = results.best_of_other_quantiles();
+    let each = bests
+        .iter()
+        .map(|&best| format!("{} by {}", number(results.mean_loss(best)), name(results, best)));
+    let quantile = Value::Number(results.quantile.filter(|_| !bests.is_empty())?).brief();
+    Some(format!(
+        "Each quantile is ranked by itself, and these findings are of {quantile}. At the others the lowest pinball is {}.",
+        first_few(each, "; ")
+    ))
+}
+
+fn giveaways(features: &[String]) -> Option<String> {
+    let (settle, they_are, they_give, them) = match features.len() {
+        0 => return None,
+        1 => ("settles", "it is", "it gives", "it"),
+        _ => ("settle", "they are", "they give", "them"),
+    };
+    Some(format!(
+        "In the first rows, {} {settle} the target almost exactly. Unless {they_are} known before the target is, \
+         {they_give} the target away and no score here will hold: leave {them} out with `drop`.",
+        listed(features)
+    ))
+}
+
+fn baseline(run: &Outcome) -> Option<String> {
+    let results = run.results;
+    if run.verdict.baseline_wins {
+        return Some(format!(
+            "No learner beats the trivial baseline on {}.",
+            results.ranking_name()
+        ));
+    }
+    let accuracy =
+        results.grid.task().loss.classifies().then(|| results.baselines[0].scores[1])??;
+    (accuracy >= results.mean_scores(run.verdict.winner)[1]).then(|| {
+        format!("Repeating the previous label is at least as accurate: {}.", number(accuracy))
+    })
+}
+
+fn honest(run: &Outcome) -> Option<String> {
+    let results = run.results;
+    let honest = run.verdict.honest.as_ref()?;
+    let gap = number((honest.baseline_loss - honest.late_loss).abs());
+    let margin = rounded(honest.margin, 2);
+    let claim = match (honest.beats_baseline, honest.late_loss < honest.baseline_loss) {
+        (true, _) => format!("a gain of {gap} ± {margin}"),
+        (false, true) if results.sorted_by_class => "sorted rows can show no gain".into(),
+        (false, true) => format!("no clear gain ({gap} ± {margin})"),
+        (false, false) => "no gain".into(),
+    };
+    Some(format!(
+        "Chosen on the first {} scored rows, {} has {} {} on the last {}, against {} for the baseline ({}): {claim}.",
+        grouped(honest.early_rows),
+        if honest.choice == run.verdict.winner {
+            "the same learner".into()
+        } else {
+            name(results, honest.choice)
+        },
+        results.ranking_name(),
+        score(results, honest.late_loss),
+        grouped(honest.late_rows),
+        score(results, honest.baseline_loss),
+        honest.baseline,
+    ))
+}
+
+fn spikes(run: &Outcome) -> Option<String> {
+    let results = run.results;
+    let spikes = run.verdict.spikes.as_ref()?;
+    let count: u64 = spikes.rows.iter().map(|rows| rows.end - rows.start).sum();
+    let places = spikes.rows.iter().map(|rows| format!("{}:{}", rows.start, rows.end));
+    let rival = match spikes.best_elsewhere {
+        best if best == run.verdict.winner => "it is still the best".into(),
+        best => {
+            format!("{} has {}", name(results, best), score(results, spikes.best_loss_elsewhere))
+        }
+    };
+    Some(format!(
+        "{} of the winner's {} comes from {} of the scored rows ({}). Without them it has {} {}, and {rival}.",
+        percent(spikes.share),
+        results.loss_name(),
+        percent(count as f64 / results.scored() as f64),
+        first_few(places, ", "),
+        results.ranking_name(),
+        score(results, spikes.loss_elsewhere),
+    ))
+}
+
+fn edges(run: &Outcome) -> Option<String> {
+    let ends = run.verdict.edges.iter().map(|edge| {
+        format!("{} {}", if edge.highest { "highest" } else { "lowest" }, edge.setting)
+    });
+    let ends = ends.collect::<Vec<_>>().join(" and ");
+    (!ends.is_empty() && !run.verdict.baseline_wins)
+        .then(|| format!("The winner has the grid's {ends}, so a better one may lie outside."))
+}
+
+fn switching(run: &Outcome) -> Option<String> {
+    let results = run.results;
+    let following = run.verdict.following.as_ref().filter(|_| results.leading(2).len() > 1)?;
+    let changes = following.leaders.windows(2).filter(|pair| pair[0] != pair[1]).count();
+    Some(format!(
+        "Following the recent leader, with {changes} changes, gives {} {}: {} the best fixed learner's {} on the same rows.",
+        results.ranking_name(),
+        score(results, following.loss),
+        if following.is_better { "better than" } else { "no better than" },
+        score(results, following.best_fixed_loss),
+    ))
+}
+
+fn probabilities(run: &Outcome) -> Option<String> {
+    let quality = run.leaders.quality.first()?;
+    let rare = quality
+        .rarest
+        .as_ref()
+        .filter(|rarest| rarest.share < RARE / run.names.classes.len() as f64);
+    let rare = rare.map(|rare| {
+        format!(
+            " For the rare class {:?}, its average precision is {}, where guessing would give {}.",
+            run.names.classes[rare.class],
+            number(rare.average_precision),
+            rounded(rare.share, 2)
+        )
+    });
+    Some(format!(
+        "The winner's AUC is {}, its Brier score {}, and its calibration error {}.{}",
+        quality.auc.map_or("undefined".into(), number),
+        number(quality.brier),
+        rounded(quality.calibration_error, 2),
+        rare.unwrap_or_default()
+    ))
+}
+
+/// The command that runs the winner alone on the same rows, but with some settings given these axes.
+fn around(run: &Outcome, axes: &[(&str, &str)]) -> String {
     let grid = &run.results.grid;
     let winner = run.verdict.winner;
     let settings = grid.settings(winner);
+    let mut given: Vec<(&str, Vec<Value>)> =
+        settings.given().map(|(name, value)| (name, vec![value])).collect();
     // With no axis at all, the default grid would run.
     let first = settings.declared[0];
-    let given = settings
-        .given()
-        .chain((settings.given().count() == 0).then(|| (first.name, first.show(settings.at(0)))));
-    let axis = |(name, value): (&str, Value)| {
-        axes.iter()
-            .find(|axis| axis.0 == name)
-            .map_or(format!("{name}={value}"), |axis| axis.1.into())
+    given.extend(given.is_empty().then(|| (first.name, vec![first.show(settings.at(0))])));
+    if let Some((_, seeds)) = given.iter_mut().find(|axis| axis.0 == "seed") {
+        *seeds =
+            run.results.seeds(winner).filter_map(|seed| grid.settings(seed).get("seed")).collect();
+    }
+    // The longest delay sets the lags, the burn-in and the target's scale for every learner.
+    let delays = [settings.of("label_delay"), (grid.delays().end() - grid.task().delay) as f64];
+    if delays[0] != delays[1] {
+        given.retain(|axis| axis.0 != "label_delay");
+        given.push(("label_delay", delays.map(Value::Number).to_vec()));
+    }
+    let axis = |(name, values): (&str, Vec<Value>)| match axes.iter().find(|axis| axis.0 == name) {
+        Some(axis) => axis.1.into(),
+        None => {
+            format!("{name}={}", values.iter().map(Value::to_string).collect::<Vec<_>>().join(","))
+        }
     };
-    Spec {
+    let spec = Spec {
         learners: vec![grid.family(winner).name.into()],
-        axes: given.map(axis).collect(),
+        axes: given.into_iter().map(axis).collect(),
         built_axes: Vec::new(),
         random: None,
         settings: None,
         shard: Shard::WHOLE,
         trace: Vec::new(),
-        ..run.spec.clone()
-    }
+        ..run.rerun.spec.clone()
+    };
+    Rerun { spec, later: run.rerun.later.clone() }.command()
 }
 
 fn ties(run: &Outcome) -> Option<String> {
-    let grid = &run.results.grid;
+    let results = run.results;
+    let grid = &results.grid;
     let tied = &run.verdict.tied;
-    let tied = || (0..tied.len()).filter(|&learner| tied[learner]);
-    let others = tied()
-        .count()
-        .checked_sub(run.verdict.seeds)
-        .filter(|_| grid.learners() > run.verdict.seeds)?;
+    let tied =
+        || (0..tied.len()).filter(|&learner| tied[learner] && results.is_first_seed(learner));
+    let others = tied().count().checked_sub(1).filter(|_| results.leading(2).len() > 1)?;
     if others == 0 {
         return Some(
             "Every other setting is clearly worse, by paired differences over windows.".into(),
@@ -196,7 +332,9 @@ fn ties(run: &Outcome) -> Option<String> {
         let (count, ranges) = families.entry(grid.family(learner).name).or_default();
         *count += 1;
         for (name, value) in grid.settings(learner).given() {
-            if let Value::Number(value) = value {
+            if let Value::Number(value) = value
+                && name != "seed"
+            {
                 let range = ranges.entry(name).or_insert([value; 2]);
                 *range = [range[0].min(value), range[1].max(value)];
             }
@@ -215,9 +353,9 @@ fn ties(run: &Outcome) -> Option<String> {
         family.to_string() + &ranges.collect::<String>()
     });
     let more = if families.len() > TIED_FAMILIES { "; and other families" } else { "" };
-    let (learners, are) = if others == 1 { ("learner", "is") } else { ("learners", "are") };
+    let (settings, are) = if others == 1 { ("setting", "is") } else { ("settings", "are") };
     Some(format!(
-        "{} other {learners} {are} statistically tied with it, within {}{more}.",
+        "{} other {settings} {are} tied with it, within {}{more}.",
         grouped(others as u64),
         described.collect::<Vec<_>>().join("; ")
     ))

@@ -2,37 +2,43 @@
 
 use super::terminal::{grouped, render, rounded};
 use crate::scoring::results::Results;
+use crate::settings::Value;
 
-/// The ranks and numbers of the best `top` learners, the best of each other family and the most
-/// accurate one.
+/// The most quantiles, besides the ranked one, whose best learner is shown.
+const OTHER_QUANTILES: usize = 20;
+
+/// The ranks and numbers of the best `top` learners, the best of each other family, the most
+/// accurate one, and the best of each other quantile. The first of its seeds stands for a setting.
 pub fn notable(results: &Results, top: usize) -> Vec<(usize, usize)> {
     let grid = &results.grid;
-    let mut shown = results.ranking(top);
+    let contenders = || (0..grid.learners()).filter(|&learner| results.is_contender(learner));
+    let mut shown = results.leading(top);
     let mut bests: Vec<usize> = Vec::new();
-    for learner in 0..grid.learners() {
+    for learner in contenders() {
         match bests.iter_mut().rev().find(|best| grid.family(**best) == grid.family(learner)) {
             Some(best) if results.order(learner, *best).is_lt() => *best = learner,
             Some(_) => {}
             None => bests.push(learner),
         }
     }
-    let accuracy = |learner: &usize| results.scores(*learner)[1];
-    let classifiers = (0..grid.learners()).filter(|_| grid.task().loss.classifies());
+    let accuracy = |learner: &usize| results.over_seeds(*learner, |seed| results.scores(seed)[1]);
+    let classifiers = contenders().filter(|_| grid.task().loss.classifies());
     bests.extend(
         classifiers.min_by(|a, b| accuracy(b).total_cmp(&accuracy(a)).then(results.order(*a, *b))),
     );
     bests.retain(|best| !shown.contains(best));
     bests.sort_by(|&a, &b| results.order(a, b));
     bests.dedup();
-    let rank = |learner| {
-        (0..grid.learners()).filter(|&other| results.order(other, learner).is_lt()).count()
-    };
+    let rank =
+        |learner| contenders().filter(|&other| results.order(other, learner).is_lt()).count();
     let ranks: Vec<usize> = (0..shown.len()).chain(bests.iter().map(|&best| rank(best))).collect();
     shown.extend(bests);
-    ranks.into_iter().zip(shown).collect()
+    let others = results.best_of_other_quantiles().into_iter().take(OTHER_QUANTILES);
+    ranks.into_iter().zip(shown).chain(others.map(|best| (0, best))).collect()
 }
 
-/// The best `top` learners, then the best of each other family and the most accurate one.
+/// The best `top` learners, then the best of each other family or quantile and the most accurate
+/// one. Scores are means over seeds, and the ranking score has their standard deviation.
 pub fn leaderboard(results: &Results, top: usize) -> String {
     let shown = notable(results, top);
     let mut extras: Vec<(&str, Vec<Option<String>>)> =
@@ -57,12 +63,18 @@ pub fn leaderboard(results: &Results, top: usize) -> String {
         let mut cells = vec![
             (rank + 1).to_string(),
             results.grid.number(learner).to_string(),
-            results.grid.describe(learner),
+            results.describe(learner),
         ];
-        if let Some(row) = results.diverged_at(learner) {
+        if let Some(row) = results.seeds(learner).filter_map(|seed| results.diverged_at(seed)).min()
+        {
             cells[2] += &format!(" (diverged at row {row})");
         } else {
-            cells.extend(results.scores(learner).iter().map(|&value| score(Some(value))));
+            let mut scores: Vec<String> =
+                results.mean_scores(learner).into_iter().map(Some).map(score).collect();
+            if let Some(spread) = results.spread(learner) {
+                scores[results.ranked_by] += &format!(" ± {}", rounded(spread, 2));
+            }
+            cells.extend(scores);
             cells.extend(extras.iter().map(|extra| extra.1[place].clone().unwrap_or("-".into())));
         }
         rows.push(cells);
@@ -80,6 +92,11 @@ pub fn leaderboard(results: &Results, top: usize) -> String {
         results.score_names[results.ranked_by],
         grouped(results.scored())
     );
+    if let Some(quantile) = results.quantile.filter(|_| !results.quantiles.is_empty()) {
+        let quantile = Value::Number(quantile).brief();
+        text +=
+            &format!(" Each quantile is ranked by itself, and the baselines are of {quantile}.");
+    }
     if diverged > 0 {
         text += &format!(" {} of {} learners diverged.", grouped(diverged), grouped(learners));
     }

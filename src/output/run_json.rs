@@ -17,9 +17,10 @@ pub fn run_json(outcome: &Outcome, files: &[&str]) -> Value {
             .given()
             .map(|(name, value)| (name.into(), json!(value)))
             .collect();
-        let scores = results.score_names.iter().zip(results.scores(learner));
+        let scores = results.score_names.iter().zip(results.mean_scores(learner));
         let scores: Map<_, _> = scores.map(|(&name, score)| (name.into(), json!(score))).collect();
-        json!({ "learner": grid.number(learner), "family": grid.family(learner).name, "settings": settings, "scores": scores })
+        json!({ "learner": grid.number(learner), "family": grid.family(learner).name, "settings": settings, "scores": scores,
+            "seeds": results.seeds(learner).len(), "spread": results.spread(learner) })
     };
     json!({
         "format_version": FORMAT_VERSION,
@@ -36,13 +37,16 @@ pub fn run_json(outcome: &Outcome, files: &[&str]) -> Value {
         "learners": grid.learners(),
         "rows": results.rows,
         "scores": results.score_names,
+        "ranked_by": results.ranking_name(),
+        "giveaways": outcome.giveaways,
         "best": describe(verdict.winner),
-        "top": results.ranking(10).into_iter().map(describe).collect::<Value>(),
+        "top": results.leading(10).into_iter().map(describe).collect::<Value>(),
         "findings": findings(outcome, for_command),
         "verdict": verdict,
         "tied": verdict.tied.iter().filter(|&&tied| tied).count(),
         "baselines": results.baselines,
         "window_ends": results.window_ends,
+        "window_weights": results.window_weights,
         "trace_rows": outcome.traces.points.iter().map(|point| point.rows).collect::<Value>(),
         "timings": outcome.timings,
         "leaders": outcome.leaders,

@@ -81,7 +81,7 @@ impl<'a> Summary<'a> {
         let conditions = results.robbins_monro(learner);
         let (mean_age, max_age) = results.ages(learner);
         cells.extend([
-            self.verdict.is_tied(learner).map(yes),
+            self.verdict.is_tied(learner).filter(|_| results.competes(learner)).map(yes),
             results.memory(learner).and_then(number),
             conditions.map(|conditions| yes(conditions.sum_infinite)),
             conditions.map(|conditions| yes(conditions.squares_finite)),

@@ -4,6 +4,8 @@ use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
 
+use super::sensitivity::{drawn_loss, drawn_name};
+use crate::analysis::loss_curves::LossCurves;
 use crate::analysis::outcome::Outcome;
 use crate::analysis::weight_traces::TracePoint;
 use crate::math::schedule::{Schedule, warm_up};
@@ -23,14 +25,14 @@ const TRACED_NUMBERS: usize = 1 << 16;
 pub fn overview(run: &Outcome) -> Value {
     let results = run.results;
     let grid = &run.results.grid;
-    let name = |learner: usize| format!("{}: {}", grid.number(learner), grid.describe(learner));
+    let name = |learner: usize| format!("{}: {}", grid.number(learner), results.describe(learner));
     let rows = notable(results, TABLE_ROWS).into_iter().map(|(rank, learner)| {
         json!({
             "rank": rank + 1,
             "learner": grid.number(learner),
-            "settings": grid.describe(learner),
-            "scores": results.scores(learner),
-            "late": run.verdict.halves(results, learner)[1],
+            "settings": results.describe(learner),
+            "scores": results.mean_scores(learner),
+            "late": results.over_seeds(learner, |seed| run.verdict.halves(results, seed)[1]),
             "tied": run.verdict.is_tied(learner),
             "diverged": results.diverged_at(learner),
         })
@@ -38,11 +40,13 @@ pub fn overview(run: &Outcome) -> Value {
     let drawn = notable(results, 2)
         .into_iter()
         .map(|(_, learner)| learner)
-        .filter(|&learner| results.loss(learner).is_finite());
-    let curves = drawn
-        .take(5)
-        .map(|learner| json!({ "name": name(learner), "curve": results.curve(learner) }));
-    let following = run.verdict.following.as_ref().filter(|_| grid.learners() > 1);
+        .filter(|&learner| results.mean_loss(learner).is_finite() && results.competes(learner));
+    let losses = LossCurves::new(results);
+    let curves = drawn.take(5).map(|learner| {
+        let curve: Value = (0..losses.windows()).map(losses.curve(learner)).collect();
+        json!({ "name": name(learner), "curve": curve })
+    });
+    let following = run.verdict.following.as_ref().filter(|_| results.leading(2).len() > 1);
     let traced: usize =
         run.traces.points.iter().flat_map(|point| &point.weights).map(Vec::len).sum();
     let leaders: Vec<String> = run.leaders.learners.iter().map(|&learner| name(learner)).collect();
@@ -89,15 +93,18 @@ pub fn overview(run: &Outcome) -> Value {
         "learners": grid.learners(),
         "rows": results.rows,
         "device": run.device,
-        "command": run.spec.command().chars().take(4000).collect::<String>(),
+        "command": run.rerun.command().chars().take(4000).collect::<String>(),
         "notes": run.notes.iter().map(|note| for_command(note)).collect::<Value>(),
         "findings": findings(run, for_command),
         "scores": results.score_names,
-        "ranked_by": results.ranked_by,
+        "curve_name": if results.has_loss_curves() { results.loss_name() } else { results.score_names[0] },
+        "has_loss_curves": results.has_loss_curves(),
+        "sensitivity_name": drawn_name(results),
+        "baseline_losses": results.baselines.iter().filter_map(|baseline| baseline.scores[results.ranked_by]).map(|score| drawn_loss(results, results.as_loss(score))).collect::<Value>(),
         "baselines": results.baselines,
         "table": rows.collect::<Value>(),
         "window_ends": results.window_ends,
-        "early_rows": run.verdict.honest.as_ref().map(|honest| honest.early_rows),
+        "early_rows": run.verdict.honest.as_ref().map(|honest| results.scored() - honest.late_rows),
         "curves": curves.collect::<Value>(),
         "spread": spread(results),
         "following": following.map(|following| json!({ "curve": following.curve, "leaders": following.leaders.iter().map(|&learner| name(learner)).collect::<Value>() })),
@@ -118,14 +125,14 @@ fn sample(results: &Results, most: usize) -> impl Iterator<Item = usize> + Clone
 /// Each window's quartiles over the learners that did not diverge.
 fn spread(results: &Results) -> Vec<[f64; 3]> {
     let kept: Vec<usize> = sample(results, SPREAD_SAMPLE)
-        .filter(|&learner| results.loss(learner).is_finite())
+        .filter(|&learner| results.loss(learner).is_finite() && results.competes(learner))
         .collect();
     let quartiles = (0..results.window_ends.len()).filter(|_| kept.len() >= 8).map(|window| {
         let mut means: Vec<f32> =
-            kept.iter().map(|&learner| results.raw_curve(learner)[window]).collect();
+            kept.iter().map(|&learner| results.raw_loss_curve(learner)[window]).collect();
         [1, 2, 3].map(|quarter| {
             f64::from(*means.select_nth_unstable_by(quarter * kept.len() / 4, f32::total_cmp).1)
-                * results.curve_unit
+                * results.loss_unit()
         })
     });
     quartiles.collect()

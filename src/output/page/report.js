@@ -1,7 +1,7 @@
 // The sections that every run has: the answer, the table, the curves and the settings.
 "use strict";
 
-const score = data.scores[data.ranked_by];
+const score = data.sensitivity_name;
 
 function answer() {
   const targets = data.names.targets;
@@ -28,7 +28,7 @@ function answer() {
 
 function ranking() {
   const part = section("Leaderboard", "The best learners and each family's best. Click a heading to sort; summary.csv has them all.");
-  const heads = ["rank", "learner", ...data.scores, `${data.scores[0]}, later half`, "tied", "settings"];
+  const heads = ["rank", "learner", ...data.scores, `${data.curve_name}, later half`, "tied", "settings"];
   table(part, heads, data.table.map((row) => [
     row.rank, BigInt(row.learner), ...row.scores, row.late, row.tied ? "yes" : "",
     row.settings + (row.diverged == null ? "" : ` (diverged at row ${row.diverged})`),
@@ -38,9 +38,10 @@ function ranking() {
 function curves() {
   if (!data.curves.length) return;
   const x = data.window_ends;
-  const part = section("Error over time", `The ${data.scores[0]} in each window of scored rows, for the leaders and the best of other families.`);
+  const part = section("Error over time", `The ${data.curve_name} in each window of scored rows, for the leaders and the best of other families.`);
   const quartile = (at) => data.spread.map((quartiles) => quartiles[at]);
-  const baselines = data.baselines.filter(({ curve }) => curve.length);
+  const baselines = data.baselines.map(({ name, curve, loss_curve }) => ({ name, curve: data.has_loss_curves ? loss_curve : curve }))
+    .filter(({ curve }) => curve.length);
   const lines = [
     ...baselines.map(({ name, curve }, at) => line(name, x, curve, GREY, { line: { dash: at ? "dot" : "dash", width: 1.3 } })),
     ...data.curves.map(({ name, curve }, at) => line(name, x, curve, COLOURS[at], { line: { width: at ? 1.2 : 2.4 }, zorder: at ? 0 : 1 })),
@@ -50,19 +51,20 @@ function curves() {
     label: { text: " later half", textposition: "end", xanchor: "left", yanchor: "top", textangle: 0, font: { size: 11, color: GREY } },
   };
   const spread = data.spread.length ? band("middle half of all learners", x, quartile(0), quartile(2), GREY) : [];
-  const y = { title: data.scores[0], type: "log", range: logRange(lines.flatMap((curve) => curve.y)) };
+  const y = { title: data.curve_name, type: "log", range: logRange(lines.flatMap((curve) => curve.y)) };
   plot(part, [...spread, ...lines], { x: { title: "scored rows", tickformat: ",d" }, y, height: 480, shapes: half ? [half] : [] });
 
   if (!data.following) return;
   const { leaders, curve } = data.following;
+  const followed = x.slice(-curve.length);
   const switching = section("Following the leader", "Each window goes to the learner that did best in the windows just before. Dots mark a change of leader; point at one for its name.");
   const changes = leaders.flatMap((name, at) => (name === leaders[at - 1] ? [] : at));
   plot(switching, [
     line("the best fixed learner", x, data.curves[0].curve, COLOURS[0], { line: { width: 1.3 } }),
-    line("the recent leader", x.slice(1), curve, COLOURS[1], { line: { width: 1.3 } }),
-    { name: "new leader", mode: "markers", x: changes.map((at) => x[at + 1]), y: changes.map((at) => curve[at]),
+    line("the recent leader", followed, curve, COLOURS[1], { line: { width: 1.3 } }),
+    { name: "new leader", mode: "markers", x: changes.map((at) => followed[at]), y: changes.map((at) => curve[at]),
       text: changes.map((at) => plain(leaders[at])), hoverinfo: "text", marker: { color: COLOURS[1], size: 6 } },
-  ], { x: { title: "scored rows", tickformat: ",d" }, y: { title: data.scores[0], type: "log", range: logRange([...curve, ...data.curves[0].curve]) } });
+  ], { x: { title: "scored rows", tickformat: ",d" }, y: { title: data.curve_name, type: "log", range: logRange([...curve, ...data.curves[0].curve]) } });
 }
 
 // The span of some values on a log axis, without the few that would flatten the rest.
@@ -76,8 +78,7 @@ function logRange(values) {
 
 // Scores far worse than the baseline are all alike, so scales stop there.
 function ceiling(best) {
-  const baselines = data.baselines.map(({ scores }) => scores[data.ranked_by] ?? 0);
-  return 2 * Math.max(best, Math.min(Math.max(...baselines), 1e3 * best));
+  return 2 * Math.max(best, Math.min(Math.max(0, ...data.baseline_losses), 1e3 * best));
 }
 
 function scoreAgainst(parent, { best, unit }, { name, labels, values, patches }) {

@@ -40,6 +40,16 @@ pub struct Sensitivity {
     unit: f64,
 }
 
+/// A loss as it is drawn on a log scale, which `nll` would fall off.
+pub fn drawn_loss(results: &Results, loss: f64) -> f64 {
+    if results.loss_name() == "nll" { loss.exp() } else { loss }
+}
+
+/// What that is called.
+pub fn drawn_name(results: &Results) -> &'static str {
+    if results.loss_name() == "nll" { "exp(nll)" } else { results.loss_name() }
+}
+
 /// For each family that varies a setting, best first.
 pub fn sensitivities(results: &Results) -> Vec<Sensitivity> {
     let mut all: Vec<Sensitivity> =
@@ -52,15 +62,17 @@ fn sensitivity(results: &Results, family: &'static Family) -> Option<Sensitivity
     let grid = &results.grid;
     let blocks = || grid.blocks().map(|(_, block)| block).filter(|block| block.family == family);
     let declared = &blocks().next()?.declared;
-    let learners: Vec<usize> =
-        (0..grid.learners()).filter(|&learner| grid.family(learner) == family).collect();
-    let best = learners.iter().map(|&learner| results.loss(learner)).fold(f64::INFINITY, f64::min);
+    let learners: Vec<usize> = (0..grid.learners())
+        .filter(|&learner| grid.family(learner) == family && results.competes(learner))
+        .collect();
+    let loss = |learner: usize| drawn_loss(results, results.mean_loss(learner));
+    let best = learners.iter().map(|&learner| loss(learner)).fold(f64::INFINITY, f64::min);
     let unit = if best.is_normal() { best } else { 1.0 };
     let patches = |count: usize, bin: &(dyn Fn(usize) -> Option<usize> + Sync)| {
         let mut patches = vec![Patch(f32::INFINITY, 0, 0); count];
         for (place, &learner) in learners.iter().enumerate() {
             if let Some(Patch(least, all, diverged)) = bin(place).map(|bin| &mut patches[bin]) {
-                *least = least.min((results.loss(learner) / unit) as f32);
+                *least = least.min((loss(learner) / unit) as f32);
                 *all += 1;
                 *diverged += u32::from(results.diverged[learner].is_some());
             }
