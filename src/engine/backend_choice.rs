@@ -174,7 +174,10 @@ fn split<K: Sink + 'static>(
     for (place, adapter) in adapters.iter().enumerate() {
         let members = |index: usize| {
             let count = if on_gpu[index] { groups[index].members.len() } else { 0 };
-            let unit = groups[index].alignment();
+            // An ensemble's heads are summed on one device.
+            let heads = groups[index].kernel.heads;
+            let alignment = groups[index].alignment();
+            let unit = heads * (alignment >> heads.trailing_zeros()).max(1);
             let edge =
                 |part: usize| (count.div_ceil(unit) * part / adapters.len() * unit).min(count);
             // Rotated, so that groups too small to split do not all land on one device.

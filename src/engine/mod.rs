@@ -3,6 +3,7 @@
 pub mod backend_choice;
 mod cpu;
 pub mod gpu;
+pub mod head_sums;
 pub mod learner_states;
 pub mod rollout;
 mod split;
@@ -118,7 +119,7 @@ pub struct Group {
 }
 
 impl Group {
-    /// A multiple of every engine's tile for it.
+    /// A multiple of every engine's tile for it, and a power of two.
     pub fn alignment(&self) -> usize {
         if self.kernel.network.is_some() { 1 } else { 64 }
     }
@@ -132,16 +133,20 @@ impl Group {
 /// Receives each segment's sums, in the order of the stream.
 pub trait Sink {
     /// Adds one reported number of the members from `first` on. Sums past the last member are padding.
+    /// Ensembles of several heads report `head_sums` instead, by `Kernel::sink_place`.
     fn add<S: Copy + Into<f64>>(&mut self, group: usize, score: usize, first: usize, sums: &[S]);
     fn close_segment(&mut self, group: usize);
 }
 
-/// Segments on one tape are limited so that about this many numbers are reported.
+/// Segments on one tape are limited so that the learners write about this many numbers.
 const REPORTED_NUMBERS: usize = 1 << 23;
 
-fn segments_per_tape(groups: &[Group]) -> usize {
-    let numbers = groups.iter().map(|group| group.members.len() * group.kernel.reported());
-    let most = if groups.iter().any(|group| group.kernel.emits) { 1024 } else { 32 };
+/// A number that is summed over heads counts as `1 / discount` of one.
+fn segments_per_tape(groups: &[Group], discount: usize) -> usize {
+    let numbers = groups.iter().map(|group| {
+        group.members.len() * group.kernel.reported() / group.kernel.heads.min(discount)
+    });
+    let most = if groups.iter().any(|group| group.kernel.emits) { 1024 * discount } else { 32 };
     (REPORTED_NUMBERS / numbers.sum::<usize>().max(1)).clamp(1, most)
 }
 

@@ -1,7 +1,7 @@
 //! Predictions and rollouts of one ensemble on the CPU. Its twin is `shaders/drivers/rollout.wgsl`.
 
 use std::ops::Range;
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 use rayon::prelude::*;
 use strum::{Display, EnumString, IntoStaticStr, VariantNames};
@@ -38,14 +38,15 @@ pub struct HeadWeights {
     pub shape: Shape,
     pub heads: usize,
     pub weights: Vec<f64>,
-    pub narrowed: OnceLock<Vec<f32>>,
+    /// Also tells a device whether it holds these heads already.
+    pub narrowed: OnceLock<Arc<[f32]>>,
     /// Each head's variance for each output, unless it predicts them.
     pub noise: Vec<f64>,
 }
 
 impl HeadWeights {
     /// The weights in f32.
-    pub fn narrow(&self) -> &[f32] {
+    pub fn narrow(&self) -> &Arc<[f32]> {
         self.narrowed.get_or_init(|| self.weights.iter().map(|&weight| weight as f32).collect())
     }
 

@@ -23,6 +23,8 @@ struct Addition {
 struct Share {
     group: usize,
     members: Range<usize>,
+    /// Where the first member's numbers go in the whole.
+    sink_place: usize,
     network: Option<Shape>,
     /// Segments kept until the group's other engines have reported them too; the last is open.
     /// It is empty if no other engine has a share of the group.
@@ -38,7 +40,7 @@ pub struct Router<'a, K> {
 impl<K: Sink> Sink for Router<'_, K> {
     fn add<S: Copy + Into<f64>>(&mut self, group: usize, score: usize, first: usize, sums: &[S]) {
         let share = &mut self.shares[group];
-        let first = share.members.start + first;
+        let first = share.sink_place + first;
         let narrowed = || sums.iter().map(|&sum| sum.into() as f32).collect();
         match share.backlog.back_mut() {
             Some(open) => open.push(Addition { score, first, sums: narrowed() }),
@@ -94,7 +96,8 @@ impl<K: Sink + 'static> Side<K> {
             let backlog =
                 (members.len() < group.members.len()).then(Vec::new).into_iter().collect();
             let network = group.kernel.network.clone();
-            shares.push(Share { group: index, members, network, backlog });
+            let sink_place = group.kernel.sink_place(members.start);
+            shares.push(Share { group: index, members, sink_place, network, backlog });
         }
         if held.is_empty() {
             return Ok(None);

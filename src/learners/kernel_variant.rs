@@ -36,6 +36,8 @@ pub struct Kernel {
     pub bootstrap: bool,
     /// Whether learners report each scored row's predictions, in place of sums of scores.
     pub emits: bool,
+    /// Consecutive learners that make one ensemble. An engine sums what several of them emit.
+    pub heads: usize,
 }
 
 impl Kernel {
@@ -71,8 +73,19 @@ impl Kernel {
             _ => None,
         };
         let Task { loss, intercept, .. } = *task;
-        let HeadConfig { bootstrap, emits, .. } = head_config;
-        Self { family, loss, features, intercept, outputs, options, network, bootstrap, emits }
+        let HeadConfig { bootstrap, emits, heads } = head_config;
+        Self {
+            family,
+            loss,
+            features,
+            intercept,
+            outputs,
+            options,
+            network,
+            bootstrap,
+            emits,
+            heads,
+        }
     }
 
     pub fn is_on(&self, option: &str) -> bool {
@@ -119,6 +132,12 @@ impl Kernel {
     /// The numbers that a learner reports when a segment closes.
     pub fn reported(&self) -> usize {
         if self.emits { 2 * self.outputs } else { self.scores() }
+    }
+
+    /// Where a member's numbers start among those that a `Sink` gets. With several heads, there is
+    /// a place for each output of each ensemble.
+    pub fn sink_place(&self, member: usize) -> usize {
+        if self.heads > 1 { member / self.heads * self.outputs } else { member }
     }
 
     /// Whether it must report variances that it does not predict.

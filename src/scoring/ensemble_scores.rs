@@ -5,6 +5,7 @@ use std::collections::VecDeque;
 use super::rollout_scores::RolloutScores;
 use super::step_errors::{OutputError, StepErrors};
 use super::windows::Windows;
+use crate::engine::head_sums::{FIRST, NOISE, NUMBERS, OFFSETS, SQUARES};
 use crate::engine::{Group, Sink};
 use crate::features::state_encoding::StateEncoding;
 use crate::format::{Persist, stored};
@@ -24,21 +25,12 @@ pub const SCORE_NAMES: [&str; 8] = [
     "epochs_run",
 ];
 
-/// One reported number over an ensemble's heads. The sums are of differences from the first head's,
-/// which keeps their digits.
-#[derive(Clone, Copy, Debug, Default)]
-struct HeadSums {
-    first: f64,
-    sum: f64,
-    squares: f64,
-}
-
 /// What one group has reported of the transition that is open for it.
 #[derive(Clone, Debug)]
 struct GroupReport {
     learners: Vec<usize>,
-    /// For each learner and each reported number.
-    sums: Vec<HeadSums>,
+    /// For each learner and each output.
+    sums: Vec<[f64; NUMBERS]>,
     /// The open transition's place in `EnsembleScores::waiting`.
     open: usize,
 }
@@ -73,7 +65,7 @@ impl EnsembleScores {
         let reports = groups.iter().map(|group| {
             let first_heads = group.members.iter().step_by(heads);
             let learners: Vec<usize> = first_heads.map(|&member| member as usize / heads).collect();
-            let sums = vec![HeadSums::default(); learners.len() * group.kernel.reported()];
+            let sums = vec![[0.0; NUMBERS]; learners.len() * group.kernel.outputs];
             GroupReport { learners, sums, open: 0 }
         });
         let windows = Windows::for_learners(grid.whole_learners());
@@ -126,23 +118,15 @@ impl Sink for EnsembleScores {
         first: usize,
         values: &[S],
     ) {
-        let reported = 2 * self.angles.len();
-        let mut learner = first / self.heads;
-        let mut head = first % self.heads;
-        for &value in values {
-            let Some(sums) = self.reports[group].sums.get_mut(learner * reported + number) else {
-                break;
-            };
-            if head == 0 {
-                *sums = HeadSums { first: value.into(), ..HeadSums::default() };
-            }
-            let offset = value.into() - sums.first;
-            sums.sum += offset;
-            sums.squares += offset * offset;
-            head += 1;
-            if head == self.heads {
-                learner += 1;
-                head = 0;
+        let sums = &mut self.reports[group].sums;
+        let outputs = self.angles.len();
+        if self.heads > 1 {
+            sums[first..].iter_mut().zip(values).for_each(|(to, &sum)| to[number] = sum.into());
+        } else {
+            // A single head reports its predictions, and then its noise.
+            let field = if number < outputs { FIRST } else { NOISE };
+            for (to, &value) in sums.chunks_mut(outputs).skip(first).zip(values) {
+                to[number % outputs][field] = value.into();
             }
         }
     }
@@ -151,17 +135,16 @@ impl Sink for EnsembleScores {
         let report = &mut self.reports[group];
         let outcomes = &self.waiting[report.open];
         let share = 1.0 / self.heads as f64;
-        let mean = |sums: &HeadSums| sums.first + sums.sum * share;
-        for (&learner, sums) in report.learners.iter().zip(report.sums.chunks(2 * outcomes.len())) {
-            let (predictions, noises) = sums.split_at(outcomes.len());
+        for (&learner, sums) in report.learners.iter().zip(report.sums.chunks(outcomes.len())) {
             self.errors[learner].add(outcomes.iter().enumerate().map(|(output, outcome)| {
-                let sums = &predictions[output];
-                let error = mean(sums) * outcome.unit - outcome.target;
-                let variance = (sums.squares * share - (sums.sum * share).powi(2)).max(0.0);
+                let sums = &sums[output];
+                let offset = sums[OFFSETS] * share;
+                let error = (sums[FIRST] + offset) * outcome.unit - outcome.target;
+                let variance = (sums[SQUARES] * share - offset.powi(2)).max(0.0);
                 OutputError {
                     error: if self.angles[output] { wrap(error) } else { error },
                     disagreement: variance * outcome.unit.powi(2),
-                    noise: mean(&noises[output]) * outcome.unit.powi(2),
+                    noise: sums[NOISE] * share * outcome.unit.powi(2),
                 }
             }));
         }

@@ -112,6 +112,27 @@ fn online_scores_are_those_of_predicting_just_before_learning() {
 }
 
 #[test]
+fn heads_are_summed_alike_however_buffers_and_devices_divide_them() {
+    let log = Log::new(120);
+    let dynamics = Dynamics { heads: 150, ..pendulum(40) };
+    let grid =
+        Grid::parse(&dynamics.task().unwrap(), &["rls"], &["forgetting=0.9,0.99,1"]).unwrap();
+    let scores = |placement: Placement| {
+        let mut ensemble = Ensemble::new(dynamics.clone(), grid.clone(), placement).unwrap();
+        ensemble.learn(log.rows(0, usize::MAX)).unwrap();
+        let results = ensemble.finish().unwrap();
+        (0..3).flat_map(|learner| results.scores(learner)[..3].to_vec()).collect::<Vec<_>>()
+    };
+    let on_gpu = |gpu| scores(Placement { gpu, ..Backend::Gpu.into() });
+    let whole = on_gpu(GpuOptions::default());
+    for (found, wanted) in whole.iter().zip(scores(Backend::Reference.into())) {
+        assert_near(&[*found], &[wanted], 1e-3, "gpu");
+    }
+    assert_eq!(on_gpu(GpuOptions::with_hooks(|hooks| hooks.max_workgroups = Some(1))), whole);
+    assert_eq!(on_gpu(GpuOptions::parse("0,0").unwrap()), whole);
+}
+
+#[test]
 fn a_heads_bootstrap_stays_with_its_rows_under_replay() {
     // Full batches, whether replayed or in epochs, then reach the same weighted least squares.
     let (log, dynamics) = (Log::new(100), Dynamics { heads: 5, ..pendulum(99) });

@@ -3,6 +3,7 @@
 mod blocked_loop;
 mod kalman_loop;
 mod network_loop;
+mod reports;
 mod row_blocks;
 mod row_loop;
 pub mod simd_dispatch;
@@ -21,6 +22,7 @@ use crate::error::Result;
 use crate::math::matrix::PAD;
 use crate::math::subnormals::flushed;
 use crate::tape::{Room, Tape};
+use reports::TileReports;
 use row_blocks::RowBlocks;
 use row_loop::TileJob;
 use simd_dispatch::{Precision, play_tile};
@@ -81,7 +83,8 @@ impl<S: Precision, K: Sink> Engine<K> for Host<S> {
     fn room(&self) -> Room {
         let stride = self.groups.iter().map(|group| group.kernel.step_layout().stride()).max();
         let steps = TAPE_BYTES / size_of::<S>() / stride.unwrap_or(1);
-        Room { steps: steps.max(64), segments: segments_per_tape(&self.groups), blocks: S::BLOCKS }
+        let segments = segments_per_tape(&self.groups, 1);
+        Room { steps: steps.max(64), segments, blocks: S::BLOCKS }
     }
 
     fn play(&mut self, tapes: &[Tape], sink: &mut K) -> Result<()> {
@@ -134,18 +137,13 @@ impl<S: Precision, K: Sink> Engine<K> for Host<S> {
 
         lap(clock, &mut self.spent.compute);
         for (index, (group, tiles)) in self.groups.iter().zip(&self.tiles).enumerate() {
-            let segments = tapes[group.feed].segments;
-            let scores = group.kernel.reported();
-            let width = tiles.tiling.width;
-            for segment in 0..segments {
-                for (tile, report) in tiles.report.chunks(segments * scores * width).enumerate() {
-                    let sums = report[segment * scores * width..].chunks(width).take(scores);
-                    for (score, sums) in sums.enumerate() {
-                        sink.add(index, score, tile * width, sums);
-                    }
-                }
-                sink.close_segment(index);
-            }
+            let reports = TileReports {
+                group,
+                width: tiles.tiling.width,
+                segments: tapes[group.feed].segments,
+                numbers: &tiles.report,
+            };
+            reports.hand_over(index, sink);
         }
         lap(clock, &mut self.spent.readback);
         Ok(())

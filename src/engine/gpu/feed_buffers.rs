@@ -41,8 +41,6 @@ pub struct FeedBuffers {
     usual_visits: usize,
     /// Steps uploaded so far, modulo 2^32.
     pub done: u32,
-    /// Numbers that a learner reports for each segment.
-    reported: usize,
     tapes: [Option<UploadedTape>; RING],
 }
 
@@ -56,7 +54,6 @@ impl FeedBuffers {
             max_visits: group.kernel.family.reading.max_passes() as usize,
             usual_visits: cost::usual_visits(group),
             done: 0,
-            reported: group.kernel.reported(),
             tapes: Default::default(),
         }
     }
@@ -162,7 +159,7 @@ impl FeedBuffers {
 
     pub fn clear_counts(&self, encoder: &mut wgpu::CommandEncoder) {
         for part in &self.parts {
-            encoder.clear_buffer(&part.report, 0, Some(WORD as u64));
+            encoder.clear_buffer(&part.reports.written, 0, Some(WORD as u64));
         }
     }
 
@@ -171,17 +168,20 @@ impl FeedBuffers {
         self.parts[launch.part].dispatch(compute, &launch.last_pass);
     }
 
+    pub fn sum_heads(&self, slot: usize, compute: &mut wgpu::ComputePass) {
+        let segments = self.tape(slot).segments;
+        self.parts.iter().for_each(|part| part.reports.sum_heads(segments, compute));
+    }
+
     pub fn request_reports(&mut self, slot: usize, encoder: &mut wgpu::CommandEncoder) {
-        let numbers = self.tape(slot).segments * self.reported;
-        for part in &mut self.parts {
-            part.readbacks[slot].request(encoder, &part.report, 0, 1 + numbers * part.lanes);
-        }
+        let segments = self.tape(slot).segments;
+        self.parts.iter_mut().for_each(|part| part.reports.request(slot, segments, encoder));
     }
 
     /// Hands a tape's sums to `sink`. Returns false, and hands over nothing, if any learner did
     /// not reach the end of the tape and that is not `excused`.
     pub fn collect(&mut self, slot: usize, excused: bool, sink: &mut impl Sink) -> Result<bool> {
-        let views = self.parts.iter_mut().map(|part| part.readbacks[slot].view());
+        let views = self.parts.iter_mut().map(|part| part.reports.readbacks[slot].view());
         let views: Vec<wgpu::BufferView> = views.collect::<Result<_>>()?;
         let words = views.iter().map(|view| bytemuck::cast_slice::<u8, u32>(view));
         let reports: Vec<_> = self.parts.iter().zip(words).collect();
@@ -190,18 +190,13 @@ impl FeedBuffers {
         for group in reports.chunk_by(|a, b| a.0.group == b.0.group).filter(|_| finished) {
             for segment in 0..self.tape(slot).segments {
                 for (part, words) in group {
-                    let sums = bytemuck::cast_slice::<u32, f32>(&words[1..]).chunks(part.lanes);
-                    let sums = sums.skip(segment * self.reported).take(self.reported);
-                    for (score, sums) in sums.enumerate() {
-                        let members = &part.members;
-                        sink.add(part.group, score, members.start, &sums[..members.len()]);
-                    }
+                    part.reports.hand_over(words, segment, part.group, sink);
                 }
                 sink.close_segment(group[0].0.group);
             }
         }
         drop(views);
-        self.parts.iter().for_each(|part| part.readbacks[slot].release());
+        self.parts.iter().for_each(|part| part.reports.readbacks[slot].release());
         Ok(finished)
     }
 

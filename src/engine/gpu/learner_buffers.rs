@@ -4,11 +4,12 @@ use std::ops::Range;
 
 use wgpu::BufferUsages as Usage;
 
+use super::MIN_STEPS;
 use super::cost::{self, StepCosts};
-use super::device::{OpenDevice, Readback};
+use super::device::OpenDevice;
+use super::reports::{ReportPlan, Reports};
 use super::shader::Arrangement;
 use super::tape_encoding::{WORD, decode_states, encode_states};
-use super::{MIN_STEPS, RING};
 use crate::engine::Group;
 use crate::engine::learner_states::{States, Tiling};
 use crate::error::{Result, fail};
@@ -38,9 +39,7 @@ pub struct LearnerBuffers {
     tiling: Tiling,
     state: wgpu::Buffer,
     scratch: wgpu::Buffer,
-    pub report: wgpu::Buffer,
-    /// For each slot of the ring.
-    pub readbacks: Vec<Readback>,
+    pub reports: Reports,
 }
 
 /// The words of device memory that one learner has in each buffer.
@@ -72,12 +71,9 @@ fn learners_within_watchdog(group: &Group, arrangement: &Arrangement) -> usize {
 }
 
 impl LearnerBuffers {
-    /// Buffers for all of a group's members, with room to report `segments` segments.
-    pub fn allocate(
-        device: &OpenDevice,
-        kernel: &GroupKernel,
-        segments: usize,
-    ) -> Result<Vec<Self>> {
+    /// Buffers for all of a group's members.
+    pub fn allocate(kernel: &GroupKernel, plan: &mut ReportPlan) -> Result<Vec<Self>> {
+        let ReportPlan { device, segments, .. } = *plan;
         let GroupKernel { group, arrangement, .. } = *kernel;
         let tiling = arrangement.tiling(group);
         let Footprint { state, scratch, reported } = Footprint::new(group, arrangement, segments);
@@ -91,12 +87,14 @@ impl LearnerBuffers {
             let bytes = device.buffer_words * WORD;
             fail!(Device, "one workgroup of {name} learners does not fit in {bytes} bytes");
         }
-        let parts = (0..group.members.len()).step_by(most).map(|first| {
+        let mut parts: Vec<Self> = Vec::new();
+        for first in (0..group.members.len()).step_by(most) {
             let members = first..group.members.len().min(first + most);
             let lanes = members.len().next_multiple_of(unit);
             let stored = Usage::STORAGE | Usage::COPY_SRC | Usage::COPY_DST;
-            let report = 1 + reported * lanes;
-            Ok(Self {
+            let earlier = parts.last().map(|part| &part.reports);
+            let reports = Reports::new(plan, &group.kernel, &members, lanes, earlier)?;
+            parts.push(Self {
                 group: kernel.index,
                 members,
                 lanes,
@@ -106,17 +104,14 @@ impl LearnerBuffers {
                 tiling,
                 state: device.buffer(lanes * state, stored)?,
                 scratch: device.buffer(1 + lanes * scratch, Usage::STORAGE)?,
-                report: device.buffer(report, stored)?,
-                readbacks: (0..RING)
-                    .map(|_| Readback::new(device, report))
-                    .collect::<Result<_>>()?,
-            })
-        });
-        parts.collect()
+                reports,
+            });
+        }
+        Ok(parts)
     }
 
     pub fn bind(&self, device: &OpenDevice, tape: &wgpu::Buffer) -> wgpu::BindGroup {
-        device.bind([tape, &self.state, &self.report, &self.scratch])
+        device.bind([tape, &self.state, &self.reports.written, &self.scratch])
     }
 
     /// Runs a linear kernel over the tape, or a network's as far as `last_pass`.

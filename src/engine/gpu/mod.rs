@@ -8,6 +8,7 @@ mod device;
 mod feed_buffers;
 mod learner_buffers;
 mod network;
+mod reports;
 mod rollout;
 mod shader;
 mod submission_budget;
@@ -25,6 +26,7 @@ use cost::StepCosts;
 use device::{OpenDevice, Readback};
 use feed_buffers::{FeedBuffers, Launch};
 use learner_buffers::{Footprint, GroupKernel, LearnerBuffers};
+use reports::ReportPlan;
 use rollout::RolloutKernels;
 use shader::Arrangement;
 use submission_budget::SubmissionBudget;
@@ -45,6 +47,8 @@ const LAVAPIPE_LOOP_PASSES: usize = 60_000;
 const MIN_STEPS: usize = 8;
 /// Longer tapes save nothing more, and take more memory.
 const MAX_STEPS: usize = 1 << 14;
+/// What heads write never leaves the device, so a tape may hold this many times more of it.
+const HEADS_DISCOUNT: usize = 4;
 
 /// The WGSL that `group` runs on an adapter whose subgroups have at least `subgroup` threads.
 pub fn wgsl(group: &Group, subgroup: usize) -> Result<String> {
@@ -100,18 +104,20 @@ impl Gpu {
         let hardware = Hardware { subgroup, ..device.hardware };
         let arrangements = groups.iter().map(|group| Arrangement::choose(group, hardware));
         let arrangements: Vec<Arrangement> = arrangements.collect::<Result<_>>()?;
-        let segments = segments_per_tape(&groups);
+        // Heads are summed by a row of workgroups for each segment.
+        let segments = segments_per_tape(&groups, HEADS_DISCOUNT).min(device.workgroups);
         check_memory(adapter, hooks, &groups, &arrangements, segments)?;
         let pipelines = compile::compile_groups(&device, hooks, hardware, &groups, &arrangements)?;
 
         let mut feeds = Vec::new();
+        let mut reports = ReportPlan { device: &device, hooks, segments, sum_heads: None };
         for (index, group) in groups.iter().enumerate() {
             if group.feed == feeds.len() {
                 feeds.push(FeedBuffers::new(group));
             }
             let arrangement = &arrangements[index];
             let kernel = GroupKernel { index, group, arrangement, pipelines: &pipelines[index] };
-            let parts = LearnerBuffers::allocate(&device, &kernel, segments)?;
+            let parts = LearnerBuffers::allocate(&kernel, &mut reports)?;
             feeds[group.feed].parts.extend(parts);
         }
         let mut steps = MAX_STEPS;
@@ -208,8 +214,11 @@ impl Gpu {
         for launch in taken.iter().filter(|_| !self.hooks.skip_kernels) {
             self.feeds[launch.feed].dispatch(slot, launch, &mut compute);
         }
-        drop(compute);
         let reporting = if *next == launches.len() { feeds.to_vec() } else { Vec::new() };
+        for &feed in reporting.iter().filter(|_| !self.hooks.skip_kernels) {
+            self.feeds[feed].sum_heads(slot, &mut compute);
+        }
+        drop(compute);
         reporting.iter().for_each(|&feed| self.feeds[feed].request_reports(slot, &mut encoder));
         let timestamps = self.timestamps.as_ref();
         let timestamps = timestamps.map(|queries| queries.request(&self.device, &mut encoder));

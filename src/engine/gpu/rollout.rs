@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::ops::Range;
+use std::sync::Arc;
 
 use serde_json::{Value, json};
 use wgpu::BufferUsages as Usage;
@@ -30,9 +31,22 @@ const JOB_HEADER: usize = 6;
 /// The words of `records` before the first record.
 const STEP_COUNTERS: usize = 2;
 
-/// The pipelines of each shader so far, since an agent's loop asks again and again.
+/// What is kept from call to call, since an agent's loop asks again and again.
 #[derive(Default)]
-pub struct RolloutKernels(HashMap<String, Vec<wgpu::ComputePipeline>>);
+pub struct RolloutKernels {
+    /// For each shader so far.
+    pipelines: HashMap<String, Vec<wgpu::ComputePipeline>>,
+    last_model: Option<UploadedModel>,
+}
+
+/// The shader's `model`.
+struct UploadedModel {
+    /// The heads that it was made from. A model's other tables never change without them.
+    weights: Arc<[f32]>,
+    buffer: wgpu::Buffer,
+    /// Where each table starts.
+    tables: Value,
+}
 
 impl RolloutKernels {
     pub fn run(
@@ -42,23 +56,23 @@ impl RolloutKernels {
         rollouts: &RolloutBatch,
     ) -> Result<Vec<f64>> {
         let layout = RolloutLayout::new(device, rollouts);
-        let (model, names) = model(&layout);
         let job_words = rollouts.horizon * (rollouts.encoding.actions + 1 + layout.rows);
         let per_trajectory = layout.record_words.max(rollouts.path_len()).max(job_words);
-        let room = device.buffer_words - JOB_HEADER;
-        if model.len().max(per_trajectory) > room {
-            fail!(
-                Device,
-                "one ensemble's heads do not fit one buffer; use fewer, or `backend=cpu`"
-            );
-        }
+        let room = room_for(device, per_trajectory)?;
+        let weights = rollouts.head_weights.narrow();
+        let model = match self.last_model.take().filter(|last| Arc::ptr_eq(&last.weights, weights))
+        {
+            Some(last) => last,
+            None => upload_model(device, &layout)?,
+        };
+        let model = self.last_model.insert(model);
+        let names = template_names(&layout, &model.tables);
         let key = names.to_string();
-        if !self.0.contains_key(&key) {
+        if !self.pipelines.contains_key(&key) {
             let text = shader::render("drivers/rollout.wgsl", names)?;
             let entry_points: Vec<&str> = layout.phases().map(|phase| phase.name).collect();
-            self.0.insert(key.clone(), compile(device, hooks, &text, &entry_points));
+            self.pipelines.insert(key.clone(), compile(device, hooks, &text, &entry_points));
         }
-        let model = device.upload(bytemuck::cast_slice(&model))?;
 
         let by_words = CHUNK_WORDS.min(room) / per_trajectory;
         let by_workgroups = device.workgroups / layout.record_threads().div_ceil(layout.threads);
@@ -66,10 +80,19 @@ impl RolloutKernels {
         let mut paths = Vec::with_capacity(rollouts.len() * rollouts.path_len());
         for first in (0..rollouts.len()).step_by(together) {
             let chunk = first..rollouts.len().min(first + together);
-            layout.follow(device, &self.0[&key], &model, chunk, &mut paths)?;
+            layout.follow(device, &self.pipelines[&key], &model.buffer, chunk, &mut paths)?;
         }
         Ok(paths)
     }
+}
+
+/// The words that a buffer has room for, if that is at least `needed`.
+fn room_for(device: &OpenDevice, needed: usize) -> Result<usize> {
+    let room = device.buffer_words - JOB_HEADER;
+    if needed > room {
+        fail!(Device, "one ensemble's heads do not fit one buffer; use fewer, or `backend=cpu`");
+    }
+    Ok(room)
 }
 
 /// One of the shader's entry points.
@@ -255,8 +278,7 @@ fn centres(encoding: &StateEncoding) -> Vec<f64> {
     (0..centres.len()).map(|slot| centres[origin(encoding, slot)]).collect()
 }
 
-/// The shader's `model`, and everything that its template may name.
-fn model(layout: &RolloutLayout) -> (Vec<f32>, Value) {
+fn upload_model(device: &OpenDevice, layout: &RolloutLayout) -> Result<UploadedModel> {
     let RolloutLayout { rollouts, centres, .. } = layout;
     let RolloutBatch { head_weights, encoding, expander, .. } = **rollouts;
     let mut model: Vec<f32> = Vec::new();
@@ -285,7 +307,15 @@ fn model(layout: &RolloutLayout) -> (Vec<f32>, Value) {
         "terms": table(&mut factors.chain(expander.waves.iter().map(|&wave| wave.into()))),
         "heads": table(&mut heads.flat_map(|(weights, noise)| weights.iter().chain(noise).copied())),
     });
-    let names = json!({
+    room_for(device, model.len())?;
+    let buffer = device.upload(bytemuck::cast_slice(&model))?;
+    Ok(UploadedModel { weights: head_weights.narrow().clone(), buffer, tables })
+}
+
+/// Everything that the shader's template may name.
+fn template_names(layout: &RolloutLayout, tables: &Value) -> Value {
+    let RolloutBatch { head_weights, encoding, expander, .. } = *layout.rollouts;
+    json!({
         "threads": layout.threads,
         "rows": layout.rows,
         "network": head_weights.shape,
@@ -294,10 +324,9 @@ fn model(layout: &RolloutLayout) -> (Vec<f32>, Value) {
         "held": encoding.held(),
         "actions": encoding.actions,
         "inputs": encoding.inputs.len(),
-        "degree": degree,
+        "degree": expander.products.last().map_or(0, Vec::len),
         "cosines": expander.cosines.next_multiple_of(PAD),
         "amplitude": expander.amplitude(),
         "tables": tables,
-    });
-    (model, names)
+    })
 }

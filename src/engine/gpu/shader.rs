@@ -45,6 +45,7 @@ static TEMPLATES: LazyLock<Environment> = LazyLock::new(|| {
         let shared = shaders![
             "drivers/rollout.wgsl",
             "drivers/fused.wgsl",
+            "drivers/head_sums.wgsl",
             "drivers/network.wgsl",
             "drivers/report.wgsl",
             "drivers/state.wgsl",
