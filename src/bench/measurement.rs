@@ -4,20 +4,14 @@ use std::time::Instant;
 
 use serde::Serialize;
 
+use super::case::{Case, STREAM_ROWS};
 use crate::engine::{Backend, Spent};
 use crate::error::{Result, fail};
-use crate::features::scaling::Scale;
-use crate::grid::Grid;
-use crate::learners::Family;
-use crate::rows::Rows;
-use crate::source::{Generated, Stream, StreamKind};
-use crate::sweep::Sweep;
-use crate::task::Task;
-use crate::trainer::Placement;
+use crate::features::row_chunk::RowChunk;
+use crate::trainer::{Placement, Trainer};
 
 /// Rows on which a kernel is checked before it is timed.
 const CHECKED_ROWS: usize = 64;
-const STREAM_ROWS: usize = 4096;
 const TOLERANCE: f64 = 1e-3;
 /// The host is timed only after this many rows, as a stream's first windows are the shortest.
 const CEILING_WARM_UP_ROWS: usize = 4 * STREAM_ROWS;
@@ -27,7 +21,7 @@ const CEILING_WARM_UP_ROWS: usize = 4 * STREAM_ROWS;
 pub struct Measurement {
     /// Among [`Bench::devices`](super::Bench::devices).
     pub device: usize,
-    /// The kernel's family.
+    /// The kernel's family, or `rls-heads` for one ensemble whose learners are its heads.
     pub family: &'static str,
     /// Its features.
     pub features: usize,
@@ -38,7 +32,7 @@ pub struct Measurement {
     /// For a GPU: the updates per second that the host could feed and drain if kernels took no time.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub host_ceiling: Option<f64>,
-    /// By a nominal count for each update: 4d for gradient learners, 3d² + 4d for exact ones, and
+    /// By a nominal count for each update: 4 for each weight, 3d² more for exact learners, and
     /// 8 for each weight of a network.
     pub gigaflops: f64,
     /// Opening the device, compiling, and setting the learners up.
@@ -52,14 +46,6 @@ pub struct Measurement {
     preparation_seconds: f64,
 }
 
-/// A kernel at one size.
-#[derive(Clone, Copy)]
-pub struct Case {
-    pub family: &'static Family,
-    pub features: usize,
-    pub learners: usize,
-}
-
 /// Some rows, and the time that learning them took.
 struct Round {
     rows: usize,
@@ -68,19 +54,6 @@ struct Round {
 }
 
 impl Case {
-    pub fn grid(self) -> Result<Grid> {
-        let Self { family, features, learners } = self;
-        let plain = if family.losses[0].classifies() {
-            Task::classification(features, 2)
-        } else {
-            Task::regression(features)
-        };
-        let task = Task { scale: Scale::None, intercept: false, burn_in: 0, ..plain };
-        let shape: &[&str] = if family.is_network() { &["hidden=32x32", "batch=32"] } else { &[] };
-        let axis = format!("{}:{learners}", family.tame_range);
-        Grid::parse(&task, &[family.name], &[shape, &[&axis]].concat())
-    }
-
     /// Checks it, and times it for about `seconds`.
     pub fn measure(
         self,
@@ -88,31 +61,28 @@ impl Case {
         placement: &Placement,
         seconds: f64,
     ) -> Result<Measurement> {
-        let Self { family, features, learners } = self;
-        let grid = self.grid()?;
-        let classifies = grid.task().loss.classifies();
-        let kind = if classifies { StreamKind::Classes } else { StreamKind::Stationary };
-        let data = Stream { rows: STREAM_ROWS as u64, features, ..Stream::new(kind) }.generate();
-
+        let Self { family, features, learners, .. } = self;
+        let data = self.rows();
         let began = Instant::now();
-        let mut sweep = Sweep::new(grid, placement.clone())?;
+        let mut trainer = self.trainer(placement)?;
         let startup_seconds = began.elapsed().as_secs_f64();
-        self.check(&mut sweep, &data)?;
+        self.check(&mut trainer, &data)?;
         let preparation_seconds = began.elapsed().as_secs_f64();
-        let round = self.time(&mut sweep, &data, seconds)?;
-        let flops = match &sweep.0.groups()[0].kernel.network {
+        let round = time(&mut trainer, &data, seconds)?;
+        let kernel = &trainer.groups()[0].kernel;
+        let flops = match &kernel.network {
             Some(shape) => {
                 8 * shape.layers.iter().map(|layer| layer.inputs * layer.units).sum::<usize>()
             }
-            None => 4 * features + usize::from(family.is_exact()) * 3 * features * features,
+            None => features * (4 * kernel.outputs + usize::from(family.is_exact()) * 3 * features),
         };
-        drop(sweep);
+        drop(trainer);
         let on_gpu = placement.backend == Backend::Gpu;
         let host_ceiling = on_gpu.then(|| self.host_ceiling(placement, &data, seconds / 2.0));
         let updates_per_second = self.rate(&round);
         Ok(Measurement {
             device,
-            family: family.name,
+            family: self.name(),
             features,
             learners,
             updates_per_second,
@@ -125,20 +95,20 @@ impl Case {
         })
     }
 
-    /// Fails unless the first, middle and last learners predict what the reference does.
-    fn check(self, sweep: &mut Sweep, data: &Generated) -> Result<()> {
-        let checked = [0, self.learners / 2, self.learners - 1];
-        let mut reference = Sweep::new(sweep.grid().pick(&checked), Backend::Reference)?;
-        self.learn(sweep, data, CHECKED_ROWS)?;
-        self.learn(&mut reference, data, CHECKED_ROWS)?;
-        let x = &data.x[CHECKED_ROWS * self.features..][..CHECKED_ROWS * self.features];
+    /// Fails unless some of the learners, or of the heads, predict what the reference does.
+    fn check(self, trainer: &mut Trainer, data: &RowChunk) -> Result<()> {
+        let (checked, mut reference) = self.reference()?;
+        learn(trainer, data, CHECKED_ROWS)?;
+        learn(&mut reference, data, CHECKED_ROWS)?;
+        let x = data.slice(CHECKED_ROWS..2 * CHECKED_ROWS).x;
+        let heads: Vec<usize> = (0..reference.dynamics().map_or(1, |of| of.heads)).collect();
         for (place, learner) in checked.into_iter().enumerate() {
-            let found = sweep.predict(learner, x)?.values;
-            let wanted = reference.predict(place, x)?.values;
+            let found = trainer.model_of_heads(learner, &heads)?.predict(&x)?.values;
+            let wanted = reference.model(place)?.predict(&x)?.values;
             let distance: f64 = found.iter().zip(&wanted).map(|(a, b)| (a - b).powi(2)).sum();
             let error = (distance / wanted.iter().map(|value| value * value).sum::<f64>()).sqrt();
             if error.is_nan() || error > TOLERANCE {
-                let name = sweep.grid().describe(learner);
+                let name = trainer.grid().describe(learner);
                 fail!(Device, "{name} is {error:.1e} away from the reference");
             }
         }
@@ -147,44 +117,42 @@ impl Case {
 
     /// The rate of the same sweep when every row is fed, uploaded and submitted, and every sum
     /// read back and totalled, but no kernel is dispatched.
-    fn host_ceiling(self, placement: &Placement, data: &Generated, seconds: f64) -> Result<f64> {
+    fn host_ceiling(self, placement: &Placement, data: &RowChunk, seconds: f64) -> Result<f64> {
         let mut placement = placement.clone();
         placement.gpu.hooks.skip_kernels = true;
         placement.gpu.hooks.timed = false;
-        let mut sweep = Sweep::new(self.grid()?, placement)?;
-        self.learn(&mut sweep, data, CEILING_WARM_UP_ROWS)?;
-        Ok(self.rate(&self.time(&mut sweep, data, seconds)?))
-    }
-
-    /// Each round is longer than the last, and only the last counts: the first rows of a stream
-    /// close a window each, and a GPU's submissions are still growing.
-    fn time(self, sweep: &mut Sweep, data: &Generated, seconds: f64) -> Result<Round> {
-        let mut rows = CHECKED_ROWS;
-        loop {
-            let before = sweep.0.spent();
-            let began = Instant::now();
-            self.learn(sweep, data, rows)?;
-            let took = began.elapsed().as_secs_f64();
-            if took >= seconds / 2.0 {
-                let spent = sweep.0.spent().since(before);
-                return Ok(Round { rows, seconds: took, spent });
-            }
-            rows = ((rows as f64 * (seconds / took).min(8.0)) as usize).next_multiple_of(32);
-        }
-    }
-
-    /// Learns `rows` rows, going round `data` as often as that takes, and waits for the sums.
-    fn learn(self, sweep: &mut Sweep, data: &Generated, rows: usize) -> Result<()> {
-        for done in (0..rows).step_by(STREAM_ROWS) {
-            let count = (rows - done).min(STREAM_ROWS);
-            sweep.learn(Rows::new(&data.x[..count * self.features], &data.y[..count]))?;
-        }
-        sweep.wait()
+        let mut trainer = self.trainer(&placement)?;
+        learn(&mut trainer, data, CEILING_WARM_UP_ROWS)?;
+        Ok(self.rate(&time(&mut trainer, data, seconds)?))
     }
 
     fn rate(self, round: &Round) -> f64 {
         self.learners as f64 * round.rows as f64 / round.seconds
     }
+}
+
+/// Each round is longer than the last, and only the last counts: the first rows of a stream
+/// close a window each, and a GPU's submissions are still growing.
+fn time(trainer: &mut Trainer, data: &RowChunk, seconds: f64) -> Result<Round> {
+    let mut rows = CHECKED_ROWS;
+    loop {
+        let before = trainer.spent();
+        let began = Instant::now();
+        learn(trainer, data, rows)?;
+        let took = began.elapsed().as_secs_f64();
+        if took >= seconds / 2.0 {
+            return Ok(Round { rows, seconds: took, spent: trainer.spent().since(before) });
+        }
+        rows = ((rows as f64 * (seconds / took).min(8.0)) as usize).next_multiple_of(32);
+    }
+}
+
+/// Learns `rows` rows, going round `data` as often as that takes, and waits for the sums.
+fn learn(trainer: &mut Trainer, data: &RowChunk, rows: usize) -> Result<()> {
+    for done in (0..rows).step_by(STREAM_ROWS) {
+        trainer.learn_in_pieces(&data.slice(0..rows - done), &mut || true)?;
+    }
+    trainer.wait()
 }
 
 impl Measurement {

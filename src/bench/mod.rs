@@ -1,12 +1,13 @@
 //! Times the shipped kernels on every back end and adapter, over a range of sizes.
 
+mod case;
 mod measurement;
 
 #[cfg(feature = "report")]
 use std::io::Write;
 use std::time::Instant;
 
-use measurement::Case;
+use case::{Case, ENSEMBLE};
 pub use measurement::Measurement;
 use serde::Serialize;
 
@@ -14,9 +15,8 @@ use crate::engine::backend_choice::{cpu_device, reference_device};
 use crate::engine::gpu::{self, Adapter, GpuOptions, Hooks, adapters};
 use crate::engine::{Backend, Device};
 use crate::error::{Error, Result};
-use crate::learners::family;
 use crate::output::terminal::{grouped, render, rounded};
-use crate::trainer::{Placement, auto_choice};
+use crate::trainer::{Placement, favours_gpu};
 
 /// The job on which devices are compared, start-up included.
 const JOB_ROWS: u64 = 1_000_000;
@@ -27,7 +27,7 @@ const FIRST_GPU: usize = 2;
 /// What to time.
 #[derive(Clone, Debug)]
 pub struct BenchPlan {
-    /// Each family, with a number of features.
+    /// Each family, or `rls-heads` for an ensemble, with a number of features.
     pub kernels: Vec<(String, usize)>,
     /// Numbers of learners, ascending. A device takes no larger ones when its time runs out.
     pub learners: Vec<usize>,
@@ -37,11 +37,18 @@ pub struct BenchPlan {
 
 impl Default for BenchPlan {
     fn default() -> Self {
-        let kernels =
-            [("sgd", 16), ("sgd", 256), ("adam", 16), ("rls", 8), ("rls", 32), ("mlp", 16)];
+        let kernels = [
+            ("sgd", 16),
+            ("sgd", 256),
+            ("adam", 16),
+            ("rls", 8),
+            ("rls", 32),
+            ("mlp", 16),
+            (ENSEMBLE, 14),
+        ];
         Self {
             kernels: kernels.map(|(family, features)| (family.into(), features)).into(),
-            learners: vec![16, 256, 4096, 65_536, 1 << 20],
+            learners: vec![64, 1024, 16_384, 1 << 17, 1 << 20],
             seconds: 45.0,
         }
     }
@@ -114,7 +121,7 @@ impl BenchPlan {
         // The reference is only for scale, so it takes one size and no share of the time.
         let seconds = self.seconds / (self.kernels.len() * (placements.len() - 1)) as f64;
         for (name, features) in &self.kernels {
-            let case = Case { family: family(name)?, features: *features, learners: 0 };
+            let case = Case::named(name, *features)?;
             let first = bench.measurements.len();
             for (device, placement) in placements.iter().enumerate() {
                 self.measure_sizes(case, device, placement, seconds, &mut bench)?;
@@ -150,13 +157,13 @@ impl BenchPlan {
                 break;
             }
             let each = seconds / (3 * self.learners.len()) as f64;
-            match (Case { learners, ..case }).measure(device, placement, each) {
+            match case.with_learners(learners).measure(device, placement, each) {
                 Ok(measurement) => bench.measurements.push(measurement),
                 // Too large for this machine.
                 Err(Error::Invalid(_)) if step > 0 => break,
                 Err(Error::Device(error)) => bench.failures.push(FailedMeasurement {
                     device,
-                    family: case.family.name,
+                    family: case.name(),
                     features: case.features,
                     learners,
                     error,
@@ -184,12 +191,13 @@ impl BenchPlan {
             timed.job_seconds(timed.learners, JOB_ROWS) < cpu_seconds(timed.learners)
         });
         let picked = |&learners: &usize| {
-            let grid = Case { learners, ..case }.grid();
-            let choice = grid.and_then(|grid| auto_choice(&grid, JOB_ROWS, adapter));
-            choice.is_ok_and(|choice| choice == Backend::Gpu)
+            let case = case.with_learners(learners);
+            let grid = case.grid();
+            grid.and_then(|grid| favours_gpu(&grid, &case.purpose(), JOB_ROWS, adapter))
+                .unwrap_or(false)
         };
         BreakEven {
-            family: case.family.name,
+            family: case.name(),
             features: case.features,
             device,
             measured: faster.map(|timed| timed.learners),

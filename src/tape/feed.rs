@@ -86,7 +86,7 @@ impl Feed {
         self.taken = 0;
     }
 
-    /// Writes as many steps as there is room for. An empty tape means that all is done.
+    /// Writes as many steps as there is room for. Returns whether there may be more.
     /// Once the stream has `ended`, a last short block is written too.
     pub fn fill(
         &mut self,
@@ -94,12 +94,13 @@ impl Feed {
         room: Room,
         ended: bool,
         tape: &mut Tape,
-    ) -> Result<()> {
+    ) -> Result<bool> {
         tape.clear();
         self.open_block.move_last(self.open_block.headers.len(), tape);
         let block = if room.blocks { self.key.block_steps } else { 1 };
         let mut in_whole_batch = false;
         let mut in_block = tape.headers.len();
+        let mut has_more = true;
         while in_whole_batch
             || in_block > 0
             || tape.headers.len() < room.steps && tape.segments < room.segments
@@ -110,6 +111,7 @@ impl Feed {
                 let ends = ends_block(in_block + 1, block, tape.headers[tape.headers.len() - 1]);
                 in_block = if ends { 0 } else { in_block + 1 };
             } else if self.taken == arrivals.scoring.len() {
+                has_more = false;
                 break;
             } else if !self.order.allow_epochs(u32::MAX) {
                 self.take_row(arrivals);
@@ -117,7 +119,7 @@ impl Feed {
         }
         let over = ended && !self.order.has_epochs_left();
         tape.move_last(if !over { in_block } else { 0 }, &mut self.open_block);
-        Ok(())
+        Ok(has_more)
     }
 
     /// Writes one step that only predicts `row`, to find learners that the last update broke.

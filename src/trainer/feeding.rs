@@ -8,10 +8,12 @@ use std::time::{Duration, Instant};
 use rayon::prelude::*;
 
 use super::Trainer;
+use crate::engine::Engine;
 use crate::error::{Result, fail};
 use crate::features::row_chunk::RowChunk;
 use crate::features::scaling::Scaler;
 use crate::format::{Persist, stored};
+use crate::scoring::Scorer;
 use crate::tape::{Arrivals, Feed, FeedKey, KeptRow, Tape};
 use crate::{limits, memory};
 
@@ -31,6 +33,8 @@ const PIECE_TIME: Duration = Duration::from_millis(200);
 pub struct Feeds {
     pub feeds: Vec<Feed>,
     tapes: Vec<Tape>,
+    /// Filled, and to be played while the next are filled.
+    unplayed: Vec<Tape>,
     /// The latest row that reached them.
     last_row: RowChunk<'static>,
     /// Rows that had no target.
@@ -48,6 +52,7 @@ impl Feeds {
     pub fn new(keys: Vec<FeedKey>, scaler: &Scaler) -> Self {
         Self {
             tapes: vec![Tape::default(); keys.len()],
+            unplayed: vec![Tape::default(); keys.len()],
             feeds: keys.into_iter().map(|key| Feed::new(key, scaler)).collect(),
             last_row: RowChunk::empty(scaler.features.shifts.len(), scaler.targets.shifts.len()),
             unlabelled: 0,
@@ -68,6 +73,11 @@ impl Feeds {
             self.mid_epoch |= feed.order.allow_epochs(1);
         }
         self.mid_epoch
+    }
+
+    /// Gives the back end any tapes that it has not had.
+    pub fn flush(&mut self, engine: &mut dyn Engine<Scorer>, scorer: &mut Scorer) -> Result<()> {
+        play_and_clear(&mut self.unplayed, engine, scorer)
     }
 
     /// The bytes of one kept row of `values` features and targets, which the feeds share.
@@ -132,6 +142,18 @@ impl Feeds {
         self.unlabelled = shard.unlabelled;
         self.ended = shard.ended;
     }
+}
+
+fn play_and_clear(
+    tapes: &mut [Tape],
+    engine: &mut dyn Engine<Scorer>,
+    scorer: &mut Scorer,
+) -> Result<()> {
+    if tapes.iter().any(|tape| !tape.headers.is_empty()) {
+        engine.play(tapes, scorer)?;
+        tapes.iter_mut().for_each(Tape::clear);
+    }
+    Ok(())
 }
 
 impl Trainer {
@@ -206,6 +228,7 @@ impl Trainer {
     pub(super) fn probe(&mut self) -> Result<()> {
         self.last_model = None;
         self.guarded(|Self { feeds, engine, scorer, .. }| {
+            feeds.flush(&mut **engine, scorer)?;
             let Some(row) = feeds.last_row.iter().next() else { return Ok(()) };
             feeds
                 .feeds
@@ -250,33 +273,41 @@ impl Trainer {
         self.play(&Arrivals { rows: &last_row, scoring: &[], copies: &[] }, deadline)
     }
 
-    /// Plays tapes until the feeds have nothing left, or until the `deadline`.
+    /// Fills tapes until the feeds have nothing left, or until the `deadline`. Unless they are
+    /// short, other threads fill each while this one plays the one before, so the last waits.
     fn play(&mut self, arrivals: &Arrivals, deadline: Option<Instant>) -> Result<()> {
         self.last_model = None;
         self.guarded(|Self { feeds, engine, scorer, .. }| {
             feeds.feeds.iter_mut().for_each(Feed::rewind);
             let strides: usize = feeds.feeds.iter().map(|feed| feed.key.layout.stride()).sum();
-            let serial = feeds.feeds.len() == 1
-                || (1..SERIAL_VALUES).contains(&(arrivals.scoring.len() * strides));
-            let ended = feeds.ended;
-            while deadline.is_none_or(|deadline| Instant::now() < deadline) {
+            let is_short = (1..SERIAL_VALUES).contains(&(arrivals.scoring.len() * strides));
+            let mut has_more = true;
+            while has_more && deadline.is_none_or(|deadline| Instant::now() < deadline) {
                 let mut room = engine.room();
                 room.steps = room.steps.min((TAPE_VALUES / strides).max(16));
+                let Feeds { feeds: each, tapes, unplayed, ended, .. } = feeds;
                 let fill =
-                    |(feed, tape): (&mut Feed, &mut Tape)| feed.fill(arrivals, room, ended, tape);
-                if serial {
-                    feeds.feeds.iter_mut().zip(&mut feeds.tapes).try_for_each(fill)?;
+                    |(feed, tape): (&mut Feed, &mut Tape)| feed.fill(arrivals, room, *ended, tape);
+                let mut filled = Ok(false);
+                if is_short {
+                    play_and_clear(unplayed, &mut **engine, scorer)?;
+                    let mut fills = each.iter_mut().zip(&mut *tapes).map(fill);
+                    filled = fills.try_fold(false, |any, more| Ok(any | more?));
                 } else {
-                    feeds.feeds.par_iter_mut().zip(&mut feeds.tapes).try_for_each(fill)?;
+                    rayon::in_place_scope(|scope| {
+                        scope.spawn(|_| {
+                            let fills = each.par_iter_mut().zip(&mut *tapes).map(fill);
+                            filled = fills.try_reduce(|| false, |any, more| Ok(any | more));
+                        });
+                        play_and_clear(unplayed, &mut **engine, scorer)
+                    })?;
                 }
+                has_more = filled?;
+                std::mem::swap(tapes, unplayed);
                 feeds.check_kept_rows()?;
-                if feeds.tapes.iter().all(|tape| tape.headers.is_empty()) {
-                    feeds.mid_epoch = false;
-                    break;
-                }
-                engine.play(&feeds.tapes, scorer)?;
             }
-            Ok(())
+            feeds.mid_epoch &= has_more;
+            if is_short { feeds.flush(&mut **engine, scorer) } else { Ok(()) }
         })
     }
 }

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use super::feeding::Feeds;
 use super::{Placement, Purpose};
 use crate::engine::backend_choice::Workload;
-use crate::engine::{Backend, Device, Group, gpu};
+use crate::engine::{Device, Group, gpu};
 use crate::error::{Result, fail};
 use crate::features::pipeline::PipelineSpec;
 use crate::grid::Grid;
@@ -190,8 +190,12 @@ pub fn wgsl(grid: &Grid, heads: usize, subgroup: usize) -> Result<Vec<(usize, St
     Ok(kernels)
 }
 
-/// The back end that `Backend::Auto` takes for `rows` rows of `grid`, given this adapter.
-pub fn auto_choice(grid: &Grid, rows: u64, adapter: &gpu::Adapter) -> Result<Backend> {
-    let workload = Partition::new(grid, HeadConfig::SINGLE)?.workload(Some(rows), None);
-    Ok(if workload.favours(adapter) { Backend::Gpu } else { Backend::Cpu })
+/// Whether `Backend::Auto` takes this adapter for `rows` rows of `grid`.
+pub fn favours_gpu(
+    grid: &Grid,
+    purpose: &Purpose,
+    rows: u64,
+    adapter: &gpu::Adapter,
+) -> Result<bool> {
+    Ok(Partition::new(grid, purpose.head_config())?.workload(Some(rows), None).favours(adapter))
 }

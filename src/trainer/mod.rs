@@ -16,7 +16,7 @@ use std::sync::Arc;
 use feeding::Feeds;
 use holdout_training::OfflineTraining;
 use kernel_groups::Partition;
-pub use kernel_groups::{auto_choice, wgsl};
+pub use kernel_groups::{favours_gpu, wgsl};
 use rayon::prelude::*;
 pub use rollouts::Forecast;
 
@@ -65,6 +65,17 @@ pub enum Purpose {
     Ensemble(Dynamics),
     /// Scoring a few classifiers' probabilities. Such a trainer is never stored.
     Probabilities,
+}
+
+impl Purpose {
+    fn head_config(&self) -> HeadConfig {
+        match *self {
+            Self::Ensemble(Dynamics { heads, bootstrap, .. }) => {
+                HeadConfig { heads, bootstrap: bootstrap && heads > 1, emits: true }
+            }
+            _ => HeadConfig { emits: *self != Self::Sweep, ..HeadConfig::SINGLE },
+        }
+    }
 }
 
 /// How a trainer comes to be, which `Backend::Auto` goes by.
@@ -124,13 +135,11 @@ impl Trainer {
         placement: &Placement,
         start: Start,
     ) -> Result<Self> {
-        let mut head_config = HeadConfig { emits: purpose != Purpose::Sweep, ..HeadConfig::SINGLE };
+        let head_config = purpose.head_config();
         let mut pipeline = grid.pipeline();
         let mut offline = None;
         if let Purpose::Ensemble(dynamics) = &purpose {
             grid = grid.with_seed(dynamics.seed);
-            head_config.heads = dynamics.heads;
-            head_config.bootstrap = dynamics.bootstrap && dynamics.heads > 1;
             pipeline = dynamics.pipeline(pipeline);
             offline = dynamics.holdout.then(|| OfflineTraining::new(dynamics, &grid, &pipeline));
         }
@@ -284,7 +293,10 @@ impl Trainer {
 
     /// Returns once the back end has done all that it was given.
     pub fn wait(&mut self) -> Result<()> {
-        self.guarded(|trainer| trainer.engine.wait(&mut trainer.scorer))
+        self.guarded(|Self { feeds, engine, scorer, .. }| {
+            feeds.flush(&mut **engine, scorer)?;
+            engine.wait(scorer)
+        })
     }
 
     /// The group that holds a learner's heads, and where they are in it.

@@ -41,7 +41,7 @@ impl Trainer {
     }
 
     /// `heads` are ascending.
-    pub(super) fn model_of_heads(&mut self, learner: usize, heads: &[usize]) -> Result<Model> {
+    pub fn model_of_heads(&mut self, learner: usize, heads: &[usize]) -> Result<Model> {
         let (index, members) = self.locate(learner)?;
         let group = &self.groups.clone()[index];
         let kernel = &group.kernel;
