@@ -53,6 +53,11 @@ impl Meaning {
         }
     }
 
+    /// Whether `of_number` gives back every number that is not infinite.
+    pub(super) fn is_verbatim(&self, syntax: &CellSyntax) -> bool {
+        matches!(self, Self::Number | Self::Identity) && syntax.missing_numbers.is_empty()
+    }
+
     #[inline]
     pub(super) fn of_number(&mut self, value: f64, syntax: &CellSyntax) -> Result<f64, Cause> {
         let is_missing = syntax.missing_numbers.contains(&value);

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use super::table::{Pass, RowCount, StartReader, Table};
+use super::table::{Pass, StartReader, Table};
 use super::{Column, Kind, Reader, WantedColumn};
 use crate::error::{Result, fail, listed};
 
@@ -25,17 +25,12 @@ pub fn join(tables: Vec<Table>) -> Result<Table> {
         }
         parts.push(Part { start: table.start.clone(), places });
     }
-    let rows = match tables.iter().map(|table| table.rows.estimate()).sum() {
-        None => RowCount::Unknown,
-        Some(rows) if tables.iter().all(|table| matches!(table.rows, RowCount::Exactly(_))) => {
-            RowCount::Exactly(rows)
-        }
-        Some(rows) => RowCount::About(rows),
-    };
+    let rows = tables.iter().map(|table| table.rows).sum();
     let parts: Arc<[Part]> = parts.into();
     let start = move |pass| Ok(JoinedReader { parts: parts.clone(), pass, index: 0, reader: None });
-    let mut joined =
-        Table { target: first.target, ..Table::new(&first.name, columns, rows, start) };
+    let mut joined = Table::new(&first.name, columns, rows, start);
+    joined.target = first.target;
+    joined.can_seek = tables.iter().all(|table| table.can_seek);
     for table in tables {
         joined.notes.extend(table.notes.iter().map(|note| format!("{}: {note}", table.name)));
         joined.late_notes.extend(table.late_notes);

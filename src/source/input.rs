@@ -10,7 +10,7 @@ use super::byte_source::ByteSource;
 use super::table::Table;
 use super::{
     Frame, OpenOptions, Pendulum, Source, Stream, built_in, concatenation, delimited,
-    foreign_formats, frame, libsvm, numpy, sentinels, time_order, totals_row,
+    foreign_formats, in_memory_table, libsvm, numpy, sentinels, time_order, totals_row,
 };
 use crate::error::{Error, Result, fail};
 
@@ -85,7 +85,9 @@ impl Input {
         Ok(Box::new(match self {
             Self::Stream(stream) => built_in::open_stream(stream)?,
             Self::Pendulum(pendulum) => built_in::open_pendulum(pendulum),
-            Self::Frame(frame) => clean(frame::open(frame.clone(), &options.text)?, options)?,
+            Self::Frame(frame) => {
+                clean(in_memory_table::open(frame.clone(), &options.text)?, options)?
+            }
             Self::File(path) => clean(open_path(path, options)?, options)?,
             Self::Files(paths) => open_paths(paths, options)?,
         }))

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::byte_source::ByteSource;
 use super::cell_syntax::{CellSyntax, bare_number, quoted};
-use super::table::{Pass, RowCount, Table};
+use super::table::{Pass, Table};
 use super::{Column, Kind, OpenOptions, Reader, WantedColumn};
 use crate::error::{Error, Result, fail};
 use crate::limits;
@@ -153,7 +153,7 @@ pub fn open(bytes: ByteSource, options: &OpenOptions) -> Result<Table> {
     let shared: Arc<[Column]> = columns.clone().into();
     let mut syntax = CellSyntax::of_text(&options.text);
     syntax.decimal_comma = false;
-    let table = Table::new(bytes.name(), columns, RowCount::Exactly(rows), move |_| {
+    let table = Table::new(bytes.name(), columns, Some(rows), move |_| {
         let lines = LabelledLines::open(&bytes)?;
         Ok(LibsvmReader { lines, columns: shared.clone(), syntax: syntax.clone(), first_index })
     });

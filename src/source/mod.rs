@@ -3,6 +3,7 @@
 //! Each format opens as a `Table`. [`Input::open`] then applies what holds for every format: it
 //! leaves out a last row of totals, watches for sentinels, and puts the rows in time order.
 
+mod block_reader;
 mod built_in;
 mod byte_source;
 mod cell_conversion;
@@ -11,8 +12,8 @@ mod concatenation;
 mod dates;
 mod delimited;
 mod foreign_formats;
-mod frame;
 mod gzip;
+mod in_memory_table;
 mod input;
 mod levels;
 mod libsvm;
@@ -33,7 +34,7 @@ pub use built_in::pendulum::Pendulum;
 pub use built_in::synthetic::{Generated, Stream, StreamKind};
 pub(crate) use cell_conversion::{Meaning, UnknownValue};
 pub(crate) use delimited::Records;
-pub use frame::Frame;
+pub use in_memory_table::Frame;
 pub use input::Input;
 pub(crate) use levels::Levels;
 pub(crate) use options::OpenOptions;

@@ -2,10 +2,9 @@
 
 use std::sync::{Arc, OnceLock};
 
-use super::cell_conversion::Cause;
 use super::pipe::Pipe;
-use super::{Column, Reader, Source, UnusableArray, WantedColumn};
-use crate::error::{Result, fail};
+use super::{Column, Reader, Source, UnusableArray};
+use crate::error::{Error, Result};
 
 /// What a reader is for. It decides how long a pipe is waited for, and whether it is kept.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -13,22 +12,6 @@ pub enum Pass {
     LookAhead,
     Whole,
     Last,
-}
-
-#[derive(Clone, Copy, Debug)]
-pub enum RowCount {
-    Exactly(u64),
-    About(u64),
-    Unknown,
-}
-
-impl RowCount {
-    pub fn estimate(self) -> Option<u64> {
-        match self {
-            Self::Exactly(rows) | Self::About(rows) => Some(rows),
-            Self::Unknown => None,
-        }
-    }
 }
 
 pub type StartReader = Arc<dyn Fn(Pass) -> Result<Box<dyn Reader>> + Send + Sync>;
@@ -39,7 +22,10 @@ pub struct Table {
     pub name: String,
     pub columns: Vec<Column>,
     pub unusable_arrays: Vec<UnusableArray>,
-    pub rows: RowCount,
+    /// A count or an estimate of its rows. A pipe has neither.
+    pub rows: Option<u64>,
+    /// Its count of rows is exact, and skipping any number of them costs little.
+    pub can_seek: bool,
     pub target: Option<usize>,
     pub notes: Vec<String>,
     /// Notes that a reader may fill in.
@@ -55,7 +41,7 @@ impl Table {
     pub fn new<R: Reader + 'static>(
         name: impl ToString,
         columns: Vec<Column>,
-        rows: RowCount,
+        rows: Option<u64>,
         start: impl Fn(Pass) -> Result<R> + Send + Sync + 'static,
     ) -> Self {
         Self {
@@ -63,6 +49,7 @@ impl Table {
             columns,
             unusable_arrays: Vec::new(),
             rows,
+            can_seek: false,
             target: None,
             notes: Vec::new(),
             late_notes: Vec::new(),
@@ -93,7 +80,7 @@ impl Source for Table {
     }
 
     fn expected_rows(&self) -> Option<u64> {
-        self.rows.estimate()
+        self.rows
     }
 
     fn target(&self) -> Option<usize> {
@@ -130,40 +117,7 @@ impl Source for Table {
     }
 }
 
-/// Consecutive rows of a table that has no lines, placed for messages.
-pub struct RowSpan<'a> {
-    pub table: &'a str,
-    pub columns: &'a [Column],
-    pub first_row: u64,
-    pub rows: usize,
-}
-
-impl RowSpan<'_> {
-    /// Appends `cell(row in the span, place among the wanted columns, that column)` for every cell.
-    #[inline]
-    pub fn gather(
-        &self,
-        wanted: &mut [WantedColumn],
-        cells: &mut Vec<f64>,
-        mut cell: impl FnMut(usize, usize, &mut WantedColumn) -> std::result::Result<f64, Cause>,
-    ) -> Result<usize> {
-        let first = cells.len();
-        let width = wanted.len();
-        cells.resize(first + self.rows * width, 0.0);
-        for row in 0..self.rows {
-            let slots = cells[first + row * width..].iter_mut();
-            for (place, (slot, wanted)) in slots.zip(&mut *wanted).enumerate() {
-                match cell(row, place, wanted) {
-                    Ok(value) => *slot = value,
-                    Err(cause) => {
-                        cells.truncate(first + row * width);
-                        let column = &self.columns[wanted.column].name;
-                        let row = self.first_row + row as u64;
-                        fail!(Data, "{}, row {row}, column {column:?}: {cause}", self.table);
-                    }
-                }
-            }
-        }
-        Ok(self.rows)
-    }
+/// The error for a cell that is placed by its row, as opposed to a line of text.
+pub fn cell_fault(table: &str, row: u64, column: &Column, cause: &str) -> Error {
+    Error::Data(format!("{table}, row {row}, column {:?}: {cause}", column.name))
 }

@@ -5,7 +5,7 @@ use std::fs::File;
 use std::io::{Read, Seek, SeekFrom, Write};
 
 use super::dates::{Reading, clock_reading, date_readings};
-use super::table::{RowCount, Table};
+use super::table::Table;
 use super::{Column, Kind, Meaning, Reader, Source, WantedColumn};
 use crate::error::{AtPath, Result, fail};
 
@@ -69,7 +69,7 @@ pub fn oldest_first(mut table: Table) -> Result<Table> {
         );
     }
     let rows = table.reader()?.skip(u64::MAX)?;
-    table.rows = RowCount::Exactly(rows);
+    table.rows = Some(rows);
     table.is_reversed = true;
     table.notes.push(format!(
         "{finding}, so the rows are read in reverse; `keep_order=true` reads them as they stand"

@@ -3,23 +3,20 @@
 pub mod pendulum;
 pub mod synthetic;
 
-use std::sync::Arc;
-
 use pendulum::Pendulum;
 use synthetic::Stream;
 
-use super::cell_syntax::CellSyntax;
-use super::table::{RowCount, RowSpan, Table};
-use super::{Column, Reader, WantedColumn};
+use super::block_reader::{self, BlockLoader, ColumnCells, Numbers};
+use super::table::Table;
+use super::{Column, TextOptions, WantedColumn};
 use crate::error::{Result, fail};
 use crate::limits;
 
-const NAME: &str = "the stream";
 /// Cells that are generated at a time.
 const BLOCK_CELLS: usize = 1 << 17;
 
-/// Appends the next row and returns true, unless the stream is over.
-type NextRow = Box<dyn FnMut(&mut Vec<f64>) -> bool + Send>;
+/// Appends the next row.
+type NextRow = Box<dyn FnMut(&mut Vec<f64>) + Send>;
 
 pub fn open_stream(stream: &Stream) -> Result<Table> {
     let features = stream.features;
@@ -36,7 +33,7 @@ pub fn open_pendulum(pendulum: &Pendulum) -> Table {
     let pendulum = pendulum.clone();
     table(Pendulum::COLUMNS.map(Column::numeric).into(), pendulum.rows, move || {
         let mut rows = pendulum.generate();
-        Box::new(move |cells| rows.next().map(|row| cells.extend(row)).is_some())
+        Box::new(move |cells| cells.extend(rows.next().into_iter().flatten()))
     })
 }
 
@@ -45,40 +42,34 @@ fn table(
     rows: u64,
     start: impl Fn() -> NextRow + Send + Sync + 'static,
 ) -> Table {
-    let shared: Arc<[Column]> = columns.clone().into();
-    Table::new(NAME, columns, RowCount::Exactly(rows), move |_| {
-        Ok(StreamReader {
-            columns: shared.clone(),
-            generate: start(),
-            next_row: 0,
-            block: Vec::new(),
-        })
+    let width = columns.len();
+    block_reader::table("the stream".into(), columns, rows, &TextOptions::default(), move || {
+        Ok(StreamLoader { generate: start(), width, next_row: 0, block: Vec::new() })
     })
 }
 
-struct StreamReader {
-    columns: Arc<[Column]>,
+struct StreamLoader {
     generate: NextRow,
+    width: usize,
     next_row: u64,
     block: Vec<f64>,
 }
 
-impl Reader for StreamReader {
-    fn read(
-        &mut self,
-        wanted: &mut [WantedColumn],
-        rows: usize,
-        cells: &mut Vec<f64>,
-    ) -> Result<usize> {
-        let width = self.columns.len();
-        self.block.clear();
-        let most = rows.min(BLOCK_CELLS / width);
-        let rows = (0..most).take_while(|_| (self.generate)(&mut self.block)).count();
-        let span = RowSpan { table: NAME, columns: &self.columns, first_row: self.next_row, rows };
-        self.next_row += rows as u64;
-        let syntax = CellSyntax::default();
-        span.gather(wanted, cells, |row, _, wanted| {
-            wanted.meaning.of_number(self.block[row * width + wanted.column], &syntax)
-        })
+impl BlockLoader for StreamLoader {
+    fn load(&mut self, _: &[WantedColumn], first_row: u64, most: usize) -> Result<usize> {
+        let rows = most.min(BLOCK_CELLS / self.width);
+        let end = first_row + rows as u64;
+        // Each row depends on those before it, so skipped rows are generated too.
+        for row in std::mem::replace(&mut self.next_row, end)..end {
+            if row <= first_row {
+                self.block.clear();
+            }
+            (self.generate)(&mut self.block);
+        }
+        Ok(rows)
+    }
+
+    fn cells(&self, column: usize) -> ColumnCells<'_> {
+        ColumnCells::Numbers(Numbers { values: &self.block[column..], step: self.width })
     }
 }

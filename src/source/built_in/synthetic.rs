@@ -92,12 +92,12 @@ impl Stream {
         std::iter::repeat_with(move || generator.take(rows)).take_while(|block| !block.y.is_empty())
     }
 
-    /// A function that appends its next row's features and target, unless it is over.
-    pub(crate) fn cells(&self) -> impl FnMut(&mut Vec<f64>) -> bool + use<> {
+    /// A function that appends its next row's features and target.
+    pub(crate) fn cells(&self) -> impl FnMut(&mut Vec<f64>) + use<> {
         let mut generator = Generator::new(self);
         move |cells| {
-            let y = (generator.row < generator.stream.rows).then(|| generator.advance());
-            y.map(|y| cells.extend(generator.x.iter().chain([&y]))).is_some()
+            let y = generator.advance();
+            cells.extend(generator.x.iter().chain([&y]));
         }
     }
 

@@ -38,12 +38,10 @@ impl<'a> FastLineParser<'a> {
                 !matches!(meaning, Meaning::Identity | Meaning::Level(Levels::Text(..), _));
         }
         let verbatim = wanted.iter().map(|WantedColumn { column, meaning }| {
-            (is_numeric[*column] && matches!(meaning, Meaning::Number)).then_some(*column)
+            (is_numeric[*column] && meaning.is_verbatim(syntax)).then_some(*column)
         });
         Self {
-            verbatim_columns: verbatim
-                .collect::<Option<_>>()
-                .filter(|_| syntax.missing_numbers.is_empty()),
+            verbatim_columns: verbatim.collect(),
             numbers: vec![0.0; width],
             spans: vec![0..0; width],
             delimiter,

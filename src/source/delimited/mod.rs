@@ -15,7 +15,7 @@ use reader::{DelimitedFile, DelimitedReader};
 pub use records::Records;
 
 use super::byte_source::ByteSource;
-use super::table::{RowCount, Table};
+use super::table::Table;
 use super::totals_row::ROWS_NEAR_END;
 use super::{OpenOptions, Reader, gzip};
 use crate::error::{AtPath, Result};
@@ -27,10 +27,10 @@ pub fn open(bytes: ByteSource, options: &OpenOptions) -> Result<Table> {
     let layout = Layout::infer(&bytes, options)?;
     let is_zipped = bytes.starts_with(gzip::MAGIC)?;
     let rows = match bytes.pipe() {
-        Some(_) => RowCount::Unknown,
+        Some(_) => None,
         None => {
             let text_bytes = bytes.size()? as f64 * if is_zipped { GZIP_RATIO } else { 1.0 };
-            RowCount::About((text_bytes / layout.bytes_per_row) as u64)
+            Some((text_bytes / layout.bytes_per_row) as u64)
         }
     };
     let file = Arc::new(DelimitedFile {

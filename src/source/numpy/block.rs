@@ -3,17 +3,8 @@
 use std::io::{Read, Result, Seek, SeekFrom};
 
 use super::header::{ArrayHeader, ItemType};
+use crate::source::block_reader::{ColumnCells, Numbers};
 use crate::source::byte_source::FileReader;
-
-/// One column of the rows that were last fetched.
-pub enum ColumnCells<'a> {
-    /// The number of row `r` is `values[r * step]`.
-    Numbers {
-        values: &'a [f64],
-        step: usize,
-    },
-    Texts(Vec<Vec<u8>>),
-}
 
 pub struct ArrayBlock {
     file: FileReader,
@@ -40,58 +31,50 @@ impl ArrayBlock {
             self.file.seek(SeekFrom::Start(header.data_start + offset))?;
             self.file.read_exact(bytes)?;
         }
-        let mut numbers = std::mem::take(&mut self.numbers);
-        numbers.clear();
+        self.numbers.clear();
         if let Some(decode) = header.uniform {
-            decode(&self.bytes, &mut numbers);
+            decode(&self.bytes, &mut self.numbers);
+            return Ok(());
         }
-        for (column, field) in header.fields.iter().enumerate().filter(|_| header.uniform.is_none())
-        {
+        for (column, field) in header.fields.iter().enumerate() {
             if let ItemType::Number(decode) | ItemType::Date(decode) = field.item_type {
-                self.items(header, column).for_each(|item| decode(item, &mut numbers));
+                for row in 0..self.rows {
+                    decode(&self.bytes[header.item_span(field, row, self.rows)], &mut self.numbers);
+                }
             }
-            numbers.resize((column + 1) * self.rows, 0.0);
+            self.numbers.resize((column + 1) * self.rows, 0.0);
         }
-        self.numbers = numbers;
         Ok(())
     }
 
-    fn items<'a>(
-        &'a self,
-        header: &ArrayHeader,
-        column: usize,
-    ) -> impl Iterator<Item = &'a [u8]> + use<'a> {
+    /// An array that is a row short has missing cells in the table's last row.
+    pub fn cells<'a>(&'a self, header: &'a ArrayHeader, column: usize) -> ColumnCells<'a> {
         let field = &header.fields[column];
-        let size = field.size;
-        let first = if header.by_columns { field.offset * self.rows } else { field.offset };
-        let step = if header.by_columns { size } else { header.row_bytes };
-        (0..self.rows).map(move |row| &self.bytes[first + row * step..][..size])
-    }
-
-    pub fn column(&self, header: &ArrayHeader, column: usize) -> ColumnCells<'_> {
-        let items = self.items(header, column);
-        let until_nul =
-            |text: &[u8]| text.split(|&byte| byte == 0).next().unwrap_or_default().to_vec();
-        let from_utf32 = |item: &[u8]| -> String {
-            item.as_chunks()
-                .0
-                .iter()
-                .filter_map(|&code| char::from_u32(u32::from_le_bytes(code)))
-                .collect()
-        };
-        match header.fields[column].item_type {
-            ItemType::Bytes => ColumnCells::Texts(items.map(until_nul).collect()),
-            ItemType::Unicode => ColumnCells::Texts(
-                items.map(|item| until_nul(from_utf32(item).as_bytes())).collect(),
-            ),
-            _ if header.uniform.is_some() && !header.by_columns => ColumnCells::Numbers {
-                values: self.numbers.get(column..).unwrap_or_default(),
-                step: header.fields.len(),
-            },
-            _ => ColumnCells::Numbers {
-                values: &self.numbers[column * self.rows..][..self.rows],
-                step: 1,
-            },
+        match field.item_type {
+            ItemType::Bytes | ItemType::Unicode => {
+                ColumnCells::Texts(Box::new(move |row, meaning, syntax| {
+                    let span = (row < self.rows).then(|| header.item_span(field, row, self.rows));
+                    let text = text_of(&self.bytes[span.unwrap_or_default()], field.item_type);
+                    meaning.of_text(text.trim_ascii(), syntax)
+                }))
+            }
+            _ if header.uniform.is_some() && !header.by_columns => {
+                let values = self.numbers.get(column..).unwrap_or_default();
+                ColumnCells::Numbers(Numbers { values, step: header.fields.len() })
+            }
+            _ => {
+                let values = &self.numbers[column * self.rows..][..self.rows];
+                ColumnCells::Numbers(Numbers { values, step: 1 })
+            }
         }
     }
+}
+
+/// A string, without the zeros that pad it.
+fn text_of(item: &[u8], item_type: ItemType) -> Vec<u8> {
+    if let ItemType::Bytes = item_type {
+        return item.iter().copied().take_while(|&byte| byte != 0).collect();
+    }
+    let codes = item.as_chunks().0.iter().map(|&code| u32::from_le_bytes(code));
+    codes.take_while(|&code| code != 0).filter_map(char::from_u32).collect::<String>().into()
 }

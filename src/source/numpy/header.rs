@@ -1,6 +1,7 @@
 //! What the header of a `.npy` array says: its shape, and how each column is stored.
 
 use std::io::Read;
+use std::ops::Range;
 
 use half::f16;
 use npyz::{DType, Endianness, NpyHeader, Order, TypeChar, TypeStr};
@@ -148,6 +149,16 @@ impl ArrayHeader {
             );
         }
         Ok(header)
+    }
+
+    /// Where a field's item of `row` lies in a block of `rows` rows that keeps the array's order.
+    #[inline]
+    pub fn item_span(&self, field: &Field, row: usize, rows: usize) -> Range<usize> {
+        let start = match self.by_columns {
+            true => field.offset * rows + row * field.size,
+            false => field.offset + row * self.row_bytes,
+        };
+        start..start + field.size
     }
 
     /// Adds the columns of the part of a row that is called `name`.

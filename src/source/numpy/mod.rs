@@ -3,17 +3,18 @@
 mod block;
 mod header;
 
+use std::collections::BTreeSet;
 use std::io::BufReader;
 use std::sync::{Arc, OnceLock};
 
-use block::{ArrayBlock, ColumnCells};
+use block::ArrayBlock;
 use header::{ArrayHeader, dotted};
 use zip::ZipArchive;
 
+use super::block_reader::{self, BlockLoader, ColumnCells};
 use super::byte_source::{ByteSource, FileReader};
-use super::cell_syntax::CellSyntax;
-use super::table::{RowCount, RowSpan, Table};
-use super::{Column, Meaning, Reader, TextOptions, UnusableArray, WantedColumn};
+use super::table::Table;
+use super::{Column, TextOptions, UnusableArray, WantedColumn};
 use crate::error::{AtPath, Error, Result, fail};
 use crate::limits;
 
@@ -112,13 +113,10 @@ fn table(bytes: ByteSource, arrays: Vec<Array>, options: &TextOptions) -> Result
         }
     }
     let rows = arrays.iter().map(|array| array.header.rows).max().unwrap_or(0);
-    let syntax = CellSyntax::of_typed(options);
     let name = bytes.name();
-    let file =
-        Arc::new(ArrayFile { bytes, arrays, columns: columns.clone(), places, rows, syntax });
-    Ok(Table::new(name, columns, RowCount::Exactly(rows), move |_| {
-        let blocks = file.arrays.iter().map(|_| None).collect();
-        Ok(ArrayReader { file: file.clone(), blocks, next_row: 0 })
+    let file = Arc::new(ArrayFile { bytes, arrays, places });
+    Ok(block_reader::table(name, columns, rows, options, move || {
+        Ok(ArrayLoader { file: file.clone(), blocks: file.arrays.iter().map(|_| None).collect() })
     }))
 }
 
@@ -132,11 +130,8 @@ struct FieldPlace {
 struct ArrayFile {
     bytes: ByteSource,
     arrays: Vec<Array>,
-    columns: Vec<Column>,
     /// Where each column is stored.
     places: Vec<FieldPlace>,
-    rows: u64,
-    syntax: CellSyntax,
 }
 
 impl ArrayFile {
@@ -154,84 +149,30 @@ impl ArrayFile {
     }
 }
 
-struct ArrayReader {
+struct ArrayLoader {
     file: Arc<ArrayFile>,
     /// For each array, once it has been wanted.
     blocks: Vec<Option<ArrayBlock>>,
-    next_row: u64,
 }
 
-/// Appends `rows` rows as they stand. If any cell is text or infinite, appends none and returns false.
-fn append_numbers(columns: &[ColumnCells], rows: usize, cells: &mut Vec<f64>) -> bool {
-    let numbers = columns.iter().map(|column| match *column {
-        ColumnCells::Numbers { values, step } => Some((values, step)),
-        ColumnCells::Texts(_) => None,
-    });
-    let Some(columns) = numbers.collect::<Option<Vec<_>>>() else { return false };
-    let first = cells.len();
-    for row in 0..rows {
-        let cell = |&(values, step): &(&[f64], usize)| *values.get(row * step).unwrap_or(&f64::NAN);
-        cells.extend(columns.iter().map(cell));
-    }
-    let has_infinity = cells[first..].iter().fold(false, |any, cell| any | cell.is_infinite());
-    if has_infinity {
-        cells.truncate(first);
-    }
-    !has_infinity
-}
-
-impl Reader for ArrayReader {
-    fn read(
-        &mut self,
-        wanted: &mut [WantedColumn],
-        rows: usize,
-        cells: &mut Vec<f64>,
-    ) -> Result<usize> {
-        let file = self.file.clone();
-        let first_row = self.next_row;
-        let row_bytes: usize = file.arrays.iter().map(|array| array.header.row_bytes).sum();
-        let rows = self.skip(rows.min((BLOCK_BYTES / row_bytes.max(1)).max(16)) as u64)? as usize;
-        let places: Vec<FieldPlace> =
-            wanted.iter().map(|wanted| file.places[wanted.column]).collect();
-        let mut is_fetched = vec![false; file.arrays.len()];
-        for place in &places {
-            if !std::mem::replace(&mut is_fetched[place.array], true) {
-                let array = &file.arrays[place.array];
-                let block = match &mut self.blocks[place.array] {
-                    Some(block) => block,
-                    empty => empty.insert(file.start_block(array)?),
-                };
-                block.fetch(&array.header, first_row, rows).at(&file.bytes.path)?;
-            }
+impl BlockLoader for ArrayLoader {
+    fn load(&mut self, wanted: &[WantedColumn], first_row: u64, most: usize) -> Result<usize> {
+        let ArrayFile { bytes, arrays, places } = &*self.file;
+        let row_bytes: usize = arrays.iter().map(|array| array.header.row_bytes).sum();
+        let rows = most.min((BLOCK_BYTES / row_bytes.max(1)).max(16));
+        for index in BTreeSet::from_iter(wanted.iter().map(|one| places[one.column].array)) {
+            let block = match &mut self.blocks[index] {
+                Some(block) => block,
+                empty => empty.insert(self.file.start_block(&arrays[index])?),
+            };
+            block.fetch(&arrays[index].header, first_row, rows).at(&bytes.path)?;
         }
-        let columns = places.iter().filter_map(|place| {
-            Some(
-                self.blocks[place.array]
-                    .as_ref()?
-                    .column(&file.arrays[place.array].header, place.field),
-            )
-        });
-        let columns: Vec<ColumnCells> = columns.collect();
-        let is_verbatim = file.syntax.missing_numbers.is_empty()
-            && wanted.iter().all(|wanted| matches!(wanted.meaning, Meaning::Number));
-        if is_verbatim && append_numbers(&columns, rows, cells) {
-            return Ok(rows);
-        }
-        let span = RowSpan { table: &file.bytes.name(), columns: &file.columns, first_row, rows };
-        // An array that is a row short has missing cells in the last row.
-        span.gather(wanted, cells, |row, place, wanted| match &columns[place] {
-            ColumnCells::Numbers { values, step } => wanted
-                .meaning
-                .of_number(values.get(row * step).copied().unwrap_or(f64::NAN), &file.syntax),
-            ColumnCells::Texts(texts) => wanted
-                .meaning
-                .of_text(texts.get(row).map_or(b"", |text| text.trim_ascii()), &file.syntax),
-        })
+        Ok(rows)
     }
 
-    fn skip(&mut self, rows: u64) -> Result<u64> {
-        let skipped = rows.min(self.file.rows - self.next_row);
-        self.next_row += skipped;
-        Ok(skipped)
+    fn cells(&self, column: usize) -> ColumnCells<'_> {
+        let FieldPlace { array, field } = self.file.places[column];
+        let block = self.blocks[array].as_ref().expect("a wanted column's array is loaded");
+        block.cells(&self.file.arrays[array].header, field)
     }
 }

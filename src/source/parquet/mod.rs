@@ -3,7 +3,9 @@
 mod folder;
 mod values;
 
+use std::collections::BTreeMap;
 use std::fs::File;
+use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
@@ -15,19 +17,20 @@ use parquet::file::metadata::FileMetaData;
 use parquet::file::reader::{FileReader, SerializedFileReader};
 use values::Values;
 
+use super::block_reader::{self, BlockLoader, ColumnCells, Numbers};
 use super::byte_source::ByteSource;
-use super::cell_syntax::{CellSyntax, bare_number, quoted};
-use super::table::{RowCount, RowSpan, Table};
-use super::{Column, Kind, Reader, TextOptions, WantedColumn};
+use super::cell_syntax::{bare_number, quoted};
+use super::table::Table;
+use super::{Column, Kind, TextOptions, WantedColumn};
 use crate::error::{Error, Result};
 
 /// What all the readers of one file share.
 struct ParquetFile {
     bytes: ByteSource,
-    /// The stored columns, and then those of the partition.
-    columns: Vec<Column>,
+    /// The first row of each group, and then the number of rows.
+    group_starts: Vec<u64>,
+    /// Its columns come after the stored ones.
     partition: Vec<PartitionColumn>,
-    syntax: CellSyntax,
 }
 
 pub fn open_file(
@@ -56,18 +59,21 @@ pub fn open_file(
         };
         Column { name: name.clone(), kind, is_index: false }
     }));
-    let rows = RowCount::Exactly(metadata.num_rows().max(0) as u64);
+    let mut rows = 0_u64;
+    let mut group_starts = vec![0];
+    for group in library_reader.metadata().row_groups() {
+        rows = rows.saturating_add(group.num_rows().max(0) as u64);
+        group_starts.push(rows);
+    }
     let name = bytes.name();
-    let syntax = CellSyntax::of_typed(options);
-    let file = Arc::new(ParquetFile { bytes, columns: columns.clone(), partition, syntax });
-    Ok(Table::new(name, columns, rows, move |_| {
-        Ok(ParquetReader {
+    let file = Arc::new(ParquetFile { bytes, group_starts, partition });
+    Ok(block_reader::table(name, columns, rows, options, move || {
+        Ok(ParquetLoader {
             library_reader: open_library_reader(&file.bytes)?,
             file: file.clone(),
-            next_row: 0,
-            group: 0,
-            row_in_group: 0,
-            column_readers: Vec::new(),
+            column_readers: BTreeMap::new(),
+            unread: 0..0,
+            loaded: BTreeMap::new(),
         })
     }))
 }
@@ -92,80 +98,53 @@ fn guarded<T>(bytes: &ByteSource, work: impl FnOnce() -> ParquetResult<T>) -> Re
         .map_err(|error| Error::Data(format!("{} cannot be read: {error}", bytes.name())))
 }
 
-struct ParquetReader {
+struct ParquetLoader {
     file: Arc<ParquetFile>,
     library_reader: SerializedFileReader<File>,
-    next_row: u64,
-    group: usize,
-    row_in_group: usize,
-    /// For each wanted column, once this group is being read; `None` for one of the partition.
-    column_readers: Vec<Option<ColumnReader>>,
+    /// The readers of the wanted columns in one group, and the rows that they have yet to give.
+    column_readers: BTreeMap<usize, ColumnReader>,
+    unread: Range<u64>,
+    loaded: BTreeMap<usize, Values>,
 }
 
-impl ParquetReader {
-    /// Moves to a group that has rows left, and returns how many; 0 at the end.
-    fn rows_left_in_group(&mut self) -> usize {
-        while let Some(group) = self.library_reader.metadata().row_groups().get(self.group) {
-            if let left @ 1.. = (group.num_rows().max(0) as usize).saturating_sub(self.row_in_group)
-            {
-                return left;
-            }
-            self.group += 1;
-            self.row_in_group = 0;
-            self.column_readers.clear();
-        }
-        0
-    }
-
-    fn fetch(&mut self, wanted: &[WantedColumn], rows: usize) -> ParquetResult<Vec<Values>> {
+impl BlockLoader for ParquetLoader {
+    fn load(&mut self, wanted: &[WantedColumn], first_row: u64, most: usize) -> Result<usize> {
+        let ParquetFile { bytes, group_starts, .. } = &*self.file;
         let schema = self.library_reader.metadata().file_metadata().schema_descr();
-        let stored = schema.num_columns();
-        let mut skipped = 0;
-        if self.column_readers.is_empty() {
-            skipped = self.row_in_group;
-            let group = self.library_reader.get_row_group(self.group)?;
-            for &WantedColumn { column, .. } in wanted {
-                let reader = (column < stored).then(|| group.get_column_reader(column));
-                self.column_readers.push(reader.transpose()?);
+        guarded(bytes, || {
+            if !self.unread.contains(&first_row) {
+                let index = group_starts.partition_point(|&start| start <= first_row) - 1;
+                let group = self.library_reader.get_row_group(index)?;
+                for one in wanted.iter().filter(|one| one.column < schema.num_columns()) {
+                    self.column_readers.insert(one.column, group.get_column_reader(one.column)?);
+                }
+                self.unread = group_starts[index]..group_starts[index + 1];
             }
-        }
-        let readers = self.column_readers.iter_mut().zip(wanted);
-        let columns = readers.map(|(reader, wanted)| match reader {
-            Some(reader) => values::read(reader, &schema.column(wanted.column), skipped, rows),
-            None => {
-                let value = &*self.file.partition[wanted.column - stored].value;
-                Ok(Values::Texts(vec![Some(value.into()); rows]))
+            let skipped = (first_row - self.unread.start) as usize;
+            let rows = most.min((self.unread.end - first_row) as usize);
+            self.unread.start = first_row + rows as u64;
+            for (&column, reader) in &mut self.column_readers {
+                let values = values::read(reader, &schema.column(column), skipped, rows)?;
+                self.loaded.insert(column, values);
             }
-        });
-        columns.collect()
-    }
-}
-
-impl Reader for ParquetReader {
-    fn read(
-        &mut self,
-        wanted: &mut [WantedColumn],
-        rows: usize,
-        cells: &mut Vec<f64>,
-    ) -> Result<usize> {
-        let rows = self.rows_left_in_group().min(rows);
-        if rows == 0 {
-            return Ok(0);
-        }
-        let file = self.file.clone();
-        let columns = guarded(&file.bytes, || self.fetch(wanted, rows));
-        // Nothing after a damaged page can be trusted, so the reader ends there.
-        let columns = columns.inspect_err(|_| self.group = usize::MAX)?;
-        let first_row = self.next_row;
-        self.next_row += rows as u64;
-        self.row_in_group += rows;
-        let span = RowSpan { table: &file.bytes.name(), columns: &file.columns, first_row, rows };
-        span.gather(wanted, cells, |row, place, wanted| match &columns[place] {
-            Values::Numbers(values) => wanted.meaning.of_number(values[row], &file.syntax),
-            Values::Texts(texts) => {
-                let text = texts[row].as_ref().map_or(&b""[..], |text| text.data().trim_ascii());
-                wanted.meaning.of_text(text, &file.syntax)
-            }
+            Ok(rows)
         })
+    }
+
+    fn cells(&self, column: usize) -> ColumnCells<'_> {
+        match self.loaded.get(&column) {
+            Some(Values::Numbers(values)) => ColumnCells::Numbers(Numbers { values, step: 1 }),
+            Some(Values::Texts(texts)) => ColumnCells::Texts(Box::new(|row, meaning, syntax| {
+                let text = texts[row].as_ref().map_or(&b""[..], |text| text.data());
+                meaning.of_text(text.trim_ascii(), syntax)
+            })),
+            None => {
+                let schema = self.library_reader.metadata().file_metadata().schema_descr();
+                let text = self.file.partition[column - schema.num_columns()].value.trim_ascii();
+                ColumnCells::Texts(Box::new(|_, meaning, syntax| {
+                    meaning.of_text(text.as_bytes(), syntax)
+                }))
+            }
+        }
     }
 }

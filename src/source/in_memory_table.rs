@@ -1,10 +1,11 @@
-//! A table in memory.
+//! A table that a caller holds in memory, such as a data frame from Python.
 
 use std::sync::Arc;
 
+use super::block_reader::{self, BlockLoader, ColumnCells, Numbers};
 use super::cell_syntax::{CellSyntax, quoted};
-use super::table::{RowCount, RowSpan, Table};
-use super::{Column, Kind, Reader, TextOptions, WantedColumn};
+use super::table::Table;
+use super::{Column, Kind, TextOptions, WantedColumn};
 use crate::error::{Result, fail};
 
 /// Named columns of numbers or of text.
@@ -66,62 +67,43 @@ pub fn open(frame: Arc<Frame>, options: &TextOptions) -> Result<Table> {
             is_index: index_name.is_some(),
         }
     });
-    let columns: Vec<Column> = columns.collect();
-    let rows = frame.values.len() / width;
-    let reader = FrameReader {
-        frame,
-        columns: columns.clone().into(),
-        typed_syntax: CellSyntax::of_typed(options),
-        text_syntax,
-        rows,
-        next_row: 0,
-    };
-    Ok(Table::new(NAME, columns, RowCount::Exactly(rows as u64), move |_| Ok(reader.clone())))
+    let columns = columns.collect();
+    let rows = (frame.values.len() / width) as u64;
+    let loader = FrameLoader { frame, text_syntax, first_row: 0 };
+    Ok(block_reader::table("the table".into(), columns, rows, options, move || Ok(loader.clone())))
 }
-
-const NAME: &str = "the table";
 
 #[derive(Clone)]
-struct FrameReader {
+struct FrameLoader {
     frame: Arc<Frame>,
-    columns: Arc<[Column]>,
-    typed_syntax: CellSyntax,
     /// For columns of mixed types.
     text_syntax: CellSyntax,
-    rows: usize,
-    next_row: usize,
+    first_row: usize,
 }
 
-impl Reader for FrameReader {
-    fn read(
-        &mut self,
-        wanted: &mut [WantedColumn],
-        rows: usize,
-        cells: &mut Vec<f64>,
-    ) -> Result<usize> {
-        let first_row = self.next_row as u64;
-        let width = self.columns.len();
-        let values = &self.frame.values[self.next_row * width..];
-        let rows = rows.min(self.rows - self.next_row);
-        self.next_row += rows;
-        let span = RowSpan { table: NAME, columns: &self.columns, first_row, rows };
-        span.gather(wanted, cells, |row, _, WantedColumn { column, meaning }| {
-            let value = values[row * width + *column];
-            let labels = &self.frame.labels[*column];
-            if labels.is_empty() || value.is_nan() {
-                return meaning.of_number(value, &self.typed_syntax);
+impl BlockLoader for FrameLoader {
+    fn load(&mut self, _: &[WantedColumn], first_row: u64, most: usize) -> Result<usize> {
+        self.first_row = first_row as usize;
+        Ok(most)
+    }
+
+    fn cells(&self, column: usize) -> ColumnCells<'_> {
+        let step = self.frame.names.len();
+        let numbers =
+            Numbers { values: &self.frame.values[self.first_row * step + column..], step };
+        let labels = &self.frame.labels[column];
+        if labels.is_empty() {
+            return ColumnCells::Numbers(numbers);
+        }
+        let mixed_syntax = self.frame.has_mixed_types(column).then_some(&self.text_syntax);
+        ColumnCells::Texts(Box::new(move |row, meaning, syntax| {
+            let value = numbers.at(row);
+            if value.is_nan() {
+                return meaning.of_number(value, syntax);
             }
             let label =
                 labels.get(value as usize).ok_or_else(|| format!("there is no label {value}"))?;
-            let is_mixed = self.frame.has_mixed_types(*column);
-            let syntax = if is_mixed { &self.text_syntax } else { &self.typed_syntax };
-            meaning.of_text(label.trim().as_bytes(), syntax)
-        })
-    }
-
-    fn skip(&mut self, rows: u64) -> Result<u64> {
-        let skipped = rows.min((self.rows - self.next_row) as u64);
-        self.next_row += skipped as usize;
-        Ok(skipped)
+            meaning.of_text(label.trim().as_bytes(), mixed_syntax.unwrap_or(syntax))
+        }))
     }
 }
