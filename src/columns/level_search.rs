@@ -5,7 +5,7 @@ use std::ops::Range;
 use crate::error::{Error, Result, fail, listed};
 use crate::limits;
 use crate::math::loss::Loss;
-use crate::source::{Kind, Levels, Meaning, Source, UnknownValue, WantedColumn};
+use crate::source::{Kind, Levels, Meaning, Table, UnknownValue, WantedColumn};
 
 /// How far into a pipe to look once it has shown two values, and how far for the second value.
 const PIPE_ROWS: u64 = 1000;
@@ -18,7 +18,7 @@ const FAULTS_IN_A_ROW: usize = 1000;
 
 /// The search for one column's distinct values.
 struct LevelSearch<'a> {
-    source: &'a dyn Source,
+    source: &'a Table,
     column: usize,
     is_text: bool,
     /// The search ends once it has more levels than this.
@@ -35,8 +35,8 @@ struct FoundLevels {
 }
 
 impl<'a> LevelSearch<'a> {
-    fn new(source: &'a dyn Source, column: usize, most: usize, rows: &'a Range<u64>) -> Self {
-        let is_text = matches!(source.columns()[column].kind, Kind::Text(_));
+    fn new(source: &'a Table, column: usize, most: usize, rows: &'a Range<u64>) -> Self {
+        let is_text = matches!(source.columns[column].kind, Kind::Text(_));
         Self { source, column, is_text, most, rows }
     }
 
@@ -44,7 +44,7 @@ impl<'a> LevelSearch<'a> {
     /// that starts empty is text if a word comes before any second number.
     fn run(self) -> Result<FoundLevels> {
         let found = self.until(u64::MAX)?;
-        let starts_empty = self.source.columns()[self.column].kind == Kind::Empty;
+        let starts_empty = self.source.columns[self.column].kind == Kind::Empty;
         if starts_empty && found.first_fault.is_some() && found.levels.len() < 2 {
             return Self { is_text: true, most: self.most.max(limits::CLASSES), ..self }
                 .until(u64::MAX);
@@ -120,12 +120,12 @@ fn merged_spellings_note(levels: &Levels, name: &str) -> Option<String> {
 }
 
 pub fn one_hot(
-    source: &dyn Source,
+    source: &Table,
     column: usize,
     rows: &Range<u64>,
     notes: &mut Vec<String>,
 ) -> Result<Levels> {
-    let name = &source.columns()[column].name;
+    let name = &source.columns[column].name;
     let levels = LevelSearch::new(source, column, limits::LEVELS, rows).run()?.levels;
     if levels.len() > limits::LEVELS {
         fail!(
@@ -140,7 +140,7 @@ pub fn one_hot(
 
 /// The target's classes, or `None` if it is a quantity. `given` are those that the user listed.
 pub fn classes(
-    source: &dyn Source,
+    source: &Table,
     targets: &[usize],
     loss: Option<Loss>,
     given: &[String],
@@ -150,7 +150,7 @@ pub fn classes(
     if targets.len() > 1 || loss.is_some_and(|loss| !loss.classifies()) {
         return check_quantities(source, targets, given).map(|()| None);
     }
-    let name = &source.columns()[targets[0]].name;
+    let name = &source.columns[targets[0]].name;
     let mut search = LevelSearch::new(source, targets[0], limits::CLASSES, rows);
     let is_asked_for = loss.is_some() || !given.is_empty();
     if !is_asked_for && !search.is_text {
@@ -196,8 +196,8 @@ pub fn classes(
     fail!(Data, "the target {name:?} has the classes {}; {advice}", listed(&levels.names()))
 }
 
-fn check_quantities(source: &dyn Source, targets: &[usize], given: &[String]) -> Result<()> {
-    for column in targets.iter().map(|&target| &source.columns()[target]) {
+fn check_quantities(source: &Table, targets: &[usize], given: &[String]) -> Result<()> {
+    for column in targets.iter().map(|&target| &source.columns[target]) {
         if let Kind::Text(cell) = &column.kind {
             fail!(
                 Data,
@@ -214,11 +214,7 @@ fn check_quantities(source: &dyn Source, targets: &[usize], given: &[String]) ->
 }
 
 /// A pointer to softmax, if a numeric target has only a few whole values, each many times.
-fn coded_classes_note(
-    source: &dyn Source,
-    column: usize,
-    rows: &Range<u64>,
-) -> Result<Option<String>> {
+fn coded_classes_note(source: &Table, column: usize, rows: &Range<u64>) -> Result<Option<String>> {
     let search = LevelSearch::new(source, column, CODED_CLASSES, rows);
     let are_codes = |found: FoundLevels| match found.levels {
         Levels::Numbers(values) if values.iter().all(|value| value.fract() == 0.0) => {
@@ -232,8 +228,8 @@ fn coded_classes_note(
         count = are_codes(search.until(u64::MAX)?);
     }
     let is_repeated =
-        |count: &usize| source.expected_rows().is_none_or(|rows| rows >= 3 * *count as u64);
-    let name = &source.columns()[column].name;
+        |count: &usize| source.expected_rows.is_none_or(|rows| rows >= 3 * *count as u64);
+    let name = &source.columns[column].name;
     Ok(count.filter(|count| (3..=CODED_CLASSES).contains(count)).filter(is_repeated).map(|_| {
         format!(
             "the target {name:?} has only a few whole values, and is predicted as a quantity; if \

@@ -2,7 +2,7 @@
 //! learned from one goes wrong there.
 
 use crate::error::Result;
-use crate::source::{Meaning, Source, WantedColumn};
+use crate::source::{Meaning, Table, WantedColumn};
 
 /// Under one of these names, a counter may start anywhere and skip numbers.
 const COUNTER_NAMES: [&str; 14] = [
@@ -23,19 +23,17 @@ const COUNTER_NAMES: [&str; 14] = [
 ];
 /// Fewer rows than this may count by chance.
 const FEWEST_ROWS: usize = 10;
-/// How far a counter is followed, in case it is a cycle such as the minute of the day.
-const FILE_ROWS: usize = 100_000;
-const PIPE_ROWS: usize = 1000;
 
 /// Those of the `numeric` columns that count rows.
-pub fn find(source: &dyn Source, numeric: &[usize]) -> Result<Vec<usize>> {
+pub fn find(source: &Table, numeric: &[usize]) -> Result<Vec<usize>> {
     // A few rows rule out nearly every column, so that few are followed further.
     let candidates = counting_in(source, numeric, FEWEST_ROWS)?;
-    let rows = if source.is_pipe() { PIPE_ROWS } else { FILE_ROWS };
-    counting_in(source, &candidates, rows.min((1 << 22) / candidates.len().max(1)))
+    // Those are followed far, in case one is a cycle such as the minute of the day.
+    let rows = source.rows_to_sample().min((1 << 22) / candidates.len().max(1));
+    counting_in(source, &candidates, rows)
 }
 
-fn counting_in(source: &dyn Source, columns: &[usize], rows: usize) -> Result<Vec<usize>> {
+fn counting_in(source: &Table, columns: &[usize], rows: usize) -> Result<Vec<usize>> {
     if columns.is_empty() {
         return Ok(Vec::new());
     }
@@ -44,7 +42,7 @@ fn counting_in(source: &dyn Source, columns: &[usize], rows: usize) -> Result<Ve
     let counts = |&(place, &column): &(usize, &usize)| {
         let values: Vec<f64> = cells.iter().copied().skip(place).step_by(columns.len()).collect();
         values.len() >= FEWEST_ROWS
-            && is_counter(&values, &source.columns()[column].name, source.is_reversed())
+            && is_counter(&values, &source.columns[column].name, source.is_reversed)
     };
     Ok(columns.iter().enumerate().filter(counts).map(|(_, &column)| column).collect())
 }

@@ -9,7 +9,7 @@ use super::name_lookup::NameIndex;
 use super::row_counters;
 use crate::error::{Error, Result, fail, listed};
 use crate::limits;
-use crate::source::{Column, Kind, Source};
+use crate::source::{Column, Kind, Table};
 
 /// A column at several lags, parsed from `COL=A-B` or `COL=A`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -70,8 +70,8 @@ pub(crate) struct SelectedColumns {
 }
 
 impl SelectedColumns {
-    pub fn new(selection: &Selection, source: &dyn Source) -> Result<Self> {
-        let columns = source.columns();
+    pub fn new(selection: &Selection, source: &Table) -> Result<Self> {
+        let columns = &source.columns;
         let index = NameIndex::new(columns);
         let targets = find_targets(&selection.targets, source, &index)?;
         let one_hot = index.find_all(&selection.one_hot)?;
@@ -138,18 +138,14 @@ impl SelectedColumns {
     }
 }
 
-fn find_targets(names: &[String], source: &dyn Source, index: &NameIndex) -> Result<Vec<usize>> {
-    match (source.target(), names) {
+fn find_targets(names: &[String], source: &Table, index: &NameIndex) -> Result<Vec<usize>> {
+    match (source.target, names) {
         (Some(marked), []) => Ok(vec![marked]),
         // LIBSVM's label is its first field.
         (Some(0), [name]) if name == "0" => Ok(vec![0]),
         (None, []) => {
-            let names: Vec<&str> = source.columns().iter().map(|column| &*column.name).collect();
-            fail!(
-                Invalid,
-                "name the column to predict with `target`. There are: {}",
-                listed(&names)
-            )
+            let names = listed(&source.column_names());
+            fail!(Invalid, "name the column to predict with `target`. There are: {names}")
         }
         _ => index.find_all(names),
     }
@@ -176,12 +172,12 @@ fn lagged_features(all_lags: &[Lags], index: &NameIndex) -> Result<Vec<(usize, u
 
 /// Those of `candidates` that hold measurements, with a note for each of the others.
 fn default_features(
-    source: &dyn Source,
+    source: &Table,
     candidates: impl Iterator<Item = usize>,
     has_other_features: bool,
     notes: &mut Vec<String>,
 ) -> Result<Vec<usize>> {
-    let columns = source.columns();
+    let columns = &source.columns;
     let mut leave_out = |column: usize, reason: &str| {
         notes.push(format!("left out the column {:?}: {reason}", columns[column].name));
     };

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use super::name_lookup::NameIndex;
 use super::selection::{check_numeric, check_readable};
 use crate::error::{Result, fail, listed};
-use crate::source::{Kind, Source, UnusableArray};
+use crate::source::{Kind, Table, UnusableArray};
 
 /// Columns of these names mark an episode's last row, in D4RL, Gymnasium and Minari.
 const END_KEYS: [&str; 9] = [
@@ -47,15 +47,15 @@ pub struct TransitionColumns {
 }
 
 impl TransitionColumns {
-    pub fn new(names: &TransitionNames, source: &dyn Source) -> Result<Self> {
-        let columns = source.columns();
+    pub fn new(names: &TransitionNames, source: &Table) -> Result<Self> {
+        let columns = &source.columns;
         let index = NameIndex::new(columns);
         let find = |given: &[String], keys: &[&str]| -> Result<Vec<usize>> {
             let is_needed = |key: &str| match given {
                 [] => keys.contains(&key),
                 _ => given.iter().any(|name| name == key),
             };
-            let mut unusable = source.unusable_arrays().iter();
+            let mut unusable = source.unusable_arrays.iter();
             if let Some(UnusableArray { key, reason }) =
                 unusable.find(|array| is_needed(&array.key))
             {
@@ -95,15 +95,14 @@ impl TransitionColumns {
             .copied()
     }
 
-    fn check(&self, source: &dyn Source) -> Result<()> {
-        let columns = source.columns();
+    fn check(&self, source: &Table) -> Result<()> {
+        let columns = &source.columns;
         let states = self.state.len();
         if states == 0 {
-            let names: Vec<&str> = columns.iter().map(|column| &*column.name).collect();
             fail!(
                 Invalid,
                 "name the state's columns with `state`, and the action's with `action`. There are: {}",
-                listed(&names)
+                listed(&source.column_names())
             );
         }
         if ![0, states].contains(&self.next_state.len()) {
@@ -118,14 +117,14 @@ impl TransitionColumns {
     }
 
     /// Refuses to leave out the actions, and notes whatever else is left out.
-    fn account_for_the_rest(&mut self, source: &dyn Source) -> Result<()> {
+    fn account_for_the_rest(&mut self, source: &Table) -> Result<()> {
         let used: HashSet<usize> = self.numeric().chain(self.episode.iter().copied()).collect();
-        let columns = source.columns().iter().enumerate();
+        let columns = source.columns.iter().enumerate();
         let unused: Vec<&str> = columns
             .filter(|(place, _)| !used.contains(place))
             .map(|(_, column)| &*column.name)
             .collect();
-        let unusable = source.unusable_arrays().iter().map(|array| &*array.key);
+        let unusable = source.unusable_arrays.iter().map(|array| &*array.key);
         let left_out = |words: &[&str]| {
             unused.iter().copied().chain(unusable.clone()).find(|name| {
                 let first_word = name.split(|letter: char| !letter.is_alphabetic()).next();

@@ -37,7 +37,7 @@ pub fn column_stats(input: &Input, text: &TextOptions) -> Result<InputStats> {
     let source = input.open(&text.into())?;
     let mut columns = Vec::new();
     let mut wanted = Vec::new();
-    for (column, Column { name, kind, .. }) in source.columns().iter().enumerate() {
+    for (column, Column { name, kind, .. }) in source.columns.iter().enumerate() {
         let (kind, meaning) = match kind {
             Kind::Number => ("numbers", Some(Meaning::Number)),
             Kind::Text(_) => ("text", Some(Meaning::Identity)),

@@ -12,20 +12,15 @@ use crate::dynamics::{Dynamics, History};
 use crate::error::{Result, fail};
 use crate::features::assembly::{Assembler, EpisodeCells, Feature, Origin};
 use crate::features::state_encoding::Form;
-use crate::source::{Column, Input, Meaning, Pendulum, Source, WantedColumn};
+use crate::source::{Column, Input, Meaning, Pendulum, Table, WantedColumn};
 use crate::spec::{Modelling, Spec};
 use crate::trainer::Purpose;
 
 /// The burn-in unless one is given, or a fifth of the transitions if that is less.
 const BURN_IN: u64 = 1000;
 
-pub fn plan(
-    spec: &Spec,
-    modelling: &Modelling,
-    source: &dyn Source,
-    rows: Range<u64>,
-) -> Result<Plan> {
-    let columns = source.columns();
+pub fn plan(spec: &Spec, modelling: &Modelling, source: &Table, rows: Range<u64>) -> Result<Plan> {
+    let columns = &source.columns;
     let modelling = with_built_in_columns(&spec.input, modelling);
     let names = TransitionNames {
         state: &modelling.state,

@@ -6,7 +6,7 @@ use std::path::absolute;
 use super::reading::{block_rows, skip_to};
 use crate::error::{Result, fail};
 use crate::format::{Document, stored};
-use crate::source::{Input, Reader, Source, WantedColumn};
+use crate::source::{Input, Reader, Table, WantedColumn};
 
 /// An input is recognised by this many of a span's first rows.
 const FINGERPRINT_ROWS: u64 = 1000;
@@ -81,7 +81,7 @@ impl InputSpan {
     }
 
     /// Whether `source` has the same first rows in the same place. A span without rows has none.
-    pub fn begins_in(&self, source: &dyn Source, wanted: &[WantedColumn]) -> Result<bool> {
+    pub fn begins_in(&self, source: &Table, wanted: &[WantedColumn]) -> Result<bool> {
         let again = self.read_again(source.reader()?, wanted, self.fingerprint_rows);
         Ok(self.fingerprint_rows > 0
             && again.is_some_and(|(again, _)| again.fingerprint == self.fingerprint))

@@ -14,7 +14,7 @@ use crate::analysis::weight_traces::Traces;
 use crate::error::{Result, fail};
 use crate::features::assembly::Assembler;
 use crate::grid::Grid;
-use crate::source::{OpenOptions, Source, StopSignal};
+use crate::source::{OpenOptions, StopSignal, Table};
 use crate::spec::Spec;
 use crate::trainer::{Purpose, Trainer};
 
@@ -33,7 +33,7 @@ pub struct Plan {
 }
 
 impl Plan {
-    pub fn new(spec: &Spec, source: &dyn Source, stop: &StopSignal) -> Result<Self> {
+    pub fn new(spec: &Spec, source: &Table, stop: &StopSignal) -> Result<Self> {
         let rows = InputSpan::new(&spec.input, spec.rows.clone())?.rest();
         match &spec.ensemble {
             Some(modelling) => ensemble_plan::plan(spec, modelling, source, rows),
@@ -46,7 +46,7 @@ impl Plan {
 pub fn count_learners(spec: &Spec) -> Result<usize> {
     spec.check()?;
     let source = spec.input.open(&(&spec.text).into())?;
-    Ok(Plan::new(spec, &*source, &StopSignal::default())?.grid.whole_learners())
+    Ok(Plan::new(spec, &source, &StopSignal::default())?.grid.whole_learners())
 }
 
 /// Starts the run of `spec`, and learns its input.
@@ -58,7 +58,7 @@ pub fn start(spec: &Spec, monitor: &mut Monitor) -> Result<Job> {
     let (plan, source, blocks) = monitor.while_reading(&spec.input, move |stop| {
         let source =
             planned.input.open(&OpenOptions { stop: stop.clone(), ..(&planned.text).into() })?;
-        let mut plan = Plan::new(&planned, &*source, &stop)?;
+        let mut plan = Plan::new(&planned, &source, &stop)?;
         // The reader starts now, so that it parses while a device opens.
         let blocks = match plan.blocks.take() {
             Some(blocks) => blocks,
@@ -80,7 +80,7 @@ pub fn start(spec: &Spec, monitor: &mut Monitor) -> Result<Job> {
         spec: spec.clone(),
         names: plan.names,
         notes: plan.notes,
-        columns: source.columns().iter().map(|column| column.name.clone()).collect(),
+        columns: source.columns.iter().map(|column| column.name.clone()).collect(),
         spans: vec![span],
         traces,
         unlearned: Vec::new(),
@@ -96,7 +96,7 @@ pub fn start(spec: &Spec, monitor: &mut Monitor) -> Result<Job> {
         job.record.rollouts_at = first_rollout(&job, 0, plan.resets.len() as u64);
         check_rollouts(&job, &plan.resets, plan.resets.len() as u64)?;
     }
-    job.learn_input(&*source, &blocks, monitor)?;
+    job.learn_input(&source, &blocks, monitor)?;
     Ok(job)
 }
 

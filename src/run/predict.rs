@@ -85,17 +85,15 @@ impl Run {
             &uses,
             &record.columns,
             &self.names.targets,
-            source.columns(),
+            &source.columns,
         )?;
         let rows = query.rows.clone().unwrap_or(0..u64::MAX);
         let reader = skip_to(source.last_reader()?, rows.start)?;
         lines(&table.header())?;
 
         // Rows that are read in time order, from the last to the first, get their lines at the end.
-        let last_row = source
-            .expected_rows()
-            .filter(|_| source.is_reversed())
-            .map(|rows| rows.saturating_sub(1));
+        let last_row =
+            source.expected_rows.filter(|_| source.is_reversed).map(|rows| rows.saturating_sub(1));
         let mut reversed: Vec<Vec<Cell>> = Vec::new();
         let mut numbers = (rows.start..).map(|row| last_row.map_or(row, |last| last - row));
         let mut line = Vec::new();

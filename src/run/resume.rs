@@ -16,7 +16,7 @@ use crate::columns::matching::rebind;
 use crate::engine::Backend;
 use crate::error::{Result, fail};
 use crate::features::assembly::Assembler;
-use crate::source::{Input, Meaning, Reader, Source, StopSignal, WantedColumn};
+use crate::source::{Input, Meaning, Reader, StopSignal, Table, WantedColumn};
 use crate::spec::Spec;
 use crate::task::Task;
 
@@ -38,7 +38,7 @@ pub struct Resumption {
 
 /// Where a run goes on in its input.
 struct Continuation {
-    source: Box<dyn Source>,
+    source: Table,
     span: InputSpan,
     /// Whether that is the run's last span, as opposed to a new one.
     extends: bool,
@@ -104,7 +104,7 @@ pub fn take_up(resumption: &Resumption, monitor: &mut Monitor) -> Result<Job> {
         job.record.spans.push(span.clone());
     }
     monitor.progress.expected_rows =
-        expected_rows(&*source, &span.rest()).map(|rows| rows_before + rows);
+        expected_rows(&source, &span.rest()).map(|rows| rows_before + rows);
 
     if job.trainer.dynamics().is_some() {
         let block = blocks.recv().unwrap_or_default();
@@ -124,7 +124,7 @@ pub fn take_up(resumption: &Resumption, monitor: &mut Monitor) -> Result<Job> {
         check_rollouts(&job, &resets, end)?;
         blocks = only(block);
     }
-    job.learn_input(&*source, &blocks, monitor)?;
+    job.learn_input(&source, &blocks, monitor)?;
     if job.trainer.grid().task().holdout && was_complete && job.saved_rows() > saved_before {
         let note = "the run has a `holdout`, so the rows that it was resumed on were scored but not learned";
         job.record.add_note(note.into());
@@ -182,10 +182,10 @@ impl Stored {
     /// `next` is the span that the caller asked for.
     fn continuation(mut self, next: InputSpan, stop: &StopSignal) -> Result<Continuation> {
         let source = next.input.open(&self.record.open_options(stop.clone()))?;
-        let wanted = rebind(&self.assembler.wanted, &self.record.columns, source.columns())?;
+        let wanted = rebind(&self.assembler.wanted, &self.record.columns, &source.columns)?;
         let (span, extends, reader) = match self.rows_are_given {
-            true => self.at_given_rows(next, &*source, &wanted)?,
-            false => self.where_it_was_left(next, &*source, &wanted)?,
+            true => self.at_given_rows(next, &source, &wanted)?,
+            false => self.where_it_was_left(next, &source, &wanted)?,
         };
         let rows = span.rest();
         let is_replanned = extends
@@ -197,7 +197,7 @@ impl Stored {
             blocks = only(join(blocks)?);
         }
         Ok(Continuation {
-            has_other_plan: is_replanned && self.has_other_plan(&span.input, &*source, stop),
+            has_other_plan: is_replanned && self.has_other_plan(&span.input, &source, stop),
             source,
             span,
             extends,
@@ -209,7 +209,7 @@ impl Stored {
     fn at_given_rows(
         &mut self,
         next: InputSpan,
-        source: &dyn Source,
+        source: &Table,
         wanted: &[WantedColumn],
     ) -> Result<(InputSpan, bool, Box<dyn Reader>)> {
         let last = self.record.last_span();
@@ -229,7 +229,7 @@ impl Stored {
     fn where_it_was_left(
         &mut self,
         next: InputSpan,
-        source: &dyn Source,
+        source: &Table,
         wanted: &[WantedColumn],
     ) -> Result<(InputSpan, bool, Box<dyn Reader>)> {
         for (age, known) in self.record.spans.iter_mut().rev().enumerate() {
@@ -266,7 +266,7 @@ impl Stored {
 
     /// Whether reading ahead in `source` now finds other classes or levels, or another burn-in.
     /// Rows that a fault had hidden, or that were written later, may change those.
-    fn has_other_plan(&self, input: &Input, source: &dyn Source, stop: &StopSignal) -> bool {
+    fn has_other_plan(&self, input: &Input, source: &Table, stop: &StopSignal) -> bool {
         let levels = |assembler: &Assembler| -> Vec<Vec<String>> {
             let meanings = assembler.wanted.iter().map(|wanted| &wanted.meaning);
             meanings

@@ -50,7 +50,7 @@ pub fn second_pass(run: &Run, monitor: &mut Monitor) -> Result<Option<Leaders>> 
     for span in &run.job.record.spans {
         let open = || {
             let source = span.input.open(&job.record.open_options(monitor.stop.clone()))?;
-            let wanted = rebind(&sampler.wanted, &job.record.columns, source.columns())?;
+            let wanted = rebind(&sampler.wanted, &job.record.columns, &source.columns)?;
             Result::Ok(read_ahead(skip_to(source.last_reader()?, span.start)?, wanted, span.rows))
         };
         let Ok(blocks) = open() else { return Ok(None) };

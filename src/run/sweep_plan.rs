@@ -10,14 +10,14 @@ use crate::error::{Error, Result, fail};
 use crate::features::assembly::{Assembler, Origin};
 use crate::grid::Grid;
 use crate::learners::{FAMILIES, Family};
-use crate::source::{Levels, Meaning, Source, StopSignal, UnknownValue, WantedColumn};
+use crate::source::{Levels, Meaning, StopSignal, Table, UnknownValue, WantedColumn};
 use crate::spec::Spec;
 use crate::tape::order_settings::Plan as RowPlan;
 use crate::task::Task;
 use crate::trainer::Purpose;
 
-pub fn plan(spec: &Spec, source: &dyn Source, rows: Range<u64>, stop: &StopSignal) -> Result<Plan> {
-    let columns = source.columns();
+pub fn plan(spec: &Spec, source: &Table, rows: Range<u64>, stop: &StopSignal) -> Result<Plan> {
+    let columns = &source.columns;
     // How the file was read is the likeliest cause of a missing column.
     let selected = SelectedColumns::new(&spec.columns, source).map_err(|error| {
         match source.notes().is_empty() {
@@ -81,8 +81,8 @@ pub fn plan(spec: &Spec, source: &dyn Source, rows: Range<u64>, stop: &StopSigna
 }
 
 /// About how many of `rows` the source has.
-pub fn expected_rows(source: &dyn Source, rows: &Range<u64>) -> Option<u64> {
-    let all = source.expected_rows().or((rows.end < u64::MAX).then_some(rows.end))?;
+pub fn expected_rows(source: &Table, rows: &Range<u64>) -> Option<u64> {
+    let all = source.expected_rows.or((rows.end < u64::MAX).then_some(rows.end))?;
     Some(all.min(rows.end).saturating_sub(rows.start))
 }
 
@@ -135,7 +135,7 @@ fn assembler(
 /// only fill the lags.
 fn burn_in(
     spec: &Spec,
-    source: &dyn Source,
+    source: &Table,
     rows: &Range<u64>,
     history: u64,
     stop: &StopSignal,

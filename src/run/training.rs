@@ -8,7 +8,7 @@ use super::reading::CellBlock;
 use super::rollout_schedule::score_rollouts;
 use crate::analysis::weight_traces::Traces;
 use crate::error::{Error, Result};
-use crate::source::Source;
+use crate::source::Table;
 
 /// Called wherever the job could be resumed from. It may stop the work with an error.
 pub type Pause<'a> = &'a mut dyn FnMut(&mut Job) -> Result<()>;
@@ -17,7 +17,7 @@ impl Job {
     /// Learns all the `blocks` of `source`. If a fault or the user stops that, the job is saved as it stands.
     pub fn learn_input(
         &mut self,
-        source: &dyn Source,
+        source: &Table,
         blocks: &Receiver<CellBlock>,
         monitor: &mut Monitor,
     ) -> Result<()> {

@@ -1,7 +1,5 @@
 //! What a cell of a wanted column stands for. Every format turns its cells into numbers here.
 
-use serde::{Deserialize, Serialize};
-
 use super::Levels;
 use super::cell_syntax::{CellSyntax, decoded, number, quoted};
 use crate::error::listed;
@@ -9,7 +7,7 @@ use crate::limits;
 use crate::settings::Value;
 
 /// What to do with a value that is not among the levels.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub enum UnknownValue {
     /// Add it, unless there are already more than this many.
     Add(usize),
@@ -18,7 +16,7 @@ pub enum UnknownValue {
 }
 
 /// How a cell becomes a number. A missing cell becomes NaN, except that a weight must be present.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub enum Meaning {
     Number,
     Weight,

@@ -25,7 +25,7 @@ pub fn join(tables: Vec<Table>) -> Result<Table> {
         }
         parts.push(Part { start: table.start.clone(), places });
     }
-    let rows = tables.iter().map(|table| table.rows).sum();
+    let rows = tables.iter().map(|table| table.expected_rows).sum();
     let parts: Arc<[Part]> = parts.into();
     let start = move |pass| Ok(JoinedReader { parts: parts.clone(), pass, index: 0, reader: None });
     let mut joined = Table::new(&first.name, columns, rows, start);
@@ -42,11 +42,7 @@ pub fn join(tables: Vec<Table>) -> Result<Table> {
 
 /// Where `table` has each column of `first`.
 fn places_in(table: &Table, first: &Table) -> Result<Vec<usize>> {
-    fn names(table: &Table) -> Vec<&str> {
-        table.columns.iter().map(|column| &*column.name).collect()
-    }
-    let found = names(table);
-    let expected = names(first);
+    let (found, expected) = (table.column_names(), first.column_names());
     if found == expected {
         return Ok((0..found.len()).collect());
     }

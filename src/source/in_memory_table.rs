@@ -45,7 +45,7 @@ impl Frame {
     }
 }
 
-pub fn open(frame: Arc<Frame>, options: &TextOptions) -> Result<Table> {
+pub fn open(frame: &Arc<Frame>, options: &TextOptions) -> Result<Table> {
     let width = frame.names.len();
     if width == 0 {
         fail!(Data, "the table has no columns; one that was in memory must be given again");
@@ -69,7 +69,7 @@ pub fn open(frame: Arc<Frame>, options: &TextOptions) -> Result<Table> {
     });
     let columns = columns.collect();
     let rows = (frame.values.len() / width) as u64;
-    let loader = FrameLoader { frame, text_syntax, first_row: 0 };
+    let loader = FrameLoader { frame: frame.clone(), text_syntax, first_row: 0 };
     Ok(block_reader::table("the table".into(), columns, rows, options, move || Ok(loader.clone())))
 }
 

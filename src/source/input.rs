@@ -9,8 +9,8 @@ use serde::{Deserialize, Serialize, Serializer};
 use super::byte_source::ByteSource;
 use super::table::Table;
 use super::{
-    Frame, OpenOptions, Pendulum, Source, Stream, built_in, concatenation, delimited,
-    foreign_formats, in_memory_table, libsvm, numpy, sentinels, time_order, totals_row,
+    Frame, OpenOptions, Pendulum, Stream, built_in, concatenation, delimited, foreign_formats,
+    in_memory_table, libsvm, numpy, sentinels, time_order, totals_row,
 };
 use crate::error::{Error, Result, fail};
 
@@ -81,16 +81,14 @@ impl Input {
         self.paths().iter().all(lasts)
     }
 
-    pub(crate) fn open(&self, options: &OpenOptions) -> Result<Box<dyn Source>> {
-        Ok(Box::new(match self {
-            Self::Stream(stream) => built_in::open_stream(stream)?,
-            Self::Pendulum(pendulum) => built_in::open_pendulum(pendulum),
-            Self::Frame(frame) => {
-                clean(in_memory_table::open(frame.clone(), &options.text)?, options)?
-            }
-            Self::File(path) => clean(open_path(path, options)?, options)?,
-            Self::Files(paths) => open_paths(paths, options)?,
-        }))
+    pub(crate) fn open(&self, options: &OpenOptions) -> Result<Table> {
+        match self {
+            Self::Stream(stream) => built_in::open_stream(stream),
+            Self::Pendulum(pendulum) => Ok(built_in::open_pendulum(pendulum)),
+            Self::Frame(frame) => clean(in_memory_table::open(frame, &options.text)?, options),
+            Self::File(path) => clean(open_path(path, options)?, options),
+            Self::Files(paths) => open_paths(paths, options),
+        }
     }
 }
 

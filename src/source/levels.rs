@@ -2,13 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use serde::{Deserialize, Serialize};
-
 use super::cell_syntax::bare_number;
 use crate::settings::Value;
 
 /// The distinct values of a column, numbered.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub enum Levels {
     /// Each label as it was first spelt, and the number of every spelling that was met.
     Text(Vec<String>, BTreeMap<Vec<u8>, usize>),

@@ -40,7 +40,7 @@ pub(crate) use levels::Levels;
 pub(crate) use options::OpenOptions;
 pub use options::TextOptions;
 pub(crate) use pipe::StopSignal;
-use serde::{Deserialize, Serialize};
+pub(crate) use table::Table;
 
 use crate::error::Result;
 
@@ -85,45 +85,10 @@ pub(crate) struct UnusableArray {
 }
 
 /// A column to read.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub(crate) struct WantedColumn {
     pub column: usize,
     pub meaning: Meaning,
-}
-
-/// A table that can be read from the top any number of times.
-pub(crate) trait Source: Send + Sync {
-    fn columns(&self) -> &[Column];
-
-    fn unusable_arrays(&self) -> &[UnusableArray];
-
-    /// A rough count of the rows, if there is one. It is exact if the source is reversed.
-    fn expected_rows(&self) -> Option<u64>;
-
-    /// The column that the format itself marks as the target.
-    fn target(&self) -> Option<usize>;
-
-    /// What the user should know about how it is read. Reading can add to the notes, so ask again
-    /// afterwards.
-    fn notes(&self) -> Vec<String>;
-
-    /// Whether looking ahead in it costs memory and may have to wait.
-    fn is_pipe(&self) -> bool;
-
-    /// Whether readers give the input's last row first, because the input has its newest first.
-    fn is_reversed(&self) -> bool;
-
-    /// Whether looking ahead gave up waiting for a pipe, so that more rows may come than it saw.
-    fn is_cut_short(&self) -> bool;
-
-    /// A reader for looking ahead. On a slow pipe it ends after the lines that have arrived.
-    fn reader(&self) -> Result<Box<dyn Reader>>;
-
-    /// A reader that waits for a pipe's real end, and keeps the pipe in memory for later readers.
-    fn whole_reader(&self) -> Result<Box<dyn Reader>>;
-
-    /// A reader that hands over a pipe's rows as they arrive. No other reader may follow it.
-    fn last_reader(&self) -> Result<Box<dyn Reader>>;
 }
 
 pub(crate) trait Reader: Send {

@@ -3,7 +3,7 @@
 use std::sync::{Arc, OnceLock};
 
 use super::pipe::Pipe;
-use super::{Column, Reader, Source, UnusableArray};
+use super::{Column, Reader, UnusableArray};
 use crate::error::{Error, Result};
 
 /// What a reader is for. It decides how long a pipe is waited for, and whether it is kept.
@@ -16,39 +16,42 @@ pub enum Pass {
 
 pub type StartReader = Arc<dyn Fn(Pass) -> Result<Box<dyn Reader>> + Send + Sync>;
 
+/// A table that can be read from the top any number of times.
 #[derive(Clone)]
 pub struct Table {
     /// Its name in messages.
     pub name: String,
     pub columns: Vec<Column>,
     pub unusable_arrays: Vec<UnusableArray>,
-    /// A count or an estimate of its rows. A pipe has neither.
-    pub rows: Option<u64>,
-    /// Its count of rows is exact, and skipping any number of them costs little.
-    pub can_seek: bool,
+    /// A count or an estimate of its rows. A pipe has neither, and a reversed table has a count.
+    pub expected_rows: Option<u64>,
+    /// The column that the format itself marks as the target.
     pub target: Option<usize>,
-    pub notes: Vec<String>,
-    /// Notes that a reader may fill in.
-    pub late_notes: Vec<Arc<OnceLock<String>>>,
-    pub pipes: Vec<Arc<Pipe>>,
+    /// Readers give the input's last row first, because the input has its newest first.
     pub is_reversed: bool,
-    pub start: StartReader,
+    /// Its count of rows is exact, and skipping any number of them costs little.
+    pub(super) can_seek: bool,
+    pub(super) notes: Vec<String>,
+    /// Notes that a reader may fill in.
+    pub(super) late_notes: Vec<Arc<OnceLock<String>>>,
+    pub(super) pipes: Vec<Arc<Pipe>>,
+    pub(super) start: StartReader,
     /// Starts a reader a few dozen rows before the end, where the format can do so cheaply.
-    pub start_near_end: Option<StartReader>,
+    pub(super) start_near_end: Option<StartReader>,
 }
 
 impl Table {
-    pub fn new<R: Reader + 'static>(
+    pub(super) fn new<R: Reader + 'static>(
         name: impl ToString,
         columns: Vec<Column>,
-        rows: Option<u64>,
+        expected_rows: Option<u64>,
         start: impl Fn(Pass) -> Result<R> + Send + Sync + 'static,
     ) -> Self {
         Self {
             name: name.to_string(),
             columns,
             unusable_arrays: Vec::new(),
-            rows,
+            expected_rows,
             can_seek: false,
             target: None,
             notes: Vec::new(),
@@ -61,58 +64,52 @@ impl Table {
     }
 
     /// The same table, with each of its readers passed through `wrap`.
-    pub fn wrap_readers(
+    pub(super) fn wrap_readers(
         self,
         wrap: impl Fn(Box<dyn Reader>, Pass) -> Box<dyn Reader> + Send + Sync + 'static,
     ) -> Self {
         let start = self.start;
         Self { start: Arc::new(move |pass| Ok(wrap(start(pass)?, pass))), ..self }
     }
-}
 
-impl Source for Table {
-    fn columns(&self) -> &[Column] {
-        &self.columns
+    pub fn column_names(&self) -> Vec<&str> {
+        self.columns.iter().map(|column| &*column.name).collect()
     }
 
-    fn unusable_arrays(&self) -> &[UnusableArray] {
-        &self.unusable_arrays
-    }
-
-    fn expected_rows(&self) -> Option<u64> {
-        self.rows
-    }
-
-    fn target(&self) -> Option<usize> {
-        self.target
-    }
-
-    fn notes(&self) -> Vec<String> {
+    /// What the user should know about how it is read. Reading can add to the notes, so ask again
+    /// afterwards.
+    pub fn notes(&self) -> Vec<String> {
         let late = self.late_notes.iter().filter_map(|note| note.get());
         self.notes.iter().chain(late).cloned().collect()
     }
 
-    fn is_pipe(&self) -> bool {
+    /// Whether looking ahead in it costs memory and may have to wait.
+    pub fn is_pipe(&self) -> bool {
         !self.pipes.is_empty()
     }
 
-    fn is_reversed(&self) -> bool {
-        self.is_reversed
-    }
-
-    fn is_cut_short(&self) -> bool {
+    /// Whether looking ahead gave up waiting for a pipe, so that more rows may come than it saw.
+    pub fn is_cut_short(&self) -> bool {
         self.pipes.iter().any(|pipe| pipe.is_cut_short())
     }
 
-    fn reader(&self) -> Result<Box<dyn Reader>> {
+    /// How many rows to look at for a pattern down a column.
+    pub fn rows_to_sample(&self) -> usize {
+        if self.is_pipe() { 1000 } else { 100_000 }
+    }
+
+    /// A reader for looking ahead. On a slow pipe it ends after the lines that have arrived.
+    pub fn reader(&self) -> Result<Box<dyn Reader>> {
         (self.start)(Pass::LookAhead)
     }
 
-    fn whole_reader(&self) -> Result<Box<dyn Reader>> {
+    /// A reader that waits for a pipe's real end, and keeps the pipe in memory for later readers.
+    pub fn whole_reader(&self) -> Result<Box<dyn Reader>> {
         (self.start)(Pass::Whole)
     }
 
-    fn last_reader(&self) -> Result<Box<dyn Reader>> {
+    /// A reader that hands over a pipe's rows as they arrive. No other reader may follow it.
+    pub fn last_reader(&self) -> Result<Box<dyn Reader>> {
         (self.start)(Pass::Last)
     }
 }

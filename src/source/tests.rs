@@ -4,11 +4,11 @@ use std::path::Path;
 
 use super::*;
 
-fn open(path: &Path, options: &OpenOptions) -> Box<dyn Source> {
+fn open(path: &Path, options: &OpenOptions) -> Table {
     Input::File(path.into()).open(options).unwrap()
 }
 
-fn open_text(text: &str, options: &OpenOptions) -> (Box<dyn Source>, tempfile::NamedTempFile) {
+fn open_text(text: &str, options: &OpenOptions) -> (Table, tempfile::NamedTempFile) {
     let file = tempfile::NamedTempFile::new().unwrap();
     std::fs::write(&file, text).unwrap();
     (open(file.path(), options), file)
@@ -73,7 +73,7 @@ fn empty_rows_are_kept_on_request() {
 fn a_reversed_source_knows_its_rows() {
     let text = "date,y\n2020-01-03,3\n2020-01-02,2\n2020-01-01,1\n";
     let (source, _file) = open_text(text, &OpenOptions::default());
-    assert!(source.is_reversed() && source.expected_rows() == Some(3));
+    assert!(source.is_reversed && source.expected_rows == Some(3));
     let mut reader = source.last_reader().unwrap();
     reader.skip(1).unwrap();
     let mut wanted = [WantedColumn { column: 1, meaning: Meaning::Number }];
@@ -92,7 +92,7 @@ mod pipes {
     }
 
     /// A source on a pipe that has had 200 rows and half of another, and is still open.
-    fn quiet_pipe(options: &OpenOptions) -> (Box<dyn Source>, PipeWriter) {
+    fn quiet_pipe(options: &OpenOptions) -> (Table, PipeWriter) {
         let (output, mut writer) = std::io::pipe().unwrap();
         write!(writer, "a,y\n{}20", lines(0..200)).unwrap();
         (open(format!("/dev/fd/{}", output.as_raw_fd()).as_ref(), options), writer)

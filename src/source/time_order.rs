@@ -6,15 +6,13 @@ use std::io::{Read, Seek, SeekFrom, Write};
 
 use super::dates::{Reading, clock_reading, date_readings};
 use super::table::Table;
-use super::{Column, Kind, Meaning, Reader, Source, WantedColumn};
+use super::{Column, Kind, Meaning, Reader, WantedColumn};
 use crate::error::{AtPath, Result, fail};
 
 /// How many columns are looked at for dates.
 const CANDIDATES: usize = 32;
-/// A column is judged by this many changes of its value, or by `FILE_ROWS` or `PIPE_ROWS` rows.
+/// A column is judged by this many changes of its value, or by `Table::rows_to_sample` rows.
 const CHANGES: usize = 200;
-const FILE_ROWS: usize = 100_000;
-const PIPE_ROWS: usize = 1000;
 /// Words that mark a column of numbers, or of times of day, as the time of its row.
 const TIME_WORDS: [&str; 11] = [
     "date",
@@ -69,7 +67,7 @@ pub fn oldest_first(mut table: Table) -> Result<Table> {
         );
     }
     let rows = table.reader()?.skip(u64::MAX)?;
-    table.rows = Some(rows);
+    table.expected_rows = Some(rows);
     table.is_reversed = true;
     table.notes.push(format!(
         "{finding}, so the rows are read in reverse; `keep_order=true` reads them as they stand"
@@ -144,7 +142,7 @@ fn are_times(values: &[f64], column: &Column) -> bool {
 fn changing_values(table: &Table, wanted: &mut [WantedColumn; 1]) -> Result<Vec<f64>> {
     let mut reader = table.reader()?;
     let mut values = Vec::new();
-    for _ in 0..if table.is_pipe() { PIPE_ROWS } else { FILE_ROWS } / CHANGES {
+    for _ in 0..table.rows_to_sample() / CHANGES {
         let cells = reader.read_sample(wanted, CHANGES);
         values.extend(cells.iter().filter(|value| !value.is_nan()));
         values.dedup();

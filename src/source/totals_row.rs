@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use super::cell_conversion::identity_of_word;
 use super::table::{Pass, Table};
-use super::{Kind, Meaning, Reader, Source, WantedColumn};
+use super::{Kind, Meaning, Reader, WantedColumn};
 use crate::error::{Result, counted};
 
 /// Labels of a row that sums up the others. They may be in any letter case, and end in a colon.
@@ -54,7 +54,7 @@ pub const ROUNDING: f64 = 1e-3;
 /// `table` without any rows at its end that sum up the others. A pipe or a large gzip does not show
 /// its end, so there `sentinels` refuses a row of totals when it comes.
 pub fn leave_out(mut table: Table) -> Result<Table> {
-    let Some(rows) = table.rows else { return Ok(table) };
+    let Some(rows) = table.expected_rows else { return Ok(table) };
     let is_small = rows.saturating_mul(table.columns.len() as u64) <= SMALL_CELLS;
     if !is_small && !ends_oddly(&table)? {
         return Ok(table);
@@ -66,7 +66,7 @@ pub fn leave_out(mut table: Table) -> Result<Table> {
     };
     let summary_rows = summary_rows as u64;
     let data_rows = ending.rows - summary_rows;
-    table.rows = Some(data_rows);
+    table.expected_rows = Some(data_rows);
     let left_out = counted(summary_rows, "row");
     table.notes.push(format!("left out {left_out} of totals or other summaries at the end"));
     Ok(table.wrap_readers(move |reader, _| Box::new(FirstRows { reader, left: data_rows })))
@@ -76,7 +76,7 @@ pub fn leave_out(mut table: Table) -> Result<Table> {
 fn ends_oddly(table: &Table) -> Result<bool> {
     // Bare arrays come from programs, and unpacking one to see its end can be slow.
     let has_labels = table.columns.iter().any(|column| column.kind != Kind::Number);
-    let reader = match (&table.start_near_end, table.rows) {
+    let reader = match (&table.start_near_end, table.expected_rows) {
         (Some(start), _) => start(Pass::LookAhead)?,
         (None, Some(rows)) if has_labels && table.can_seek => {
             let mut reader = table.reader()?;
