@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use super::reading::read_ahead;
 use crate::error::Result;
-use crate::source::{Column, Input, Kind, Meaning, TextOptions, WantedColumn};
+use crate::source::{Column, Input, Kind, Meaning, TextOptions, ValueSummary, WantedColumn};
 
 /// What a column holds.
 #[derive(Clone, Debug, Serialize)]
@@ -45,35 +45,24 @@ pub fn column_stats(input: &Input, text: &TextOptions) -> Result<InputStats> {
             Kind::Unreadable(what) => (&**what, None),
         };
         wanted.extend(meaning.map(|meaning| WantedColumn { column, meaning }));
-        columns.push(ColumnStats {
-            name: name.clone(),
-            kind: kind.into(),
-            missing: 0,
-            range: None,
-        });
+        let (name, kind) = (name.clone(), kind.into());
+        columns.push(ColumnStats { name, kind, missing: 0, range: None });
     }
 
     let mut rows = 0;
-    let mut ranges = vec![[f64::INFINITY, 0.0, f64::NEG_INFINITY]; wanted.len()];
-    let mut missing = vec![0; wanted.len()];
+    let mut summaries = vec![ValueSummary::EMPTY; wanted.len()];
     for block in read_ahead(source.last_reader()?, wanted.clone(), u64::MAX) {
         block.fault.map_or(Ok(()), Err)?;
         for row in block.cells.chunks(wanted.len().max(1)) {
             rows += 1;
-            for (([least, sum, most], missing), &value) in
-                ranges.iter_mut().zip(&mut missing).zip(row)
-            {
-                *least = least.min(value);
-                *most = most.max(value);
-                if value.is_nan() { *missing += 1 } else { *sum += value }
-            }
+            ValueSummary::add_row(&mut summaries, row);
         }
     }
-    for ((wanted, [least, sum, most]), missing) in wanted.iter().zip(ranges).zip(missing) {
-        let has_numbers = matches!(wanted.meaning, Meaning::Number) && missing < rows;
-        columns[wanted.column].missing = missing;
+    for (wanted, values) in wanted.iter().zip(summaries) {
+        let has_numbers = matches!(wanted.meaning, Meaning::Number) && values.count > 0;
+        columns[wanted.column].missing = rows - values.count;
         columns[wanted.column].range =
-            has_numbers.then(|| [least, sum / (rows - missing) as f64, most]);
+            has_numbers.then(|| [values.low, values.mean(), values.high]);
     }
     Ok(InputStats { rows, columns, notes: source.notes() })
 }

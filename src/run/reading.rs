@@ -60,7 +60,6 @@ pub fn read_ahead(
                     block.fault = Some(fault);
                 }
             }
-            block.cells.truncate(block.cells.len() / width * width);
             // A writer may finish that line at any moment, and its rest must not be taken for a row.
             let is_last = block.unterminated;
             if sender.send(block).is_err() || is_last {

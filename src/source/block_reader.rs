@@ -4,11 +4,11 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::cell_conversion::Cause;
+use super::cell_conversion::{Cause, append_row};
 use super::cell_syntax::CellSyntax;
-use super::table::{Table, cell_fault};
+use super::table::Table;
 use super::{Column, Meaning, Reader, TextOptions, WantedColumn};
-use crate::error::Result;
+use crate::error::{Result, fail};
 
 pub trait BlockLoader: Send + 'static {
     /// Loads the `wanted` columns of 1 to `most` rows, and returns how many. The table has them all,
@@ -81,7 +81,7 @@ impl<L: BlockLoader> Reader for BlockReader<L> {
         rows: usize,
         cells: &mut Vec<f64>,
     ) -> Result<usize> {
-        let table = &*self.table;
+        let table @ TypedTable { syntax, .. } = &*self.table;
         let most = (table.rows - self.next_row).min(rows as u64) as usize;
         if most == 0 || wanted.is_empty() {
             return Ok(self.skip(most as u64)? as usize);
@@ -97,27 +97,19 @@ impl<L: BlockLoader> Reader for BlockReader<L> {
         self.next_row += count as u64;
 
         let columns: Vec<_> = wanted.iter().map(|one| self.loader.cells(one.column)).collect();
-        let is_verbatim = wanted.iter().all(|one| one.meaning.is_verbatim(&table.syntax));
+        let is_verbatim = wanted.iter().all(|one| one.meaning.is_verbatim(syntax));
         if is_verbatim && append_numbers(&columns, first..first + count, cells) {
             return Ok(count);
         }
         for row in first..first + count {
-            for (place, WantedColumn { column, meaning }) in wanted.iter_mut().enumerate() {
-                let value = match &columns[place] {
-                    ColumnCells::Numbers(numbers) => {
-                        meaning.of_number(numbers.at(row), &table.syntax)
-                    }
-                    ColumnCells::Texts(convert) => convert(row, meaning, &table.syntax),
-                };
-                match value {
-                    Ok(value) => cells.push(value),
-                    Err(cause) => {
-                        cells.truncate(cells.len() - place);
-                        let row = self.loaded.start + row as u64;
-                        self.next_row = row + 1;
-                        return Err(cell_fault(&table.name, row, &table.columns[*column], &cause));
-                    }
-                }
+            let value_of = |place: usize, one: &mut WantedColumn| match &columns[place] {
+                ColumnCells::Numbers(numbers) => one.meaning.of_number(numbers.at(row), syntax),
+                ColumnCells::Texts(convert) => convert(row, &mut one.meaning, syntax),
+            };
+            if let Err(cause) = append_row(wanted, &table.columns, cells, value_of) {
+                let row = self.loaded.start + row as u64;
+                self.next_row = row + 1;
+                fail!(Data, "{}, row {row}, {cause}", table.name);
             }
         }
         Ok(count)

@@ -1,7 +1,7 @@
 //! What a cell of a wanted column stands for. Every format turns its cells into numbers here.
 
-use super::Levels;
 use super::cell_syntax::{CellSyntax, decoded, number, quoted};
+use super::{Column, Levels, WantedColumn};
 use crate::error::listed;
 use crate::limits;
 use crate::settings::Value;
@@ -147,6 +147,26 @@ impl Meaning {
             _ => Ok(f64::NAN),
         }
     }
+}
+
+/// Appends a whole row or none of it. `value_of` is told each cell's place among the `wanted` ones.
+#[inline]
+pub fn append_row(
+    wanted: &mut [WantedColumn],
+    columns: &[Column],
+    cells: &mut Vec<f64>,
+    mut value_of: impl FnMut(usize, &mut WantedColumn) -> Result<f64, Cause>,
+) -> Result<(), Cause> {
+    for (place, wanted) in wanted.iter_mut().enumerate() {
+        match value_of(place, wanted) {
+            Ok(value) => cells.push(value),
+            Err(cause) => {
+                cells.truncate(cells.len() - place);
+                return Err(format!("column {:?}: {cause}", columns[wanted.column].name));
+            }
+        }
+    }
+    Ok(())
 }
 
 fn is_same_but_for_case(one: &str, other: &str) -> bool {

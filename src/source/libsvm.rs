@@ -4,6 +4,7 @@ use std::io::{BufRead, BufReader, Read, Take};
 use std::sync::Arc;
 
 use super::byte_source::ByteSource;
+use super::cell_conversion::append_row;
 use super::cell_syntax::{CellSyntax, bare_number, quoted};
 use super::table::{Pass, Table};
 use super::{Column, Kind, OpenOptions, Reader, WantedColumn};
@@ -179,17 +180,11 @@ impl LibsvmReader {
                 return Err(self.lines.fault(format!("the index {index} comes twice")));
             }
         }
-        for WantedColumn { column, meaning } in wanted {
-            let value = match texts[*column] {
-                Some(text) => meaning.of_text(text, &self.syntax),
-                None => meaning.of_number(0.0, &self.syntax),
-            };
-            let name = &self.columns[*column].name;
-            cells.push(
-                value.map_err(|cause| self.lines.fault(format!("column {name:?}: {cause}")))?,
-            );
-        }
-        Ok(())
+        let value_of = |_, wanted: &mut WantedColumn| match texts[wanted.column] {
+            Some(text) => wanted.meaning.of_text(text, &self.syntax),
+            None => wanted.meaning.of_number(0.0, &self.syntax),
+        };
+        append_row(wanted, &self.columns, cells, value_of).map_err(|cause| self.lines.fault(cause))
     }
 }
 

@@ -29,6 +29,7 @@ mod table;
 mod tests;
 mod time_order;
 mod totals_row;
+mod value_summary;
 
 pub use built_in::pendulum::Pendulum;
 pub use built_in::synthetic::{Generated, Stream, StreamKind};
@@ -41,6 +42,7 @@ pub(crate) use options::OpenOptions;
 pub use options::TextOptions;
 pub(crate) use pipe::StopSignal;
 pub(crate) use table::Table;
+pub(crate) use value_summary::ValueSummary;
 
 use crate::error::Result;
 
@@ -95,7 +97,7 @@ pub(crate) trait Reader: Send {
     /// Appends the wanted cells of some rows, no more than `rows`, and returns how many; 0 at the
     /// end. No cell is infinite. Every call must want the same columns.
     ///
-    /// After an error, the whole rows in `cells` are still good. If the fault lay in one row,
+    /// After an error, `cells` holds the whole rows before it. If the fault lay in one row,
     /// another call goes on after it.
     fn read(
         &mut self,
@@ -124,7 +126,6 @@ pub(crate) trait Reader: Send {
 
     /// Reads `rows` rows, or those before the end or a fault. A run meets the fault later.
     fn read_sample(&mut self, wanted: &mut [WantedColumn], rows: usize) -> Vec<f64> {
-        let width = wanted.len().max(1);
         let mut cells = Vec::new();
         let mut left = rows;
         while left > 0
@@ -132,7 +133,6 @@ pub(crate) trait Reader: Send {
         {
             left -= count;
         }
-        cells.truncate(cells.len() / width * width);
         cells
     }
 }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::cell_syntax::CellSyntax;
 use super::table::{Pass, Table};
 use super::totals_row::ROUNDING;
-use super::{Column, Meaning, Reader, TextOptions, WantedColumn};
+use super::{Column, Meaning, Reader, TextOptions, ValueSummary, WantedColumn};
 use crate::error::{Result, fail};
 use crate::settings::Value;
 
@@ -43,11 +43,8 @@ pub fn watch(table: Table, options: &TextOptions) -> Table {
     if !options.missing.is_empty() && CellSyntax::of_text(options).missing_numbers.is_empty() {
         return table;
     }
-    let context = Arc::new(Context {
-        table: table.name.clone(),
-        columns: table.columns.clone(),
-        missing: options.missing.clone(),
-    });
+    let (table_name, columns) = (table.name.clone(), table.columns.clone());
+    let context = Arc::new(Context { table_name, columns, missing: options.missing.clone() });
     table.wrap_readers(move |reader, pass| match pass {
         Pass::LookAhead => reader,
         _ => Box::new(Watcher { reader, context: context.clone(), next_row: 0, seen: Vec::new() }),
@@ -56,65 +53,16 @@ pub fn watch(table: Table, options: &TextOptions) -> Table {
 
 /// What a message needs.
 struct Context {
-    table: String,
+    table_name: String,
     columns: Vec<Column>,
     missing: Vec<String>,
-}
-
-/// The count, sum and range of some values.
-#[derive(Clone, Copy)]
-struct Spread {
-    count: u64,
-    sum: f64,
-    low: f64,
-    high: f64,
-}
-
-impl Spread {
-    const EMPTY: Self = Self { count: 0, sum: 0.0, low: f64::INFINITY, high: f64::NEG_INFINITY };
-
-    /// The spread of each column of `block`. A missing value makes its sum NaN.
-    fn of_columns(block: &[f64], width: usize) -> Vec<Self> {
-        // Separate arrays, and comparisons in place of `min` and `max`, let this be vectorised.
-        let mut sums = vec![0.0; width];
-        let mut lows = vec![f64::INFINITY; width];
-        let mut highs = vec![f64::NEG_INFINITY; width];
-        for row in block.chunks_exact(width) {
-            for (((&value, sum), low), high) in
-                row.iter().zip(&mut sums).zip(&mut lows).zip(&mut highs)
-            {
-                *sum += value;
-                *low = if *low < value { *low } else { value };
-                *high = if *high > value { *high } else { value };
-            }
-        }
-        let count = (block.len() / width) as u64;
-        (0..width)
-            .map(|column| Self { count, sum: sums[column], low: lows[column], high: highs[column] })
-            .collect()
-    }
-
-    fn of_value(value: f64) -> Self {
-        Self { count: 1, sum: value, low: value, high: value }
-    }
-
-    fn add(&mut self, other: Self) {
-        self.count += other.count;
-        self.sum += other.sum;
-        self.low = self.low.min(other.low);
-        self.high = self.high.max(other.high);
-    }
-
-    fn largest(&self) -> f64 {
-        self.low.abs().max(self.high.abs())
-    }
 }
 
 /// What one column has held so far.
 #[derive(Clone)]
 struct Seen {
     /// The values that are neither missing nor like a sentinel.
-    ordinary: Spread,
+    ordinary: ValueSummary,
     suspects: Vec<Suspect>,
 }
 
@@ -133,16 +81,17 @@ fn as_sentinel(value: f64) -> Option<f64> {
 }
 
 impl Seen {
-    /// Takes in `values`, whose `spread` is known.
-    fn add(&mut self, spread: Spread, values: impl Iterator<Item = f64>, first_row: u64) {
+    /// Takes in `values`, whose `summary` is known.
+    fn add(&mut self, summary: ValueSummary, values: impl Iterator<Item = f64>, first_row: u64) {
         // An evident sentinel is an extreme, so most blocks need no closer look.
-        if !spread.sum.is_nan() && as_sentinel(spread.low).or(as_sentinel(spread.high)).is_none() {
-            return self.ordinary.add(spread);
+        if !summary.sum.is_nan() && as_sentinel(summary.low).or(as_sentinel(summary.high)).is_none()
+        {
+            return self.ordinary.add(summary);
         }
         for (value, row) in values.zip(first_row..).filter(|(value, _)| !value.is_nan()) {
             let is_extreme = value < self.ordinary.low || value > self.ordinary.high;
             match is_extreme.then(|| as_sentinel(value)).flatten() {
-                None => self.ordinary.add(Spread::of_value(value)),
+                None => self.ordinary.add(ValueSummary::of_value(value)),
                 Some(value) => match self.suspects.iter_mut().find(|known| known.value == value) {
                     Some(known) => known.count += 1,
                     None => self.suspects.push(Suspect { value, first_row: row, count: 1 }),
@@ -193,14 +142,18 @@ impl Watcher {
         let width = wanted.len();
         let first_row = self.next_row;
         self.next_row += (block.len() / width) as u64;
-        self.seen.resize(width, Seen { ordinary: Spread::EMPTY, suspects: Vec::new() });
+        self.seen.resize(width, Seen { ordinary: ValueSummary::EMPTY, suspects: Vec::new() });
         let (earlier, last) = block.split_at(block.len().checked_sub(width)?);
-        let spreads = Spread::of_columns(earlier, width);
+        let summaries = ValueSummary::of_columns(earlier, width);
         for (place, (wanted, seen)) in wanted.iter().zip(&mut self.seen).enumerate() {
             if !matches!(wanted.meaning, Meaning::Number) {
                 continue;
             }
-            seen.add(spreads[place], earlier.chunks_exact(width).map(|row| row[place]), first_row);
+            seen.add(
+                summaries[place],
+                earlier.chunks_exact(width).map(|row| row[place]),
+                first_row,
+            );
             // The input's last row is the last of its block.
             let row = self.next_row - 1;
             if seen.has_evident_total(last[place]) {
@@ -209,7 +162,7 @@ impl Watcher {
                 );
                 return Some(Refusal { row, column: wanted.column, cause });
             }
-            seen.add(Spread::of_value(last[place]), [last[place]].into_iter(), row);
+            seen.add(ValueSummary::of_value(last[place]), [last[place]].into_iter(), row);
             if let Some(suspect) = seen.evident_sentinel() {
                 let sentinel = Value::Number(suspect.value).to_string();
                 let listed = [&self.context.missing[..], std::slice::from_ref(&sentinel)].concat();
@@ -243,8 +196,8 @@ impl Reader for Watcher {
             self.check(wanted, &cells[first_cell..])
         {
             cells.truncate(first_cell + row.saturating_sub(first_row) as usize * wanted.len());
-            let Context { table, columns, .. } = &*self.context;
-            fail!(Data, "{table}, row {row}, column {:?}: {cause}", columns[column].name);
+            let Context { table_name, columns, .. } = &*self.context;
+            fail!(Data, "{table_name}, row {row}, column {:?}: {cause}", columns[column].name);
         }
         Ok(count)
     }

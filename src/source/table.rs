@@ -4,7 +4,7 @@ use std::sync::{Arc, OnceLock};
 
 use super::pipe::Pipe;
 use super::{Column, Reader, UnusableArray};
-use crate::error::{Error, Result};
+use crate::error::Result;
 
 /// What a reader is for. It decides how long a pipe is waited for, and whether it is kept.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -112,9 +112,4 @@ impl Table {
     pub fn last_reader(&self) -> Result<Box<dyn Reader>> {
         (self.start)(Pass::Last)
     }
-}
-
-/// The error for a cell that is placed by its row, as opposed to a line of text.
-pub fn cell_fault(table: &str, row: u64, column: &Column, cause: &str) -> Error {
-    Error::Data(format!("{table}, row {row}, column {:?}: {cause}", column.name))
 }

@@ -186,28 +186,6 @@ struct ReversedReader {
     given: u64,
 }
 
-impl ReversedReader {
-    fn copy_forward(&mut self, wanted: &mut [WantedColumn]) -> Result<&mut File> {
-        let folder = std::env::temp_dir();
-        let copy = match &mut self.copy {
-            Some(copy) => copy,
-            empty => empty.insert(tempfile::tempfile().at(&folder)?),
-        };
-        while let Some(forward) = &mut self.forward {
-            let mut cells = Vec::new();
-            let outcome = forward.read(wanted, (1 << 16) / wanted.len() + 1, &mut cells);
-            cells.truncate(cells.len() / wanted.len() * wanted.len());
-            copy.write_all(bytemuck::cast_slice(&cells)).at(&folder)?;
-            if outcome? == 0 {
-                let row_bytes = (wanted.len() * size_of::<f64>()) as u64;
-                self.rows = copy.stream_position().at(&folder)? / row_bytes;
-                self.forward = None;
-            }
-        }
-        Ok(copy)
-    }
-}
-
 impl Reader for ReversedReader {
     fn read(
         &mut self,
@@ -219,16 +197,29 @@ impl Reader for ReversedReader {
         if width == 0 {
             return Ok(self.skip(rows as u64)? as usize);
         }
-        self.copy_forward(wanted)?;
-        let count = self.skip(rows as u64)? as usize;
-        let offset = self.rows.saturating_sub(self.given) * (width * size_of::<f64>()) as u64;
-        let mut block = vec![0.0; count * width];
-        let copy = self.copy_forward(wanted)?;
-        copy.seek(SeekFrom::Start(offset))
-            .and_then(|_| copy.read_exact(bytemuck::cast_slice_mut(&mut block)))
-            .at(&std::env::temp_dir())?;
+        let row_bytes = (width * size_of::<f64>()) as u64;
+        let folder = std::env::temp_dir();
+        let copy = match &mut self.copy {
+            Some(copy) => copy,
+            empty => empty.insert(tempfile::tempfile().at(&folder)?),
+        };
+        while let Some(forward) = &mut self.forward {
+            let mut block = Vec::new();
+            let outcome = forward.read(wanted, (1 << 16) / width + 1, &mut block);
+            copy.write_all(bytemuck::cast_slice(&block)).at(&folder)?;
+            if outcome? == 0 {
+                self.rows = copy.stream_position().at(&folder)? / row_bytes;
+                self.forward = None;
+            }
+        }
+        let left = self.rows.saturating_sub(self.given);
+        let count = left.min(rows as u64);
+        self.given += count;
+        let mut block = vec![0.0; count as usize * width];
+        copy.seek(SeekFrom::Start((left - count) * row_bytes)).at(&folder)?;
+        copy.read_exact(bytemuck::cast_slice_mut(&mut block)).at(&folder)?;
         cells.extend(block.rchunks(width).flatten());
-        Ok(count)
+        Ok(count as usize)
     }
 
     fn skip(&mut self, rows: u64) -> Result<u64> {

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use super::cell_conversion::identity_of_word;
 use super::table::{Pass, Table};
-use super::{Kind, Meaning, Reader, WantedColumn};
+use super::{Column, Kind, Meaning, Reader, ValueSummary, WantedColumn};
 use crate::error::{Result, counted};
 
 /// Labels of a row that sums up the others. They may be in any letter case, and end in a colon.
@@ -87,7 +87,7 @@ fn ends_oddly(table: &Table) -> Result<bool> {
     };
     Ok(Ending::read(table, reader).is_some_and(|ending| {
         let stands_out = |cell: &CandidateCell| {
-            let largest = cell.above.largest;
+            let largest = cell.above.largest();
             cell.is_quantity && largest > 0.0 && cell.value.abs() > 10.0 * largest
         };
         let rows = ending.candidates(ending.last_rows.len());
@@ -98,33 +98,6 @@ fn ends_oddly(table: &Table) -> Result<bool> {
     }))
 }
 
-/// The sum and the largest size of a column's values.
-#[derive(Clone, Copy, Default)]
-struct ColumnSum {
-    count: u64,
-    sum: f64,
-    largest: f64,
-}
-
-impl ColumnSum {
-    fn add(&mut self, value: f64) {
-        if !value.is_nan() {
-            self.count += 1;
-            self.sum += value;
-            self.largest = self.largest.max(value.abs());
-        }
-    }
-
-    fn mean(&self) -> f64 {
-        self.sum / self.count as f64
-    }
-
-    /// Whether `value` is the total, and too large to be so by chance.
-    fn has_evident_total(&self, value: f64) -> bool {
-        is_near(value, self.sum, ROUNDING) && value.abs() > 3.0 * self.largest
-    }
-}
-
 fn is_near(value: f64, expected: f64, tolerance: f64) -> bool {
     (value - expected).abs() < tolerance * expected.abs()
 }
@@ -132,7 +105,7 @@ fn is_near(value: f64, expected: f64, tolerance: f64) -> bool {
 /// A cell of a row that may be a summary, beside the sum of the data above it.
 struct CandidateCell {
     value: f64,
-    above: ColumnSum,
+    above: ValueSummary,
     is_quantity: bool,
     is_always_filled_above: bool,
 }
@@ -143,9 +116,14 @@ impl CandidateCell {
     }
 
     fn is_total_or_mean(&self, tolerance: f64) -> bool {
-        [self.above.sum, self.above.mean()]
-            .iter()
-            .any(|&total| is_near(self.value, total, tolerance))
+        is_near(self.value, self.above.sum, tolerance)
+            || is_near(self.value, self.above.mean(), tolerance)
+    }
+
+    /// Whether it is the total, and too large to be so by chance.
+    fn is_evident_total(&self) -> bool {
+        is_near(self.value, self.above.sum, ROUNDING)
+            && self.value.abs() > 3.0 * self.above.largest()
     }
 }
 
@@ -169,9 +147,9 @@ impl CandidateRow {
     /// would. A label alone could be a name, or a level such as "average".
     fn is_summary_by_label(&self) -> bool {
         let bears_it_out = |CandidateCell { value, above, .. }: &CandidateCell| {
-            (value - above.mean()).abs() < 0.01 * above.largest
+            (value - above.mean()).abs() < 0.01 * above.largest()
                 || is_near(*value, above.sum, 0.01)
-                || value.abs() > 2.0 * above.largest
+                || value.abs() > 2.0 * above.largest()
         };
         self.has_summary_label && self.quantities().any(bears_it_out)
     }
@@ -181,11 +159,11 @@ impl CandidateRow {
         let is_exact = |cell: &CandidateCell| {
             cell.above.count >= 20
                 && (cell.value * 1e4 - (cell.value * 1e4).round()).abs() > 1e-3
-                && !is_near(cell.value.abs(), cell.above.largest, ROUNDING)
+                && !is_near(cell.value.abs(), cell.above.largest(), ROUNDING)
                 && cell.is_total_or_mean(1e-12)
         };
         let has_blank_label = self.cells.iter().any(CandidateCell::is_blank_label);
-        self.quantities().any(|cell| cell.above.has_evident_total(cell.value))
+        self.quantities().any(CandidateCell::is_evident_total)
             || self.quantities().next().is_some()
                 && (self.quantities().all(is_exact)
                     || has_blank_label && self.has_only_totals_and_means())
@@ -198,7 +176,7 @@ struct Ending {
     summary_labels: HashSet<u64>,
     rows: u64,
     last_rows: Vec<Vec<f64>>,
-    earlier_sums: Vec<ColumnSum>,
+    earlier_sums: Vec<ValueSummary>,
     earlier_labels: HashSet<u64>,
 }
 
@@ -211,19 +189,16 @@ impl Ending {
             .filter(|&column| is_readable(&table.columns[column].kind))
             .map(|column| WantedColumn { column, meaning: Meaning::Identity })
             .collect();
-        let columns = wanted.iter().map(|wanted| &table.columns[wanted.column]);
+        let is_quantity = |column: &Column| column.kind == Kind::Number && !column.is_index;
         let spellings =
             SUMMARY_LABELS.iter().flat_map(|label| [label.to_string(), format!("{label}:")]);
+        let identities = spellings.map(|word| identity_of_word(word.as_bytes()).to_bits());
         let mut ending = Self {
-            is_quantity: columns
-                .map(|column| column.kind == Kind::Number && !column.is_index)
-                .collect(),
-            summary_labels: spellings
-                .map(|word| identity_of_word(word.as_bytes()).to_bits())
-                .collect(),
+            is_quantity: wanted.iter().map(|one| is_quantity(&table.columns[one.column])).collect(),
+            summary_labels: identities.collect(),
             rows: 0,
             last_rows: Vec::new(),
-            earlier_sums: vec![ColumnSum::default(); wanted.len()],
+            earlier_sums: vec![ValueSummary::EMPTY; wanted.len()],
             earlier_labels: HashSet::new(),
         };
         let width = Some(wanted.len()).filter(|&width| width > 0)?;
@@ -233,7 +208,7 @@ impl Ending {
             let earlier = cells.len().saturating_sub(SUMMARY_ROWS * width);
             for row in cells[..earlier].chunks(width) {
                 ending.earlier_labels.extend(ending.label_of(row));
-                ending.earlier_sums.iter_mut().zip(row).for_each(|(sum, &value)| sum.add(value));
+                ValueSummary::add_row(&mut ending.earlier_sums, row);
             }
             cells.drain(..earlier);
         }
@@ -251,9 +226,7 @@ impl Ending {
     fn candidates(&self, rows: usize) -> Vec<CandidateRow> {
         let (data, summaries) = self.last_rows.split_at(self.last_rows.len() - rows);
         let mut sums = self.earlier_sums.clone();
-        for row in data {
-            sums.iter_mut().zip(row).for_each(|(sum, &value)| sum.add(value));
-        }
+        data.iter().for_each(|row| ValueSummary::add_row(&mut sums, row));
         let is_unique = |label: u64| {
             let others = self.last_rows.iter().filter(|row| self.label_of(row) == Some(label));
             !self.earlier_labels.contains(&label) && others.count() == 1

@@ -5,7 +5,8 @@ use std::ops::Range;
 
 use rayon::prelude::*;
 
-use crate::source::cell_syntax::CellSyntax;
+use super::layout::Layout;
+use crate::source::cell_conversion::append_row;
 use crate::source::{Levels, Meaning, WantedColumn};
 
 /// The text that one core takes at a time.
@@ -13,8 +14,7 @@ const PART_BYTES: usize = 1 << 16;
 
 #[derive(Clone)]
 pub struct FastLineParser<'a> {
-    delimiter: u8,
-    syntax: &'a CellSyntax,
+    layout: &'a Layout,
     /// For each column: whether it is wanted, and only as a number.
     is_numeric: Vec<bool>,
     /// The wanted columns, if each one's number is used as it stands.
@@ -25,12 +25,8 @@ pub struct FastLineParser<'a> {
 }
 
 impl<'a> FastLineParser<'a> {
-    pub fn new(
-        delimiter: u8,
-        syntax: &'a CellSyntax,
-        width: usize,
-        wanted: &[WantedColumn],
-    ) -> Self {
+    pub fn new(layout: &'a Layout, wanted: &[WantedColumn]) -> Self {
+        let width = layout.columns.len();
         let mut is_numeric = vec![false; width];
         wanted.iter().for_each(|wanted| is_numeric[wanted.column] = true);
         for WantedColumn { column, meaning } in wanted {
@@ -38,14 +34,13 @@ impl<'a> FastLineParser<'a> {
                 !matches!(meaning, Meaning::Identity | Meaning::Level(Levels::Text(..), _));
         }
         let verbatim = wanted.iter().map(|WantedColumn { column, meaning }| {
-            (is_numeric[*column] && meaning.is_verbatim(syntax)).then_some(*column)
+            (is_numeric[*column] && meaning.is_verbatim(&layout.syntax)).then_some(*column)
         });
         Self {
             verbatim_columns: verbatim.collect(),
             numbers: vec![0.0; width],
             spans: vec![0..0; width],
-            delimiter,
-            syntax,
+            layout,
             is_numeric,
         }
     }
@@ -64,21 +59,14 @@ impl<'a> FastLineParser<'a> {
             cells.extend(columns.iter().map(|&column| self.numbers[column]));
             return Some(length);
         }
-        let first = cells.len();
-        for WantedColumn { column, meaning } in wanted {
-            let value = match self.is_numeric[*column] {
-                true => meaning.of_number(self.numbers[*column], self.syntax),
-                false => {
-                    meaning.of_text(text[self.spans[*column].clone()].trim_ascii(), self.syntax)
-                }
-            };
-            let Ok(value) = value else {
-                cells.truncate(first);
-                return None;
-            };
-            cells.push(value);
-        }
-        Some(length)
+        let Layout { syntax, columns, .. } = self.layout;
+        let appended = append_row(wanted, columns, cells, |_, WantedColumn { column, meaning }| {
+            match self.is_numeric[*column] {
+                true => meaning.of_number(self.numbers[*column], syntax),
+                false => meaning.of_text(text[self.spans[*column].clone()].trim_ascii(), syntax),
+            }
+        });
+        appended.ok().map(|()| length)
     }
 
     /// As `read`, on all cores, for all lines up to the first that is not simple.
@@ -120,7 +108,7 @@ impl<'a> FastLineParser<'a> {
 
     #[inline]
     fn split(&mut self, text: &[u8]) -> Option<usize> {
-        let delimiter = self.delimiter;
+        let delimiter = self.layout.dialect.delimiter;
         let mut at = 0;
         // A line that starts blank may be blank throughout.
         text.first().filter(|&&first| first != delimiter && !first.is_ascii_whitespace())?;

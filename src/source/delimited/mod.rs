@@ -8,14 +8,14 @@ mod reader;
 mod records;
 
 use std::io::{BufReader, Read, Seek, SeekFrom};
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
 use layout::Layout;
 use reader::{DelimitedFile, DelimitedReader};
 pub use records::Records;
 
 use super::byte_source::ByteSource;
-use super::table::Table;
+use super::table::{Pass, Table};
 use super::totals_row::ROWS_NEAR_END;
 use super::{OpenOptions, Reader, gzip};
 use crate::error::{AtPath, Result};
@@ -26,41 +26,35 @@ const GZIP_RATIO: f64 = 3.0;
 pub fn open(bytes: ByteSource, options: &OpenOptions) -> Result<Table> {
     let layout = Layout::infer(&bytes, options)?;
     let is_zipped = bytes.starts_with(gzip::MAGIC)?;
-    let rows = match bytes.pipe() {
-        Some(_) => None,
-        None => {
-            let text_bytes = bytes.size()? as f64 * if is_zipped { GZIP_RATIO } else { 1.0 };
-            Some((text_bytes / layout.bytes_per_row) as u64)
-        }
-    };
-    let file = Arc::new(DelimitedFile {
-        name: bytes.name(),
-        layout,
-        keep_empty_rows: options.keep_empty_rows,
-        is_pipe: bytes.pipe().is_some(),
-        empty_rows_note: Arc::new(OnceLock::new()),
-    });
-    let mut table = Table::new(&file.name, file.layout.columns.clone(), rows, {
-        let file = file.clone();
-        let bytes = bytes.clone();
-        move |pass| {
-            let mut records = Records::open(&bytes, &file.layout.dialect, pass)?;
-            for _ in 0..file.layout.heading_rows {
-                records.advance()?;
-            }
-            Ok(DelimitedReader::new(file.clone(), records))
-        }
-    });
+    let pipe = bytes.pipe();
+    let size = pipe.is_none().then(|| bytes.size()).transpose()?;
+    let ratio = if is_zipped { GZIP_RATIO } else { 1.0 };
+    let rows = size.map(|size| (size as f64 * ratio / layout.bytes_per_row) as u64);
+    let OpenOptions { keep_empty_rows, .. } = *options;
+    let file =
+        Arc::new(DelimitedFile { bytes, layout, keep_empty_rows, empty_rows_note: Arc::default() });
+    let shared = file.clone();
+    let start = move |pass| read_from_top(&shared, pass);
+    let mut table = Table::new(file.bytes.name(), file.layout.columns.clone(), rows, start);
     table.notes = file.layout.notes.clone();
     table.late_notes.push(file.empty_rows_note.clone());
-    table.pipes.extend(bytes.pipe());
-    if !file.is_pipe && !is_zipped {
-        table.start_near_end = Some(Arc::new(move |_| read_near_end(&bytes, &file)));
+    table.pipes.extend(pipe);
+    if !table.is_pipe() && !is_zipped {
+        table.start_near_end = Some(Arc::new(move |_| read_near_end(&file)));
     }
     Ok(table)
 }
 
-fn read_near_end(bytes: &ByteSource, file: &Arc<DelimitedFile>) -> Result<Box<dyn Reader>> {
+fn read_from_top(file: &Arc<DelimitedFile>, pass: Pass) -> Result<DelimitedReader> {
+    let mut records = Records::open(&file.bytes, &file.layout.dialect, pass)?;
+    for _ in 0..file.layout.heading_rows {
+        records.advance()?;
+    }
+    Ok(DelimitedReader::new(file.clone(), records))
+}
+
+fn read_near_end(file: &Arc<DelimitedFile>) -> Result<Box<dyn Reader>> {
+    let bytes = &file.bytes;
     let length = (file.layout.bytes_per_row * ROWS_NEAR_END as f64) as u64;
     let mut raw = bytes.file()?;
     raw.seek(SeekFrom::Start(bytes.size()?.saturating_sub(length))).at(&bytes.path)?;

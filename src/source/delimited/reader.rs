@@ -7,6 +7,8 @@ use super::fast_line::FastLineParser;
 use super::layout::Layout;
 use super::records::{Content, Records};
 use crate::error::{Result, counted};
+use crate::source::byte_source::ByteSource;
+use crate::source::cell_conversion::append_row;
 use crate::source::{Meaning, Reader, UnknownValue, WantedColumn};
 
 /// Less text than this is parsed on one core.
@@ -14,10 +16,9 @@ const PARALLEL_BYTES: usize = 1 << 18;
 
 /// What all the readers of one file share.
 pub struct DelimitedFile {
-    pub name: String,
+    pub bytes: ByteSource,
     pub layout: Layout,
     pub keep_empty_rows: bool,
-    pub is_pipe: bool,
     pub empty_rows_note: Arc<OnceLock<String>>,
 }
 
@@ -93,10 +94,10 @@ impl DelimitedReader {
                 return Ok(Some(1));
             }
             Some(Content::EmptyCells) if !self.file.keep_empty_rows => {
-                let note = || {
-                    format!("passed over the rows of {} whose cells are all empty", self.file.name)
-                };
-                self.file.empty_rows_note.get_or_init(note);
+                self.file.empty_rows_note.get_or_init(|| {
+                    let name = self.file.bytes.name();
+                    format!("passed over the rows of {name} whose cells are all empty")
+                });
                 return Ok(Some(0));
             }
             Some(Content::EmptyCells) => self.convert(wanted, cells, |_| b"")?,
@@ -117,12 +118,8 @@ impl DelimitedReader {
         cell: impl Fn(usize) -> &'a [u8],
     ) -> Result<()> {
         let Layout { syntax, columns, .. } = &self.file.layout;
-        for WantedColumn { column, meaning } in wanted {
-            let fault =
-                |cause| self.records.fault(format!("column {:?}: {cause}", columns[*column].name));
-            cells.push(meaning.of_text(cell(*column), syntax).map_err(fault)?);
-        }
-        Ok(())
+        append_row(wanted, columns, cells, |_, one| one.meaning.of_text(cell(one.column), syntax))
+            .map_err(|cause| self.records.fault(cause))
     }
 
     fn check_width(&self) -> Result<()> {
@@ -156,8 +153,7 @@ impl Reader for DelimitedReader {
         cells: &mut Vec<f64>,
     ) -> Result<usize> {
         let file = self.file.clone();
-        let Layout { dialect, syntax, columns, .. } = &file.layout;
-        let mut parser = FastLineParser::new(dialect.delimiter, syntax, columns.len(), wanted);
+        let mut parser = FastLineParser::new(&file.layout, wanted);
         let may_be_simple = file.may_have_simple_lines();
         // Levels that are still being found must be met in order.
         let adds_levels = |wanted: &WantedColumn| {
@@ -165,6 +161,7 @@ impl Reader for DelimitedReader {
         };
         let may_be_parallel =
             may_be_simple && !wanted.is_empty() && !wanted.iter().any(adds_levels);
+        let is_pipe = file.bytes.pipe().is_some();
         let mut done = 0;
         while done < rows {
             if may_be_parallel && self.parsed.is_empty() {
@@ -179,11 +176,7 @@ impl Reader for DelimitedReader {
                 return Ok(done + more);
             }
             // A pipe's text comes in whole lines, so only an empty buffer means a wait.
-            if file.is_pipe
-                && done > 0
-                && self.waiting.is_none()
-                && self.records.buffered().is_empty()
-            {
+            if is_pipe && done > 0 && self.waiting.is_none() && self.records.buffered().is_empty() {
                 break;
             }
             if may_be_simple
