@@ -20,19 +20,17 @@ const BAR_WIDTH: f64 = 40.0;
 
 pub fn sweep(backend: Backend, gpu: GpuOptions, out: &mut dyn Write) -> Result<()> {
     let stream = Stream { rows: 50_000, ..Stream::new(StreamKind::Drift) };
-    let run = run(
-        gpu,
-        Spec {
-            backend,
-            learners: vec!["sgd".into(), "rls".into()],
-            axes: vec![
-                format!("lr=log:1e-3:0.15:{LEARNERS_EACH}"),
-                format!("window=log:7:1000:{LEARNERS_EACH}"),
-            ],
-            burn_in: Some(2000),
-            ..Spec::new(Input::Stream(stream.clone()), Stream::TARGET)
-        },
-    )?;
+    let spec = Spec {
+        backend,
+        learners: vec!["sgd".into(), "rls".into()],
+        axes: vec![
+            format!("lr=log:1e-3:0.15:{LEARNERS_EACH}"),
+            format!("window=log:7:1000:{LEARNERS_EACH}"),
+        ],
+        burn_in: Some(2000),
+        ..Spec::new(Input::Stream(stream.clone()), Stream::TARGET)
+    };
+    let run = run(gpu, spec)?;
     writeln!(
         out,
         "Each of {} true weights moves by about {} a row, under noise of variance {}.\n\
@@ -49,15 +47,13 @@ pub fn sweep(backend: Backend, gpu: GpuOptions, out: &mut dyn Write) -> Result<(
 
 pub fn ensemble(backend: Backend, gpu: GpuOptions, out: &mut dyn Write) -> Result<()> {
     let pendulum = Pendulum::default();
-    let run = run(
-        gpu,
-        Spec {
-            backend,
-            learners: vec!["rls".into()],
-            axes: vec!["window=log:10:1e5:9".into()],
-            ..Spec::ensemble(Input::Pendulum(pendulum.clone()))
-        },
-    )?;
+    let spec = Spec {
+        backend,
+        learners: vec!["rls".into()],
+        axes: vec!["window=log:10:1e5:9".into()],
+        ..Spec::ensemble(Input::Pendulum(pendulum.clone()))
+    };
+    let run = run(gpu, spec)?;
     writeln!(
         out,
         "A pendulum's mass goes from 1 to {} halfway. Each transition is scored before it is learned.\n",
@@ -83,13 +79,9 @@ fn valley(results: &Results, first: usize, setting: &str) -> String {
     let mut rows = vec![vec![format!("{family} {setting}"), "memory".into(), "mse".into()]];
     rows.extend(shown.into_iter().map(|learner| {
         let length = (results.loss(learner) / results.loss(best) * BAR_WIDTH / 3.0).min(BAR_WIDTH);
+        let value = results.grid.settings(learner).get(setting);
         vec![
-            results
-                .grid
-                .settings(learner)
-                .get(setting)
-                .map(|value| value.brief())
-                .unwrap_or_default(),
+            value.map(|value| value.brief()).unwrap_or_default(),
             results.memory(learner).map(|rows| rounded(rows, 2)).unwrap_or_default(),
             rounded(results.loss(learner), 3),
             "█".repeat(length as usize) + if learner == best { " ← tracks best" } else { "" },

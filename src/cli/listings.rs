@@ -2,6 +2,8 @@
 
 use std::io::Write;
 
+use serde_json::json;
+
 use super::commands::{BenchFlags, KernelFlags};
 use crate::bench::BenchPlan;
 use crate::engine::backend_choice::cpu_device;
@@ -12,7 +14,7 @@ use crate::learners::{FAMILIES, family};
 use crate::math::loss::Loss;
 use crate::output::csv::{Cell, CsvWriter};
 use crate::output::terminal::{grouped, render, rounded};
-use crate::run::column_stats::InputStats;
+use crate::run::column_stats::{ColumnStats, InputStats};
 use crate::settings::Setting;
 use crate::source::{Input, Pendulum};
 use crate::task::Task;
@@ -21,12 +23,11 @@ pub fn devices(json: bool, out: &mut dyn Write) -> Result<()> {
     let cpu = cpu_device().name;
     let adapters = adapters();
     if json {
-        let gpus = adapters.iter().map(|adapter| serde_json::json!({ "name": adapter.name(), "software": adapter.is_software(), "discrete": adapter.is_discrete() }));
-        return Ok(writeln!(
-            out,
-            "{:#}",
-            serde_json::json!({ "cpu": cpu, "adapters": gpus.collect::<Vec<_>>() })
-        )?);
+        let gpus = adapters.iter().map(|gpu| {
+            json!({ "name": gpu.name(), "software": gpu.is_software(), "discrete": gpu.is_discrete() })
+        });
+        let devices = json!({ "cpu": cpu, "adapters": gpus.collect::<Vec<_>>() });
+        return Ok(writeln!(out, "{devices:#}")?);
     }
     writeln!(out, "cpu    {cpu}")?;
     for (index, adapter) in adapters.iter().enumerate() {
@@ -53,20 +54,17 @@ pub fn devices(json: bool, out: &mut dyn Write) -> Result<()> {
 
 pub fn columns(stats: &InputStats, json: bool, out: &mut dyn Write) -> Result<()> {
     if json {
-        return Ok(writeln!(out, "{:#}", serde_json::json!(stats))?);
+        return Ok(writeln!(out, "{:#}", json!(stats))?);
     }
     stats.notes.iter().for_each(|note| super::tell(&format!("note: {note}")));
-    let rows = stats.columns.iter().map(|column| {
-        let range = column.range.into_iter().flatten().map(|value| rounded(value, 5));
-        [format!("{:?}", column.name), column.kind.clone(), grouped(column.missing)]
-            .into_iter()
-            .chain(range)
-            .collect()
-    });
-    let header =
-        ["column", "holds", "missing", "least", "mean", "greatest"].map(String::from).to_vec();
-    let table = render(&[header].into_iter().chain(rows).collect::<Vec<_>>(), 0);
-    Ok(writeln!(out, "{table}\n{}", counted(stats.rows, "row"))?)
+    let header = ["column", "holds", "missing", "least", "mean", "greatest"];
+    let mut rows = vec![header.map(String::from).to_vec()];
+    for ColumnStats { name, kind, missing, range } in &stats.columns {
+        let mut row = vec![format!("{name:?}"), kind.clone(), grouped(*missing)];
+        row.extend(range.iter().flatten().map(|&value| rounded(value, 5)));
+        rows.push(row);
+    }
+    Ok(writeln!(out, "{}\n{}", render(&rows, 0), counted(stats.rows, "row"))?)
 }
 
 pub fn learners(names: &[String], out: &mut dyn Write) -> Result<()> {
@@ -81,14 +79,8 @@ pub fn learners(names: &[String], out: &mut dyn Write) -> Result<()> {
         let mut shown: Vec<Setting> = Vec::new();
         for setting in family.losses.iter().flat_map(|&loss| family.settings(loss)) {
             if !shown.contains(&setting) {
-                writeln!(
-                    out,
-                    "  {:<16}{}\n{:18}({})",
-                    setting.name,
-                    setting.help,
-                    "",
-                    setting.describe()
-                )?;
+                writeln!(out, "  {:<16}{}", setting.name, setting.help)?;
+                writeln!(out, "{:18}({})", "", setting.describe())?;
                 shown.push(setting);
             }
         }
@@ -132,7 +124,7 @@ pub fn bench(flags: &BenchFlags, out: &mut dyn Write) -> Result<()> {
     flags.out.iter().try_for_each(|folder| std::fs::create_dir_all(folder).at(folder))?;
 
     let bench = plan.run()?;
-    let json = format!("{:#}\n", serde_json::json!(bench));
+    let json = format!("{:#}\n", json!(bench));
     if let Some(folder) = &flags.out {
         let mut chart = Vec::new();
         bench.write_chart(&mut chart)?;
@@ -157,16 +149,10 @@ pub fn stream(input: &Input, truth: bool, out: &mut dyn Write) -> Result<()> {
                 stream.names().chain((0..shown).map(|j| format!("w{j}"))).collect();
             csv.row(&names.iter().map(|name| Cell::Text(name)).collect::<Vec<_>>())?;
             for block in stream.blocks(256) {
-                for ((x, y), weights) in
-                    block.x.chunks(width).zip(&block.y).zip(block.weights.chunks(width))
-                {
-                    csv.row(
-                        &x.iter()
-                            .chain([y])
-                            .chain(&weights[..shown])
-                            .map(|&value| Cell::Number(value))
-                            .collect::<Vec<_>>(),
-                    )?;
+                let rows = block.x.chunks(width).zip(&block.y).zip(block.weights.chunks(width));
+                for ((x, y), weights) in rows {
+                    let values = x.iter().chain([y]).chain(&weights[..shown]);
+                    csv.row(&values.copied().map(Cell::Number).collect::<Vec<_>>())?;
                 }
             }
         }
@@ -196,12 +182,8 @@ pub fn wgsl(flags: &KernelFlags, out: &mut dyn Write) -> Result<()> {
         kernels => {
             let examples: Vec<String> =
                 kernels.iter().take(4).map(|(learner, _)| grid.describe(*learner)).collect();
-            let message = format!(
-                "these settings make {} kernels; choose one, such as: {}",
-                kernels.len(),
-                examples.join("; ")
-            );
-            fail!(Invalid, "{message}")
+            let (count, examples) = (kernels.len(), examples.join("; "));
+            fail!(Invalid, "these settings make {count} kernels; choose one, such as: {examples}")
         }
     }
 }

@@ -39,10 +39,8 @@ pub fn main(words: Vec<OsString>) -> u8 {
         Err(error) => {
             let mut message = for_command(&format!("error: {error}"));
             if let Error::Saved { folder, .. } = &error {
-                message += &format!(
-                    "; go on with {}",
-                    flag("resume", true, Some(&folder.to_string_lossy()))
-                );
+                let resume = flag("resume", true, Some(&folder.to_string_lossy()));
+                message += &format!("; go on with {resume}");
             }
             write_to_terminal(&message);
             if error.is_interruption() { INTERRUPTED } else { 1 }
@@ -66,11 +64,10 @@ fn obey(command: Command, out: &mut dyn Write) -> Result<()> {
             let demo = if ensemble { demo::ensemble } else { demo::sweep };
             demo(backend, adapter.adapter.unwrap_or_default(), out)
         }
-        Command::Columns { input, json, reading } => listings::columns(
-            &column_stats(&Input::from_arguments(&input)?, &reading.spec.text)?,
-            json,
-            out,
-        ),
+        Command::Columns { input, json, reading } => {
+            let stats = column_stats(&Input::from_arguments(&input)?, &reading.spec.text)?;
+            listings::columns(&stats, json, out)
+        }
         Command::Bench(flags) => listings::bench(&flags, out),
         Command::Devices { json } => listings::devices(json, out),
         Command::Learners { names } => listings::learners(&names, out),

@@ -113,19 +113,12 @@ impl<S: OptionSet> FromArgMatches for SpecFlags<S> {
             let is_given = |&on: &bool| {
                 matches.value_source(&long_name(option, on)) == Some(ValueSource::CommandLine)
             };
-            let values: Vec<Argument> = match option.value_name {
-                "" => switch_positions(option)
-                    .into_iter()
-                    .filter(is_given)
-                    .map(Argument::Switch)
-                    .collect(),
-                _ => matches
-                    .get_many(&long_name(option, true))
-                    .into_iter()
-                    .flatten()
-                    .cloned()
-                    .map(Argument::Text)
-                    .collect(),
+            let values: Vec<Argument> = if option.value_name.is_empty() {
+                let given = switch_positions(option).into_iter().filter(is_given);
+                given.map(Argument::Switch).collect()
+            } else {
+                let given = matches.get_many(&long_name(option, true)).unwrap_or_default();
+                given.cloned().map(Argument::Text).collect()
             };
             self.given.extend((!values.is_empty()).then_some(option.name));
             let set = self.spec.set(option.name, &values, &[]);

@@ -103,10 +103,7 @@ pub fn merge(
     signals::catch(path);
     let mut folder = RunFolder::create(path, overwrite)?;
     let watch = &mut |_| !signals::was_caught();
-    let run = crate::run::merge(
-        shards,
-        None,
-        Options { folder: Some(&mut folder), watch: Some(watch), ..Options::default() },
-    )?;
+    let options = Options { folder: Some(&mut folder), watch: Some(watch), ..Options::default() };
+    let run = crate::run::merge(shards, None, options)?;
     show(&run, Some(&folder), showing, out)
 }

@@ -111,12 +111,9 @@ fn merged_spellings_note(levels: &Levels, name: &str) -> Option<String> {
     let merged = levels.merged_spellings();
     let groups: Vec<String> = merged.iter().take(4).map(|spellings| listed(spellings)).collect();
     let more = if merged.len() > groups.len() { "; and others" } else { "" };
-    (!merged.is_empty()).then(|| {
-        format!(
-            "in {name:?}, spellings that differ only in case were merged: {}{more}",
-            groups.join("; ")
-        )
-    })
+    let groups = groups.join("; ") + more;
+    (!merged.is_empty())
+        .then(|| format!("in {name:?}, spellings that differ only in case were merged: {groups}"))
 }
 
 pub fn one_hot(

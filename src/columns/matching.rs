@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
-use super::name_lookup::NameIndex;
+use super::name_lookup::{NameIndex, array_key};
 use super::selection::check_readable;
 use crate::error::{Result, fail, listed};
 use crate::source::{Column, WantedColumn};
@@ -25,12 +25,8 @@ pub fn rebind(
         && places.len() == known.len()
         && known.iter().all(|name| places.contains_key(name));
     if !is_same && !is_reordered {
-        fail!(
-            Data,
-            "the run was on the columns {}, but this input has {}",
-            listed(known),
-            listed(&names)
-        );
+        let (known, names) = (listed(known), listed(&names));
+        fail!(Data, "the run was on the columns {known}, but this input has {names}");
     }
     let moved = wanted.iter().map(|wanted| {
         let place = if is_same { wanted.column } else { places[&known[wanted.column]] };
@@ -135,11 +131,6 @@ fn name_by_place(known: &[String], targets: &[String], columns: &[Column]) -> Re
     }
     columns.iter_mut().zip(others).for_each(|(column, name)| column.name = name.clone());
     Ok(columns)
-}
-
-/// The key of the array that a column such as `key.3` is part of.
-fn array_key(name: &str) -> Option<&str> {
-    name.rsplit_once('.').filter(|(_, place)| place.parse::<usize>().is_ok()).map(|(key, _)| key)
 }
 
 /// How many columns each array has, if they are numbered from 0.

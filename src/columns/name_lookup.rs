@@ -2,9 +2,10 @@
 
 use std::collections::{HashMap, HashSet};
 
-use crate::error::{Error, Result, fail, unknown};
+use crate::error::{Result, fail, unknown};
 use crate::source::Column;
 
+#[derive(Default)]
 pub(crate) struct NameIndex<'a> {
     columns: &'a [Column],
     exact: HashMap<&'a str, Vec<usize>>,
@@ -15,18 +16,11 @@ pub(crate) struct NameIndex<'a> {
 
 impl<'a> NameIndex<'a> {
     pub fn new(columns: &'a [Column]) -> Self {
-        let mut index = Self {
-            columns,
-            exact: HashMap::new(),
-            lower_case: HashMap::new(),
-            arrays: HashMap::new(),
-        };
+        let mut index = Self { columns, ..Self::default() };
         for (place, Column { name, .. }) in columns.iter().enumerate() {
             index.exact.entry(name).or_default().push(place);
             index.lower_case.entry(name.to_ascii_lowercase()).or_default().push(place);
-            if let Some((key, _)) =
-                name.rsplit_once('.').filter(|(_, end)| end.parse::<usize>().is_ok())
-            {
+            if let Some(key) = array_key(name) {
                 index.arrays.entry(key).or_default().push(place);
             }
         }
@@ -47,7 +41,7 @@ impl<'a> NameIndex<'a> {
             [one, other, ..] => {
                 fail!(Data, "columns {one} and {other} are both named {name:?}; rename one")
             }
-            [] => Err(self.unknown(name)),
+            [] => Err(unknown("column", name, self.columns.iter().map(|column| &*column.name))),
         }
     }
 
@@ -77,8 +71,9 @@ impl<'a> NameIndex<'a> {
         }
         Ok(found)
     }
+}
 
-    fn unknown(&self, name: &str) -> Error {
-        unknown("column", name, self.columns.iter().map(|column| &*column.name))
-    }
+/// The key of the array that a column such as `key.3` is part of.
+pub fn array_key(name: &str) -> Option<&str> {
+    name.rsplit_once('.').filter(|(_, place)| place.parse::<usize>().is_ok()).map(|(key, _)| key)
 }

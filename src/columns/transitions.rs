@@ -61,13 +61,8 @@ impl TransitionColumns {
             {
                 fail!(Data, "the array {key:?} is needed, but {reason}");
             }
-            match given {
-                [] => Ok(keys
-                    .iter()
-                    .flat_map(|key| index.find_array(key).unwrap_or_default())
-                    .collect()),
-                _ => index.find_all(given),
-            }
+            let unasked = keys.iter().flat_map(|key| index.find_array(key).unwrap_or_default());
+            if given.is_empty() { Ok(unasked.collect()) } else { index.find_all(given) }
         };
         let unless_state_is_named = |keys| if names.state.is_empty() { keys } else { &[][..] };
         let mut selected = Self {
@@ -89,10 +84,8 @@ impl TransitionColumns {
     }
 
     fn numeric(&self) -> impl Iterator<Item = usize> {
-        [&self.state, &self.action, &self.next_state, &self.reward, &self.ends]
-            .into_iter()
-            .flatten()
-            .copied()
+        let parts = [&self.state, &self.action, &self.next_state, &self.reward, &self.ends];
+        parts.into_iter().flatten().copied()
     }
 
     fn check(&self, source: &Table) -> Result<()> {
@@ -119,11 +112,9 @@ impl TransitionColumns {
     /// Refuses to leave out the actions, and notes whatever else is left out.
     fn account_for_the_rest(&mut self, source: &Table) -> Result<()> {
         let used: HashSet<usize> = self.numeric().chain(self.episode.iter().copied()).collect();
-        let columns = source.columns.iter().enumerate();
-        let unused: Vec<&str> = columns
-            .filter(|(place, _)| !used.contains(place))
-            .map(|(_, column)| &*column.name)
-            .collect();
+        let names = source.column_names().into_iter().enumerate();
+        let unused: Vec<&str> =
+            names.filter(|(place, _)| !used.contains(place)).map(|(_, name)| name).collect();
         let unusable = source.unusable_arrays.iter().map(|array| &*array.key);
         let left_out = |words: &[&str]| {
             unused.iter().copied().chain(unusable.clone()).find(|name| {

@@ -6,11 +6,9 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
-use super::stored::{self, Packed, Standardizer, records};
+use super::stored::{self, Numbers, Packed, Standardizer, records};
 use super::{Document, read_value};
 use crate::error::Result;
-
-type Numbers = Packed<f64>;
 
 records! {
     Header { device: Document, grid: Grid, groups: Vec<stored::GroupLayout> }
@@ -145,16 +143,12 @@ pub(super) fn read_checkpoint(bytes: &mut &[u8]) -> Result<stored::Checkpoint> {
     let standards = intake.expander.standards.iter();
     let scale = standardizer(standards.map(|&(shift, factor)| (shift, spread_of(factor))));
     let expander = stored::Expander { waves: intake.expander.waves, scale };
+    let Grid { task, blocks: families, shard } = header.grid;
     let mut checkpoint = stored::Checkpoint {
         device: header.device,
         dynamics: None,
         // The seed of a sweep never reached its learners.
-        grid: stored::Grid {
-            task: header.grid.task,
-            families: header.grid.blocks,
-            shard: header.grid.shard,
-            seed: 0,
-        },
+        grid: stored::Grid { task, families, shard, seed: 0 },
         layouts: header.groups,
         pipeline: stored::Pipeline {
             fitted: intake.held.is_none(),

@@ -72,13 +72,9 @@ impl RunFolder {
         if !is_snapshot(&path.join(REPLACEMENT)) {
             check_has_checkpoint(path)?;
         }
-        let lock = lock(path)?;
-        Ok(Self {
-            _lock: lock,
-            path: path.to_owned(),
-            replacing: is_snapshot(&path.join(REPLACEMENT)),
-            made: false,
-        })
+        let _lock = lock(path)?;
+        let replacing = is_snapshot(&path.join(REPLACEMENT));
+        Ok(Self { _lock, path: path.to_owned(), replacing, made: false })
     }
 
     /// Where it is.
@@ -110,25 +106,17 @@ impl RunFolder {
         let owned = files_of_run(&self.path);
         let inputs: Vec<PathBuf> =
             inputs.iter().filter_map(|input| input.canonicalize().ok()).collect();
-        for name in names
-            .iter()
-            .chain(&[self.checkpoint_name(), CHECKPOINT, FINISHED, RECORD])
-            .chain(&owned)
-        {
+        let always = [self.checkpoint_name(), CHECKPOINT, FINISHED, RECORD];
+        for name in names.iter().chain(&always).chain(&owned) {
             let path = self.path.join(name);
-            if path.canonicalize().is_ok_and(|path| inputs.contains(&path)) {
-                fail!(
-                    Invalid,
-                    "{} is the input, and the run would replace it; choose another `out`",
-                    path.display()
-                );
+            let fault = if path.canonicalize().is_ok_and(|path| inputs.contains(&path)) {
+                "is the input, and the run would replace it;"
             } else if path.symlink_metadata().is_ok() && !owned.contains(name) {
-                fail!(
-                    Invalid,
-                    "{} was not written by a run, and this run would replace it; move it, or choose another `out`",
-                    path.display()
-                );
-            }
+                "was not written by a run, and this run would replace it; move it, or"
+            } else {
+                continue;
+            };
+            fail!(Invalid, "{} {fault} choose another `out`", path.display());
         }
         Ok(())
     }
@@ -156,11 +144,9 @@ impl RunFolder {
     pub(super) fn publish(&mut self, names: &[&'static str]) -> Result<()> {
         self.claim(names, &[])?;
         let owned = files_of_run(&self.path);
-        RESULTS
-            .iter()
-            .rev()
-            .filter(|name| owned.contains(name))
-            .try_for_each(|name| self.remove(name))?;
+        for name in RESULTS.iter().rev().filter(|name| owned.contains(name)) {
+            self.remove(name)?;
+        }
         if std::mem::take(&mut self.replacing) {
             fs::rename(self.path.join(REPLACEMENT), self.path.join(CHECKPOINT)).at(&self.path)?;
         }

@@ -9,6 +9,7 @@ use crate::analysis::outcome::Names;
 use crate::analysis::weight_traces::Traces;
 use crate::engine::{Backend, Device};
 use crate::error::{Result, fail, listed};
+use crate::features::pipeline::Pipeline;
 use crate::format::{Document, stored};
 use crate::source::{OpenOptions, StopSignal};
 use crate::spec::Spec;
@@ -130,33 +131,24 @@ impl Job {
 
     /// The record's notes, and what has been found in the rows since.
     pub fn notes(&self) -> Vec<String> {
+        let Pipeline { assembler, stages, .. } = self.trainer.pipeline();
         let mut notes = self.record.notes.clone();
-        let mut count =
+        let mut note =
             |count: u64, what: &str| notes.extend((count > 0).then(|| format!("{what}: {count}")));
-        let pipeline = self.trainer.pipeline();
-        if let Some(imputer) = &pipeline.stages.imputer {
+        if let Some(imputer) = &stages.imputer {
             let features = imputer.missing.iter().zip(&self.record.names.features);
             let with_gaps: Vec<&String> =
                 features.filter(|(missing, _)| **missing > 0.0).map(|(_, name)| name).collect();
-            let what = format!(
-                "missing values in {}, which took the mean of the earlier ones",
-                listed(&with_gaps)
-            );
-            count(imputer.missing.iter().sum::<f64>() as u64, &what);
-            count(
-                self.trainer.unlabelled_rows(),
-                "rows with no target, which were neither scored nor learned",
-            );
-            count(
-                pipeline.assembler.unset_levels,
-                "missing or new one-hot cells, which set no level",
-            );
-            count(
-                pipeline.assembler.longest_lag() as u64,
-                "first rows, used only as history for the lags",
-            );
+            let names = listed(&with_gaps);
+            let what =
+                format!("missing values in {names}, which took the mean of the earlier ones");
+            note(imputer.missing.iter().sum::<f64>() as u64, &what);
+            let unlabelled = self.trainer.unlabelled_rows();
+            note(unlabelled, "rows with no target, which were neither scored nor learned");
+            note(assembler.unset_levels, "missing or new one-hot cells, which set no level");
+            note(assembler.longest_lag() as u64, "first rows, used only as history for the lags");
         }
-        count(pipeline.assembler.incomplete, "transitions left out for a missing value");
+        note(assembler.incomplete, "transitions left out for a missing value");
         notes
     }
 }

@@ -9,8 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::error::{Error, Result, fail, unknown};
 use crate::limits;
-use crate::settings::Domain;
-use crate::settings::{Layers, Value};
+use crate::settings::{Domain, Layers, Value};
 
 /// A setting's name and the values to try: `lr=0.1,0.01`, `lr=log:1e-4:1:50` or `l2=lin:0:1:11`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -38,13 +37,10 @@ impl Axis {
     /// An axis of the given numbers or words.
     pub fn new<T: ToString>(name: &str, values: impl IntoIterator<Item = T>) -> Self {
         let words: Vec<String> = values.into_iter().map(|value| value.to_string()).collect();
-        match words
-            .iter()
-            .map(|word| word.trim().parse())
-            .collect::<std::result::Result<Vec<_>, _>>()
-        {
-            Ok(numbers) => Self::of_numbers(name, &numbers),
-            Err(_) => Self { name: name.into(), values: Values::Words(words) },
+        let numbers: Option<Vec<f64>> = words.iter().map(|word| word.trim().parse().ok()).collect();
+        match numbers {
+            Some(numbers) => Self::of_numbers(name, &numbers),
+            None => Self { name: name.into(), values: Values::Words(words) },
         }
     }
 
@@ -55,20 +51,18 @@ impl Axis {
 
     /// How many values it has, before equal whole numbers are merged.
     pub(crate) fn len(&self) -> Result<usize> {
-        match self.values {
-            Values::Numbers(ref numbers) if numbers.is_empty() => {
-                fail!(Invalid, "{} has no values", self.name)
+        let name = &self.name;
+        match &self.values {
+            Values::Numbers(numbers) if numbers.is_empty() => {
+                fail!(Invalid, "{name} has no values")
             }
-            Values::Numbers(ref numbers) => Ok(numbers.len()),
-            Values::Words(ref words) => Ok(words.len()),
-            Values::Range { count: Some(count), .. } => Ok(count),
-            Values::Range { .. } => {
-                fail!(
-                    Invalid,
-                    "the range of {} needs a count, as in log:0.001:1:20, or `random`",
-                    self.name
-                )
-            }
+            Values::Numbers(numbers) => Ok(numbers.len()),
+            Values::Words(words) => Ok(words.len()),
+            Values::Range { count: Some(count), .. } => Ok(*count),
+            Values::Range { .. } => fail!(
+                Invalid,
+                "the range of {name} needs a count, as in log:0.001:1:20, or `random`"
+            ),
         }
     }
 
@@ -112,25 +106,20 @@ impl Axis {
 
     /// The value `share` of the way through a range.
     fn along(&self, domain: Domain, share: f64) -> Result<f64> {
-        let (Values::Range { log, from, to, .. }, Domain::Number(..) | Domain::Count(..)) =
+        let (&Values::Range { log, from, to, .. }, Domain::Number(..) | Domain::Count(..)) =
             (&self.values, domain)
         else {
             fail!(Invalid, "{} takes {domain}, not a range", self.name);
         };
-        let from = *from;
-        let to = *to;
         let value = match share {
             0.0 => from,
             1.0 => to,
-            _ if *log => tidy(10f64.powf(from.log10() + share * (to.log10() - from.log10()))),
+            _ if log => tidy(10f64.powf(from.log10() + share * (to.log10() - from.log10()))),
             _ => tidy(from + share * (to - from)),
         };
         let value = value.clamp(from.min(to), from.max(to));
-        check(
-            &self.name,
-            domain,
-            if matches!(domain, Domain::Count(..)) { value.round() } else { value },
-        )
+        let is_whole = matches!(domain, Domain::Count(..));
+        check(&self.name, domain, if is_whole { value.round() } else { value })
     }
 }
 
@@ -143,23 +132,16 @@ fn tidy(value: f64) -> f64 {
 /// One value of a setting, as it is held.
 pub(crate) fn parse_value(name: &str, domain: Domain, text: &str) -> Result<f64> {
     let text = text.trim();
-    match (domain, text.parse::<f64>()) {
-        (Domain::Choice(words), _) => {
-            match words.iter().position(|word| word.eq_ignore_ascii_case(text)) {
-                Some(index) => Ok(index as f64),
-                None => Err(unknown(name, text, words.iter().copied())),
-            }
+    let value = match domain {
+        Domain::Choice(words) => {
+            let index = words.iter().position(|word| word.eq_ignore_ascii_case(text));
+            Some(index.ok_or_else(|| unknown(name, text, words.iter().copied()))? as f64)
         }
-        (Domain::Count(_, _, Some(word)), _) if word.eq_ignore_ascii_case(text) => {
-            Ok(f64::INFINITY)
-        }
-        (Domain::Layers, _) => match Layers::parse(text) {
-            Some(layers) => Ok(layers.0 as f64),
-            None => fail!(Invalid, "{name} takes {domain}, not {text:?}"),
-        },
-        (_, Ok(value)) => check(name, domain, value),
-        (_, Err(_)) => fail!(Invalid, "{name} takes {domain}, not {text:?}"),
-    }
+        Domain::Count(_, _, Some(word)) if word.eq_ignore_ascii_case(text) => Some(f64::INFINITY),
+        Domain::Layers => Layers::parse(text).map(|layers| layers.0 as f64),
+        _ => text.parse().ok().map(|value| check(name, domain, value)).transpose()?,
+    };
+    value.ok_or_else(|| Error::Invalid(format!("{name} takes {domain}, not {text:?}")))
 }
 
 fn check(name: &str, domain: Domain, value: f64) -> Result<f64> {
@@ -215,25 +197,15 @@ impl FromStr for Axis {
                 "{name}: {values:?} is not a list a,b,c or a range lin:A:B:N or log:A:B:N"
             ),
         };
+        let sign = if log { "positive" } else { "finite" };
         let [from, to] = ends.map(|end| match end.parse::<f64>() {
             Ok(value) if value.is_finite() && (value > 0.0 || !log) => Ok(value),
-            _ => fail!(
-                Invalid,
-                "{name}: the end {end:?} is not a {} number",
-                if log { "positive" } else { "finite" }
-            ),
+            _ => fail!(Invalid, "{name}: the end {end:?} is not a {sign} number"),
         });
-        let count = count.map(|count| match count.parse::<f64>() {
-            Ok(count)
-                if count.fract() == 0.0 && (1.0..=limits::LEARNERS as f64).contains(&count) =>
-            {
-                Ok(count as usize)
-            }
-            _ => fail!(
-                Invalid,
-                "{name}: the count {count:?} is not a whole number from 1 to {}",
-                limits::LEARNERS
-            ),
+        let counts = Domain::Count(1, limits::LEARNERS as u32, None);
+        let count = count.map(|text| match parse_value(name, counts, text) {
+            Ok(count) => Ok(count as usize),
+            _ => fail!(Invalid, "{name}: the count {text:?} is not {counts}"),
         });
         let values = Values::Range { log, from: from?, to: to?, count: count.transpose()? };
         Ok(Self { name: name.to_string(), values })

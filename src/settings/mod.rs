@@ -163,12 +163,8 @@ impl fmt::Display for Domain {
             }
             Self::Choice(words) => write!(out, "one of {}", words.join(", ")),
             Self::Layers => {
-                write!(
-                    out,
-                    "up to {} sizes from 1 to {}, as in 64x64",
-                    Layers::MOST,
-                    Layers::WIDEST
-                )
+                let (most, widest) = (Layers::MOST, Layers::WIDEST);
+                write!(out, "up to {most} sizes from 1 to {widest}, as in 64x64")
             }
         }
     }

@@ -217,10 +217,8 @@ pub(super) struct DecimalMark(Option<bool>);
 
 impl Field for DecimalMark {
     fn get(&self) -> Vec<Argument> {
-        self.0
-            .iter()
-            .map(|&comma| Argument::Text(self.choices()[usize::from(comma)].into()))
-            .collect()
+        let mark = self.0.map(|comma| self.choices()[usize::from(comma)]);
+        mark.into_iter().map(|mark| Argument::Text(mark.into())).collect()
     }
 
     fn put(&mut self, argument: &Argument) -> Result<(), String> {

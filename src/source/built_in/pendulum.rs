@@ -37,6 +37,7 @@ impl Default for Pendulum {
 impl Pendulum {
     /// What each row holds. The angle is from hanging straight down.
     pub const COLUMNS: [&str; 4] = ["episode", "angle", "velocity", "torque"];
+    const FIELDS: [&str; 4] = ["rows", "mass", "noise", "seed"];
 
     /// Its rows.
     pub fn generate(&self) -> impl Iterator<Item = [f64; 4]> + use<> {
@@ -74,13 +75,7 @@ impl FromStr for Pendulum {
                 "seed" => pendulum.seed = value(Domain::Count(0, u32::MAX, None))? as u64,
                 "mass" => pendulum.mass = value(Domain::Number(0.01, 1e6))?,
                 "noise" => pendulum.noise = value(Domain::Number(0.0, 1e3))?,
-                _ => {
-                    return Err(unknown(
-                        "field of the pendulum",
-                        name,
-                        ["rows", "mass", "noise", "seed"],
-                    ));
-                }
+                _ => return Err(unknown("field of the pendulum", name, Self::FIELDS)),
             }
         }
         Ok(pendulum)

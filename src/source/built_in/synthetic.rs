@@ -110,15 +110,8 @@ impl Stream {
 impl std::fmt::Display for Stream {
     /// As it parses, with the fields that differ from their defaults.
     fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
-        let fields = |stream: &Self| {
-            [
-                stream.rows as f64,
-                stream.features as f64,
-                stream.seed as f64,
-                stream.noise,
-                stream.drift,
-                stream.correlation,
-            ]
+        let fields = |&Self { rows, features, seed, noise, drift, correlation, .. }: &Self| {
+            [rows as f64, features as f64, seed as f64, noise, drift, correlation]
         };
         write!(out, "{}", self.kind)?;
         let changed = Self::FIELDS.into_iter().zip(fields(self)).zip(fields(&Self::new(self.kind)));

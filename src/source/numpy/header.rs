@@ -171,22 +171,13 @@ impl ArrayHeader {
                 let size = item.num_bytes().unwrap_or(usize::MAX);
                 let offset = self.row_bytes;
                 self.row_bytes = offset.saturating_add(size);
-                if self.row_bytes as u64 > limits::LINE_BYTES
-                    || self.fields.len() == limits::COLUMNS
-                {
-                    let most = limits::LINE_BYTES >> 20;
-                    fail!(
-                        Data,
-                        "a row is past the limit of {} columns or {most} MiB",
-                        limits::COLUMNS
-                    );
+                let (most_columns, most_bytes) = (limits::COLUMNS, limits::LINE_BYTES);
+                if self.row_bytes as u64 > most_bytes || self.fields.len() == most_columns {
+                    let most = most_bytes >> 20;
+                    fail!(Data, "a row is past the limit of {most_columns} columns or {most} MiB");
                 }
-                self.fields.push(Field {
-                    name: name.into(),
-                    item_type: ItemType::of(item),
-                    offset,
-                    size,
-                });
+                let item_type = ItemType::of(item);
+                self.fields.push(Field { name: name.into(), item_type, offset, size });
             }
             DType::Array(count, item) => {
                 for place in 0..*count {

@@ -72,12 +72,10 @@ pub fn open_npz(bytes: ByteSource, options: &TextOptions) -> Result<Table> {
     };
     let is_trajectory = rows > 0 && (has(&STATE_KEYS, rows) || has(&ACTION_KEYS, rows - 1));
     let shortest = rows - u64::from(is_trajectory);
-    unusable.extend(arrays.extract_if(.., |array| array.header.rows < shortest).map(|array| {
-        UnusableArray {
-            key: array.key,
-            reason: format!("it has {} rows, not {rows}", array.header.rows),
-        }
-    }));
+    for Array { key, header, .. } in arrays.extract_if(.., |array| array.header.rows < shortest) {
+        let reason = format!("it has {} rows, not {rows}", header.rows);
+        unusable.push(UnusableArray { key, reason });
+    }
     let note = |UnusableArray { key, reason }: &_| format!("left out the array {key:?}: {reason}");
     let mut notes: Vec<String> = unusable.iter().map(note).collect();
     if arrays.is_empty() {
@@ -134,18 +132,16 @@ struct ArrayFile {
     places: Vec<FieldPlace>,
 }
 
-impl ArrayFile {
-    fn start_block(&self, array: &Array) -> Result<ArrayBlock> {
-        let path = &self.bytes.path;
-        let unpacked = match array.unpacked.get() {
-            Some(unpacked) => unpacked,
-            None => {
-                let mut archive = open_archive(&self.bytes)?;
-                let copy = ByteSource::temporary(path, archive.by_index(array.entry).at(path)?)?;
-                array.unpacked.get_or_init(|| copy)
-            }
-        };
-        Ok(ArrayBlock::new(unpacked.seekable()?))
+impl Array {
+    /// `archive` is the file that holds it.
+    fn open(&self, archive: &ByteSource) -> Result<FileReader> {
+        if let Some(unpacked) = self.unpacked.get() {
+            return unpacked.seekable();
+        }
+        let path = &archive.path;
+        let mut archive = open_archive(archive)?;
+        let copy = ByteSource::temporary(path, archive.by_index(self.entry).at(path)?)?;
+        self.unpacked.get_or_init(|| copy).seekable()
     }
 }
 
@@ -163,7 +159,7 @@ impl BlockLoader for ArrayLoader {
         for index in BTreeSet::from_iter(wanted.iter().map(|one| places[one.column].array)) {
             let block = match &mut self.blocks[index] {
                 Some(block) => block,
-                empty => empty.insert(self.file.start_block(&arrays[index])?),
+                empty => empty.insert(ArrayBlock::new(arrays[index].open(bytes)?)),
             };
             block.fetch(&arrays[index].header, first_row, rows).at(&bytes.path)?;
         }

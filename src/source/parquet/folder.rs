@@ -19,9 +19,10 @@ pub struct PartitionColumn {
 
 /// The parts are read in natural order, so `part.2` comes before `part.10`.
 pub fn open_folder(folder: &Path, options: &OpenOptions) -> Result<Table> {
+    let shown = folder.display().to_string();
     let name = |entry: &DirEntry| entry.file_name().to_string_lossy().into_owned();
     if folder.join("_delta_log").exists() {
-        fail!(Data, "{} is a Delta table, which is not read; save it as Parquet", folder.display());
+        fail!(Data, "{shown} is a Delta table, which is not read; save it as Parquet");
     }
     let entries = WalkDir::new(folder)
         .follow_links(true)
@@ -48,11 +49,7 @@ pub fn open_folder(folder: &Path, options: &OpenOptions) -> Result<Table> {
         }
     }
     if parts.is_empty() {
-        fail!(
-            Data,
-            "{} is a folder without Parquet files; name the files to read",
-            folder.display()
-        );
+        fail!(Data, "{shown} is a folder without Parquet files; name the files to read");
     }
     // A partition's values may be numbers in the first folders and words in later ones.
     let texts = parts.iter().flat_map(|part| &part.columns);
@@ -64,7 +61,7 @@ pub fn open_folder(folder: &Path, options: &OpenOptions) -> Result<Table> {
             column.kind = text.kind.clone();
         }
     }
-    table.name = folder.display().to_string();
+    table.name = shown;
     if !others.is_empty() {
         table.notes.push(format!("left out the files {}, which are not Parquet", listed(&others)));
     }

@@ -94,8 +94,6 @@ fn nullable<T: DataType>(
     }
     levels.resize(rows, present);
     let mut values = values.into_iter();
-    Ok(levels
-        .into_iter()
-        .map(|level| if level == present { values.next() } else { None })
-        .collect())
+    let value_at = |level| if level == present { values.next() } else { None };
+    Ok(levels.into_iter().map(value_at).collect())
 }
