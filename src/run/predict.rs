@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::Run;
 use super::reading::{read_ahead, skip_to};
-use crate::columns::matching::{CellUse, match_by_name};
+use crate::columns::find_in_new_input::{CellUse, match_by_name};
 use crate::error::{Result, fail};
 use crate::features::assembly::Assembler;
 use crate::model::{Model, Predictions};

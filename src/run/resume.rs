@@ -12,7 +12,7 @@ use super::reading::{CellBlock, join, only, read_ahead, skip_to};
 use super::result_files::file_names;
 use super::rollout_schedule::{check_rollouts, find_resets, first_rollout};
 use super::sweep_plan::expected_rows;
-use crate::columns::matching::rebind;
+use crate::columns::find_in_new_input::rebind;
 use crate::engine::Backend;
 use crate::error::{Result, fail};
 use crate::features::assembly::Assembler;

@@ -6,7 +6,7 @@ use super::monitor::Monitor;
 use super::reading::{read_ahead, skip_to};
 use crate::analysis::outcome::Leaders;
 use crate::analysis::weight_traces::Traces;
-use crate::columns::matching::rebind;
+use crate::columns::find_in_new_input::rebind;
 use crate::error::Result;
 use crate::math::loss::Loss;
 use crate::trainer::{Purpose, Trainer};
