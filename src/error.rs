@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-/// What went wrong, in words meant for the user. Options are named as [`spelling`](crate::spelling) says.
+/// What went wrong, in words meant for the user. Options are named as [`option_spelling`](crate::option_spelling) says.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {

@@ -12,7 +12,7 @@ use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use manyfit::hardware::{GpuOptions, Placement};
-use manyfit::spelling::respell;
+use manyfit::option_spelling::respell;
 use manyfit::{Backend, Error};
 use pyo3::exceptions::{PyKeyboardInterrupt, PyRuntimeError, PyValueError};
 use pyo3::prelude::*;

@@ -15,9 +15,9 @@ use clap::{CommandFactory, Parser};
 use commands::Command;
 
 use crate::error::{Error, Result};
+use crate::option_spelling::{flag, for_command};
 use crate::run::column_stats::column_stats;
 use crate::source::Input;
-use crate::spelling::{flag, for_command};
 
 /// The shell's code for a process that Ctrl-C stopped.
 const INTERRUPTED: u8 = 130;

@@ -6,8 +6,8 @@ use clap::builder::{PossibleValuesParser, ValueParser};
 use clap::parser::ValueSource;
 use clap::{Arg, ArgAction, ArgMatches, Args, Command, FromArgMatches};
 
+use crate::option_spelling::{flag, for_command};
 use crate::spec::{Argument, Modelling, Scope, Spec, SpecOption};
-use crate::spelling::{flag, for_command};
 
 /// Which options a command has.
 pub trait OptionSet {

@@ -8,6 +8,7 @@ use indicatif::{ProgressBar, ProgressStyle};
 use super::commands::{RunFlags, Showing};
 use super::{signals, tell};
 use crate::error::{Result, counted, fail, listed};
+use crate::option_spelling::for_command;
 use crate::output::leaderboard::leaderboard;
 use crate::output::terminal::rounded;
 use crate::run::folder::{REPORT, RunFolder};
@@ -15,7 +16,6 @@ use crate::run::monitor::{Options, Progress};
 use crate::run::{Resumption, Run};
 use crate::source::Input;
 use crate::spec::Spec;
-use crate::spelling::for_command;
 
 /// A shorter run is over before a bar would help.
 const QUIET: Duration = Duration::from_millis(500);

@@ -5,7 +5,7 @@ use serde_json::{Map, Value, json};
 use super::findings::findings;
 use crate::analysis::outcome::Outcome;
 use crate::format::FORMAT_VERSION;
-use crate::spelling::for_command;
+use crate::option_spelling::for_command;
 
 /// `files` are the results that stand beside it.
 pub fn run_json(outcome: &Outcome, files: &[&str]) -> Value {

@@ -205,7 +205,7 @@ impl Run {
         }
     }
 
-    /// What it shows, the answer first. `spell` is from [`spelling`](crate::spelling).
+    /// What it shows, the answer first. `spell` is from [`option_spelling`](crate::option_spelling).
     pub fn findings(&self, spell: fn(&str) -> String) -> Vec<Finding> {
         findings(&self.outcome(), spell)
     }

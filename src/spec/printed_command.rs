@@ -1,8 +1,8 @@
 //! A specification as the command that runs it.
 
 use super::{Argument, Spec};
+use crate::option_spelling::{flag, shell_word};
 use crate::source::Input;
-use crate::spelling::{flag, shell_word};
 
 impl Spec {
     /// The command that runs it, on any back end, quoted for a POSIX shell. A table in memory is

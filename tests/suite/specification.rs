@@ -66,7 +66,7 @@ fn an_error_names_the_option_and_the_command_spells_it_as_a_flag() {
             .contains("of ensembles only")
     );
     assert_eq!(
-        spelling::for_command(
+        option_spelling::for_command(
             "`burn_in`, `missing=-9`, `header=false`, \"a `rows` \\\" `rows`\" or `manyfit devices`"
         ),
         "--burn-in, --missing=-9, --no-header, \"a `rows` \\\" `rows`\" or `manyfit devices`"

@@ -7,11 +7,11 @@ use serde_json::{Value, json};
 use crate::analysis::outcome::Outcome;
 use crate::analysis::weight_traces::TracePoint;
 use crate::math::schedule::{Schedule, warm_up};
+use crate::option_spelling::for_command;
 use crate::output::findings::findings;
 use crate::output::leaderboard::notable;
 use crate::scoring::results::Results;
 use crate::settings;
-use crate::spelling::for_command;
 
 const TABLE_ROWS: usize = 200;
 /// Learners from which the spread of the curves is taken.
