@@ -4,9 +4,9 @@ use std::path::{Path, PathBuf};
 
 use super::Run;
 use super::folder::{CHECKPOINT, FINISHED};
-use super::job::Job;
 use super::monitor::{Monitor, Options};
 use super::result_files::file_names;
+use super::resumable_state::Job;
 use crate::analysis::weight_traces::Traces;
 use crate::engine::Device;
 use crate::error::{Result, fail};

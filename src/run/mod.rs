@@ -4,13 +4,13 @@ pub(crate) mod column_stats;
 mod ensemble_plan;
 pub(crate) mod folder;
 mod input_span;
-mod job;
 mod merge;
 pub(crate) mod monitor;
 mod plan;
 pub(crate) mod predict;
 mod reading;
 mod result_files;
+mod resumable_state;
 mod resume;
 mod rollout_schedule;
 mod second_pass;
@@ -21,10 +21,10 @@ use std::path::Path;
 
 use bytemuck::TransparentWrapper;
 use folder::{CHECKPOINT, FINISHED, RECORD, REPLACEMENT, read_snapshot};
-use job::Job;
 pub use merge::merge;
 use monitor::{Monitor, Options};
 pub use plan::count_learners;
+use resumable_state::Job;
 pub use resume::Resumption;
 use serde::Deserialize;
 

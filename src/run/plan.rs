@@ -3,10 +3,10 @@
 use std::sync::mpsc::Receiver;
 
 use super::input_span::InputSpan;
-use super::job::{Job, JobRecord};
 use super::monitor::Monitor;
 use super::reading::{CellBlock, read_ahead, skip_to};
 use super::result_files::file_names;
+use super::resumable_state::{Job, JobRecord};
 use super::rollout_schedule::{check_rollouts, first_rollout};
 use super::{ensemble_plan, sweep_plan};
 use crate::analysis::outcome::Names;

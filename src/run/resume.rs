@@ -5,11 +5,11 @@ use std::ops::Range;
 use std::sync::mpsc::Receiver;
 
 use super::input_span::InputSpan;
-use super::job::{Job, JobRecord};
 use super::monitor::Monitor;
 use super::plan::{Plan, start};
 use super::reading::{CellBlock, join, only, read_ahead, skip_to};
 use super::result_files::file_names;
+use super::resumable_state::{Job, JobRecord};
 use super::rollout_schedule::{check_rollouts, find_resets, first_rollout};
 use super::sweep_plan::expected_rows;
 use crate::columns::find_in_new_input::rebind;

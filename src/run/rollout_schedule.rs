@@ -1,7 +1,7 @@
 //! When an ensemble's rollouts are scored: on the holdout or, online, on the last fifth of the
 //! transitions just before it is learned.
 
-use super::job::Job;
+use super::resumable_state::Job;
 use crate::error::Result;
 use crate::features::assembly::Assembler;
 use crate::memory;

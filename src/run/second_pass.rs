@@ -1,9 +1,9 @@
 //! A second pass for a few leaders, for what would cost too much to keep for every learner.
 
 use super::Run;
-use super::job::{Job, JobRecord};
 use super::monitor::Monitor;
 use super::reading::{read_ahead, skip_to};
+use super::resumable_state::{Job, JobRecord};
 use crate::analysis::outcome::Leaders;
 use crate::analysis::weight_traces::Traces;
 use crate::columns::find_in_new_input::rebind;

@@ -2,9 +2,9 @@
 
 use std::sync::mpsc::{Receiver, RecvTimeoutError};
 
-use super::job::Job;
 use super::monitor::{Monitor, POLL_TIME};
 use super::reading::CellBlock;
+use super::resumable_state::Job;
 use super::rollout_schedule::score_rollouts;
 use crate::analysis::weight_traces::Traces;
 use crate::error::{Error, Result};
