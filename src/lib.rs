@@ -70,7 +70,7 @@ pub use grid::Grid;
 pub use math::loss::Loss;
 pub use model::Model;
 pub use rows::Rows;
-pub use run::monitor::Options;
+pub use run::progress_and_stopping::Options;
 pub use run::{Run, run};
 pub use scoring::results::Results;
 pub use source::{Input, Pendulum, Stream, StreamKind};
@@ -110,8 +110,8 @@ pub mod options {
 /// Run folders: saving, resuming, merging and predicting from them.
 pub mod runs {
     pub use crate::run::folder::RunFolder;
-    pub use crate::run::monitor::Progress;
     pub use crate::run::predict::{Lines, Predicted, Query};
+    pub use crate::run::progress_and_stopping::Progress;
     pub use crate::run::{Resumption, count_learners, merge, resume};
 }
 

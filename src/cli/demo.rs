@@ -9,7 +9,7 @@ use crate::error::Result;
 use crate::output::leaderboard::leaderboard;
 use crate::output::terminal::{render, rounded};
 use crate::run::Run;
-use crate::run::monitor::Options;
+use crate::run::progress_and_stopping::Options;
 use crate::scoring::results::Results;
 use crate::source::{Input, Pendulum, Stream, StreamKind};
 use crate::spec::Spec;

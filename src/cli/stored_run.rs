@@ -14,8 +14,8 @@ use crate::output::csv::{Cell, CsvWriter};
 use crate::output::terminal::rounded;
 use crate::run::Run;
 use crate::run::folder::RunFolder;
-use crate::run::monitor::Options;
 use crate::run::predict::Query;
+use crate::run::progress_and_stopping::Options;
 use crate::source::Input;
 
 /// The run in a folder, with a word on standard error if it is not the final one.

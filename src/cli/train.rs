@@ -12,7 +12,7 @@ use crate::option_spelling::for_command;
 use crate::output::leaderboard::leaderboard;
 use crate::output::terminal::rounded;
 use crate::run::folder::{REPORT, RunFolder};
-use crate::run::monitor::{Options, Progress};
+use crate::run::progress_and_stopping::{Options, Progress};
 use crate::run::{Resumption, Run};
 use crate::source::Input;
 use crate::spec::Spec;

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use super::Run;
 use super::folder::{CHECKPOINT, FINISHED};
-use super::monitor::{Monitor, Options};
+use super::progress_and_stopping::{Monitor, Options};
 use super::result_files::file_names;
 use super::resumable_state::Job;
 use crate::analysis::weight_traces::Traces;

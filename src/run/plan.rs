@@ -3,7 +3,7 @@
 use std::sync::mpsc::Receiver;
 
 use super::input_span::InputSpan;
-use super::monitor::Monitor;
+use super::progress_and_stopping::Monitor;
 use super::reading::{CellBlock, read_ahead, skip_to};
 use super::result_files::file_names;
 use super::resumable_state::{Job, JobRecord};

@@ -5,8 +5,8 @@ use std::ops::Range;
 use std::sync::mpsc::Receiver;
 
 use super::input_span::InputSpan;
-use super::monitor::Monitor;
 use super::plan::{Plan, start};
+use super::progress_and_stopping::Monitor;
 use super::reading::{CellBlock, join, only, read_ahead, skip_to};
 use super::result_files::file_names;
 use super::resumable_state::{Job, JobRecord};

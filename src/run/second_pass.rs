@@ -1,7 +1,7 @@
 //! A second pass for a few leaders, for what would cost too much to keep for every learner.
 
 use super::Run;
-use super::monitor::Monitor;
+use super::progress_and_stopping::Monitor;
 use super::reading::{read_ahead, skip_to};
 use super::resumable_state::{Job, JobRecord};
 use crate::analysis::outcome::Leaders;

@@ -2,7 +2,7 @@
 
 use std::sync::mpsc::{Receiver, RecvTimeoutError};
 
-use super::monitor::{Monitor, POLL_TIME};
+use super::progress_and_stopping::{Monitor, POLL_TIME};
 use super::reading::CellBlock;
 use super::resumable_state::Job;
 use super::rollout_schedule::score_rollouts;
