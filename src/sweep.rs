@@ -7,8 +7,8 @@ use crate::error::{Result, fail};
 use crate::features::assembly::Assembler;
 use crate::format::Snapshot;
 use crate::grid::Grid;
+use crate::input_arrays::Rows;
 use crate::model::{Model, Predictions};
-use crate::rows::Rows;
 use crate::scoring::results::Results;
 use crate::trainer::{Placement, Purpose, Trainer};
 

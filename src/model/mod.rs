@@ -10,9 +10,9 @@ use crate::engine::rollout::HeadWeights;
 use crate::error::{Result, fail};
 use crate::features::pipeline::Stages;
 use crate::features::scaling::Scaler;
+use crate::input_arrays::check_not_infinite;
 use crate::math::network::Pass;
 use crate::math::real::Scalar;
-use crate::rows::check_not_infinite;
 use crate::task::Task;
 
 /// Predictions for some rows: row after row, a number for each output.
