@@ -263,7 +263,7 @@ impl Bench {
         crate::output::page::write(
             out,
             &serde_json::json!(self),
-            &[include_str!("../output/page/bench.js")],
+            &[include_str!("../output/page/bench_chart.js")],
         )
     }
 }

@@ -16,7 +16,7 @@ pub fn write_report(outcome: &Outcome, out: &mut dyn Write) -> Result<()> {
     let mut data = overview::overview(outcome);
     data["sensitivities"] = json!(sensitivity::sensitivities(outcome.results));
     data["dynamics"] = json!(ensemble::best_ensemble(outcome));
-    write(out, &data, &[include_str!("report.js"), include_str!("models.js")])
+    write(out, &data, &[include_str!("common_sections.js"), include_str!("best_model_sections.js")])
 }
 
 /// A page that runs `scripts` over `data`.
@@ -31,7 +31,7 @@ pub fn write(out: &mut dyn Write, data: &Value, scripts: &[&str]) -> Result<()> 
         "{}{plotting}\n<script type=\"application/json\" id=\"data\">{data}</script>\n",
         include_str!("page.html")
     )?;
-    for script in [include_str!("page.js")].iter().chain(scripts) {
+    for script in [include_str!("drawing_helpers.js")].iter().chain(scripts) {
         write!(out, "<script>\n{script}</script>\n")?;
     }
     Ok(writeln!(out, "</body>\n</html>")?)
