@@ -14,8 +14,8 @@ use crate::output::csv::{Cell, CsvWriter};
 use crate::output::terminal::rounded;
 use crate::run::Run;
 use crate::run::folder::RunFolder;
-use crate::run::monitor::Options;
 use crate::run::predict::Query;
+use crate::run::progress_and_stopping::Options;
 use crate::source::Input;
 
 /// The run in a folder, with a word on standard error if it is not the final one.
@@ -103,10 +103,7 @@ pub fn merge(
     signals::catch(path);
     let mut folder = RunFolder::create(path, overwrite)?;
     let watch = &mut |_| !signals::was_caught();
-    let run = crate::run::merge(
-        shards,
-        None,
-        Options { folder: Some(&mut folder), watch: Some(watch), ..Options::default() },
-    )?;
+    let options = Options { folder: Some(&mut folder), watch: Some(watch), ..Options::default() };
+    let run = crate::run::merge(shards, None, options)?;
     show(&run, Some(&folder), showing, out)
 }

@@ -1,12 +1,12 @@
 //! A second pass for a few leaders, for what would cost too much to keep for every learner.
 
 use super::Run;
-use super::job::{Job, JobRecord};
-use super::monitor::Monitor;
+use super::progress_and_stopping::Monitor;
 use super::reading::{read_ahead, skip_to};
+use super::resumable_state::{Job, JobRecord};
 use crate::analysis::outcome::Leaders;
 use crate::analysis::weight_traces::Traces;
-use crate::columns::matching::rebind;
+use crate::columns::find_in_new_input::rebind;
 use crate::error::Result;
 use crate::math::loss::Loss;
 use crate::trainer::{Purpose, Trainer};
@@ -50,7 +50,7 @@ pub fn second_pass(run: &Run, monitor: &mut Monitor) -> Result<Option<Leaders>> 
     for span in &run.job.record.spans {
         let open = || {
             let source = span.input.open(&job.record.open_options(monitor.stop.clone()))?;
-            let wanted = rebind(&sampler.wanted, &job.record.columns, source.columns())?;
+            let wanted = rebind(&sampler.wanted, &job.record.columns, &source.columns)?;
             Result::Ok(read_ahead(skip_to(source.last_reader()?, span.start)?, wanted, span.rows))
         };
         let Ok(blocks) = open() else { return Ok(None) };

@@ -1,15 +1,13 @@
 //! What a cell of a wanted column stands for. Every format turns its cells into numbers here.
 
-use serde::{Deserialize, Serialize};
-
-use super::Levels;
 use super::cell_syntax::{CellSyntax, decoded, number, quoted};
+use super::{Column, Levels, WantedColumn};
 use crate::error::listed;
 use crate::limits;
 use crate::settings::Value;
 
 /// What to do with a value that is not among the levels.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub enum UnknownValue {
     /// Add it, unless there are already more than this many.
     Add(usize),
@@ -18,7 +16,7 @@ pub enum UnknownValue {
 }
 
 /// How a cell becomes a number. A missing cell becomes NaN, except that a weight must be present.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub enum Meaning {
     Number,
     Weight,
@@ -51,6 +49,11 @@ impl Meaning {
                 None => self.of_word(cell, syntax),
             },
         }
+    }
+
+    /// Whether `of_number` gives back every number that is not infinite.
+    pub(super) fn is_verbatim(&self, syntax: &CellSyntax) -> bool {
+        matches!(self, Self::Number | Self::Identity) && syntax.missing_numbers.is_empty()
     }
 
     #[inline]
@@ -144,6 +147,26 @@ impl Meaning {
             _ => Ok(f64::NAN),
         }
     }
+}
+
+/// Appends a whole row or none of it. `value_of` is told each cell's place among the `wanted` ones.
+#[inline]
+pub fn append_row(
+    wanted: &mut [WantedColumn],
+    columns: &[Column],
+    cells: &mut Vec<f64>,
+    mut value_of: impl FnMut(usize, &mut WantedColumn) -> Result<f64, Cause>,
+) -> Result<(), Cause> {
+    for (place, wanted) in wanted.iter_mut().enumerate() {
+        match value_of(place, wanted) {
+            Ok(value) => cells.push(value),
+            Err(cause) => {
+                cells.truncate(cells.len() - place);
+                return Err(format!("column {:?}: {cause}", columns[wanted.column].name));
+            }
+        }
+    }
+    Ok(())
 }
 
 fn is_same_but_for_case(one: &str, other: &str) -> bool {

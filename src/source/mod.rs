@@ -3,6 +3,7 @@
 //! Each format opens as a `Table`. [`Input::open`] then applies what holds for every format: it
 //! leaves out a last row of totals, watches for sentinels, and puts the rows in time order.
 
+mod block_reader;
 mod built_in;
 mod byte_source;
 mod cell_conversion;
@@ -11,8 +12,8 @@ mod concatenation;
 mod dates;
 mod delimited;
 mod foreign_formats;
-mod frame;
 mod gzip;
+mod in_memory_table;
 mod input;
 mod levels;
 mod libsvm;
@@ -28,18 +29,20 @@ mod table;
 mod tests;
 mod time_order;
 mod totals_row;
+mod value_summary;
 
 pub use built_in::pendulum::Pendulum;
 pub use built_in::synthetic::{Generated, Stream, StreamKind};
 pub(crate) use cell_conversion::{Meaning, UnknownValue};
 pub(crate) use delimited::Records;
-pub use frame::Frame;
+pub use in_memory_table::Frame;
 pub use input::Input;
 pub(crate) use levels::Levels;
 pub(crate) use options::OpenOptions;
 pub use options::TextOptions;
 pub(crate) use pipe::StopSignal;
-use serde::{Deserialize, Serialize};
+pub(crate) use table::Table;
+pub(crate) use value_summary::ValueSummary;
 
 use crate::error::Result;
 
@@ -84,52 +87,17 @@ pub(crate) struct UnusableArray {
 }
 
 /// A column to read.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub(crate) struct WantedColumn {
     pub column: usize,
     pub meaning: Meaning,
-}
-
-/// A table that can be read from the top any number of times.
-pub(crate) trait Source: Send + Sync {
-    fn columns(&self) -> &[Column];
-
-    fn unusable_arrays(&self) -> &[UnusableArray];
-
-    /// A rough count of the rows, if there is one. It is exact if the source is reversed.
-    fn expected_rows(&self) -> Option<u64>;
-
-    /// The column that the format itself marks as the target.
-    fn target(&self) -> Option<usize>;
-
-    /// What the user should know about how it is read. Reading can add to the notes, so ask again
-    /// afterwards.
-    fn notes(&self) -> Vec<String>;
-
-    /// Whether looking ahead in it costs memory and may have to wait.
-    fn is_pipe(&self) -> bool;
-
-    /// Whether readers give the input's last row first, because the input has its newest first.
-    fn is_reversed(&self) -> bool;
-
-    /// Whether looking ahead gave up waiting for a pipe, so that more rows may come than it saw.
-    fn is_cut_short(&self) -> bool;
-
-    /// A reader for looking ahead. On a slow pipe it ends after the lines that have arrived.
-    fn reader(&self) -> Result<Box<dyn Reader>>;
-
-    /// A reader that waits for a pipe's real end, and keeps the pipe in memory for later readers.
-    fn whole_reader(&self) -> Result<Box<dyn Reader>>;
-
-    /// A reader that hands over a pipe's rows as they arrive. No other reader may follow it.
-    fn last_reader(&self) -> Result<Box<dyn Reader>>;
 }
 
 pub(crate) trait Reader: Send {
     /// Appends the wanted cells of some rows, no more than `rows`, and returns how many; 0 at the
     /// end. No cell is infinite. Every call must want the same columns.
     ///
-    /// After an error, the whole rows in `cells` are still good. If the fault lay in one row,
+    /// After an error, `cells` holds the whole rows before it. If the fault lay in one row,
     /// another call goes on after it.
     fn read(
         &mut self,
@@ -158,7 +126,6 @@ pub(crate) trait Reader: Send {
 
     /// Reads `rows` rows, or those before the end or a fault. A run meets the fault later.
     fn read_sample(&mut self, wanted: &mut [WantedColumn], rows: usize) -> Vec<f64> {
-        let width = wanted.len().max(1);
         let mut cells = Vec::new();
         let mut left = rows;
         while left > 0
@@ -166,7 +133,6 @@ pub(crate) trait Reader: Send {
         {
             left -= count;
         }
-        cells.truncate(cells.len() / width * width);
         cells
     }
 }

@@ -5,16 +5,14 @@ use std::fs::File;
 use std::io::{Read, Seek, SeekFrom, Write};
 
 use super::dates::{Reading, clock_reading, date_readings};
-use super::table::{RowCount, Table};
-use super::{Column, Kind, Meaning, Reader, Source, WantedColumn};
+use super::table::Table;
+use super::{Column, Kind, Meaning, Reader, WantedColumn};
 use crate::error::{AtPath, Result, fail};
 
 /// How many columns are looked at for dates.
 const CANDIDATES: usize = 32;
-/// A column is judged by this many changes of its value, or by `FILE_ROWS` or `PIPE_ROWS` rows.
+/// A column is judged by this many changes of its value, or by `Table::rows_to_sample` rows.
 const CHANGES: usize = 200;
-const FILE_ROWS: usize = 100_000;
-const PIPE_ROWS: usize = 1000;
 /// Words that mark a column of numbers, or of times of day, as the time of its row.
 const TIME_WORDS: [&str; 11] = [
     "date",
@@ -69,7 +67,7 @@ pub fn oldest_first(mut table: Table) -> Result<Table> {
         );
     }
     let rows = table.reader()?.skip(u64::MAX)?;
-    table.rows = RowCount::Exactly(rows);
+    table.expected_rows = Some(rows);
     table.is_reversed = true;
     table.notes.push(format!(
         "{finding}, so the rows are read in reverse; `keep_order=true` reads them as they stand"
@@ -144,7 +142,7 @@ fn are_times(values: &[f64], column: &Column) -> bool {
 fn changing_values(table: &Table, wanted: &mut [WantedColumn; 1]) -> Result<Vec<f64>> {
     let mut reader = table.reader()?;
     let mut values = Vec::new();
-    for _ in 0..if table.is_pipe() { PIPE_ROWS } else { FILE_ROWS } / CHANGES {
+    for _ in 0..table.rows_to_sample() / CHANGES {
         let cells = reader.read_sample(wanted, CHANGES);
         values.extend(cells.iter().filter(|value| !value.is_nan()));
         values.dedup();
@@ -188,28 +186,6 @@ struct ReversedReader {
     given: u64,
 }
 
-impl ReversedReader {
-    fn copy_forward(&mut self, wanted: &mut [WantedColumn]) -> Result<&mut File> {
-        let folder = std::env::temp_dir();
-        let copy = match &mut self.copy {
-            Some(copy) => copy,
-            empty => empty.insert(tempfile::tempfile().at(&folder)?),
-        };
-        while let Some(forward) = &mut self.forward {
-            let mut cells = Vec::new();
-            let outcome = forward.read(wanted, (1 << 16) / wanted.len() + 1, &mut cells);
-            cells.truncate(cells.len() / wanted.len() * wanted.len());
-            copy.write_all(bytemuck::cast_slice(&cells)).at(&folder)?;
-            if outcome? == 0 {
-                let row_bytes = (wanted.len() * size_of::<f64>()) as u64;
-                self.rows = copy.stream_position().at(&folder)? / row_bytes;
-                self.forward = None;
-            }
-        }
-        Ok(copy)
-    }
-}
-
 impl Reader for ReversedReader {
     fn read(
         &mut self,
@@ -221,16 +197,29 @@ impl Reader for ReversedReader {
         if width == 0 {
             return Ok(self.skip(rows as u64)? as usize);
         }
-        self.copy_forward(wanted)?;
-        let count = self.skip(rows as u64)? as usize;
-        let offset = self.rows.saturating_sub(self.given) * (width * size_of::<f64>()) as u64;
-        let mut block = vec![0.0; count * width];
-        let copy = self.copy_forward(wanted)?;
-        copy.seek(SeekFrom::Start(offset))
-            .and_then(|_| copy.read_exact(bytemuck::cast_slice_mut(&mut block)))
-            .at(&std::env::temp_dir())?;
+        let row_bytes = (width * size_of::<f64>()) as u64;
+        let folder = std::env::temp_dir();
+        let copy = match &mut self.copy {
+            Some(copy) => copy,
+            empty => empty.insert(tempfile::tempfile().at(&folder)?),
+        };
+        while let Some(forward) = &mut self.forward {
+            let mut block = Vec::new();
+            let outcome = forward.read(wanted, (1 << 16) / width + 1, &mut block);
+            copy.write_all(bytemuck::cast_slice(&block)).at(&folder)?;
+            if outcome? == 0 {
+                self.rows = copy.stream_position().at(&folder)? / row_bytes;
+                self.forward = None;
+            }
+        }
+        let left = self.rows.saturating_sub(self.given);
+        let count = left.min(rows as u64);
+        self.given += count;
+        let mut block = vec![0.0; count as usize * width];
+        copy.seek(SeekFrom::Start((left - count) * row_bytes)).at(&folder)?;
+        copy.read_exact(bytemuck::cast_slice_mut(&mut block)).at(&folder)?;
         cells.extend(block.rchunks(width).flatten());
-        Ok(count)
+        Ok(count as usize)
     }
 
     fn skip(&mut self, rows: u64) -> Result<u64> {

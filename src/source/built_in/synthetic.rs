@@ -92,12 +92,12 @@ impl Stream {
         std::iter::repeat_with(move || generator.take(rows)).take_while(|block| !block.y.is_empty())
     }
 
-    /// A function that appends its next row's features and target, unless it is over.
-    pub(crate) fn cells(&self) -> impl FnMut(&mut Vec<f64>) -> bool + use<> {
+    /// A function that appends its next row's features and target.
+    pub(crate) fn cells(&self) -> impl FnMut(&mut Vec<f64>) + use<> {
         let mut generator = Generator::new(self);
         move |cells| {
-            let y = (generator.row < generator.stream.rows).then(|| generator.advance());
-            y.map(|y| cells.extend(generator.x.iter().chain([&y]))).is_some()
+            let y = generator.advance();
+            cells.extend(generator.x.iter().chain([&y]));
         }
     }
 
@@ -110,15 +110,8 @@ impl Stream {
 impl std::fmt::Display for Stream {
     /// As it parses, with the fields that differ from their defaults.
     fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
-        let fields = |stream: &Self| {
-            [
-                stream.rows as f64,
-                stream.features as f64,
-                stream.seed as f64,
-                stream.noise,
-                stream.drift,
-                stream.correlation,
-            ]
+        let fields = |&Self { rows, features, seed, noise, drift, correlation, .. }: &Self| {
+            [rows as f64, features as f64, seed as f64, noise, drift, correlation]
         };
         write!(out, "{}", self.kind)?;
         let changed = Self::FIELDS.into_iter().zip(fields(self)).zip(fields(&Self::new(self.kind)));
