@@ -11,7 +11,7 @@ pub fn check(bytes: usize, what: &str, advice: &str) -> Result<()> {
     if bytes < UNCHECKED_BYTES {
         return Ok(());
     }
-    let mut system = sysinfo::System::new();
+    let Ok(mut system) = sysinfo::System::new() else { return Ok(()) };
     system.refresh_memory();
     let total = system.cgroup_limits().map_or(system.total_memory(), |limits| limits.total_memory);
     let needed = format!("{what} need about {:.1} GiB", bytes as f64 / GIB);
