@@ -8,7 +8,7 @@ use crate::analysis::giveaways::giveaways;
 use crate::error::Result;
 use crate::features::assembly::{Assembler, Feature};
 use crate::scoring::class_order::ClassOrder;
-use crate::source::Source;
+use crate::source::Table;
 use crate::task::Task;
 
 /// The most rows, and cells or features, that are searched for a feature that gives the target away.
@@ -17,7 +17,7 @@ const SAMPLED_VALUES: usize = 1 << 18;
 
 /// Whether each class of the target is one run of `rows`. A pipe is not searched.
 pub fn is_sorted_by_class(
-    source: &dyn Source,
+    source: &Table,
     rows: &Range<u64>,
     assembler: &Assembler,
 ) -> Result<bool> {
@@ -39,7 +39,7 @@ pub fn is_sorted_by_class(
 /// The names of any features that settle the target in the first rows from `start`. Of a pipe, only
 /// the burn-in is waited for.
 pub fn giveaway_features(
-    source: &dyn Source,
+    source: &Table,
     start: u64,
     assembler: &Assembler,
     features: &[Feature],

@@ -5,14 +5,14 @@ mod ensemble_plan;
 mod first_rows;
 pub(crate) mod folder;
 mod input_span;
-mod job;
 mod merge;
-pub(crate) mod monitor;
 mod plan;
 pub(crate) mod predict;
+pub(crate) mod progress_and_stopping;
 mod reading;
 mod rerun;
 mod result_files;
+mod resumable_state;
 mod resume;
 mod rollout_schedule;
 mod second_pass;
@@ -23,10 +23,10 @@ use std::path::Path;
 
 use bytemuck::TransparentWrapper;
 use folder::{CHECKPOINT, FINISHED, RECORD, REPLACEMENT, read_snapshot};
-use job::Job;
 pub use merge::merge;
-use monitor::{Monitor, Options};
 pub use plan::count_learners;
+use progress_and_stopping::{Monitor, Options};
+use resumable_state::Job;
 pub use resume::Resumption;
 use serde::Deserialize;
 
@@ -209,7 +209,7 @@ impl Run {
         }
     }
 
-    /// What it shows, the answer first. `spell` is from [`spelling`](crate::spelling).
+    /// What it shows, the answer first. `spell` is from [`option_spelling`](crate::option_spelling).
     pub fn findings(&self, spell: fn(&str) -> String) -> Vec<Finding> {
         findings(&self.outcome(), spell)
     }

@@ -4,8 +4,9 @@ use std::io::{BufRead, BufReader, Read, Take};
 use std::sync::Arc;
 
 use super::byte_source::ByteSource;
+use super::cell_conversion::append_row;
 use super::cell_syntax::{CellSyntax, bare_number, quoted};
-use super::table::{Pass, RowCount, Table};
+use super::table::{Pass, Table};
 use super::{Column, Kind, OpenOptions, Reader, WantedColumn};
 use crate::error::{Error, Result, fail};
 use crate::limits;
@@ -153,7 +154,7 @@ pub fn open(bytes: ByteSource, options: &OpenOptions) -> Result<Table> {
     let shared: Arc<[Column]> = columns.clone().into();
     let mut syntax = CellSyntax::of_text(&options.text);
     syntax.decimal_comma = false;
-    let table = Table::new(bytes.name(), columns, RowCount::Exactly(rows), move |_| {
+    let table = Table::new(bytes.name(), columns, Some(rows), move |_| {
         let lines = LabelledLines::open(&bytes)?;
         Ok(LibsvmReader { lines, columns: shared.clone(), syntax: syntax.clone(), first_index })
     });
@@ -179,17 +180,11 @@ impl LibsvmReader {
                 return Err(self.lines.fault(format!("the index {index} comes twice")));
             }
         }
-        for WantedColumn { column, meaning } in wanted {
-            let value = match texts[*column] {
-                Some(text) => meaning.of_text(text, &self.syntax),
-                None => meaning.of_number(0.0, &self.syntax),
-            };
-            let name = &self.columns[*column].name;
-            cells.push(
-                value.map_err(|cause| self.lines.fault(format!("column {name:?}: {cause}")))?,
-            );
-        }
-        Ok(())
+        let value_of = |_, wanted: &mut WantedColumn| match texts[wanted.column] {
+            Some(text) => wanted.meaning.of_text(text, &self.syntax),
+            None => wanted.meaning.of_number(0.0, &self.syntax),
+        };
+        append_row(wanted, &self.columns, cells, value_of).map_err(|cause| self.lines.fault(cause))
     }
 }
 
