@@ -252,6 +252,7 @@ fn job(
         }
     });
     Ok(stored::Job {
+        giveaways: Vec::new(),
         spec,
         names,
         notes,

@@ -70,6 +70,7 @@ pub fn plan(spec: &Spec, modelling: &Modelling, source: &Table, rows: Range<u64>
     let targets =
         selected.state.iter().chain(&selected.reward).map(|&column| columns[column].name.clone());
     Ok(Plan {
+        giveaways: Vec::new(),
         assembler,
         grid: spec.ensemble_grid(&task)?,
         purpose: Purpose::Ensemble(dynamics),

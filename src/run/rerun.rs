@@ -1,8 +1,8 @@
 //! What would have to be run to give a job's figures again, however it was resumed or stopped.
 
 use super::input_span::InputSpan;
-use super::resumable_state::Job;
 use super::plan::before_holdout;
+use super::resumable_state::Job;
 use crate::dynamics::Dynamics;
 use crate::spec::Rerun;
 use crate::task::Task;
