@@ -71,7 +71,8 @@ class Sweep(_Incremental[_core.Sweep]):
     """Many learners that all predict, are scored on, and then learn from the same rows.
 
     With `classes`, targets are class numbers from 0. `settings` are those of `manyfit learners`,
-    each a value or several; with none, each family's default grid runs.
+    each a value or several; with none, each family's default grid runs. The learners get each target
+    `delay` rows after it is given, and the score `rank_by` chooses the best.
     """
 
     _core_class = _core.Sweep
@@ -87,6 +88,8 @@ class Sweep(_Incremental[_core.Sweep]):
         scale: str | None = None,
         intercept: bool = True,
         burn_in: int | None = None,
+        delay: int | None = None,
+        rank_by: str | None = None,
         poly: int | None = None,
         fourier: int | None = None,
         length_scale: float | None = None,
@@ -101,6 +104,8 @@ class Sweep(_Incremental[_core.Sweep]):
             "scale": scale,
             "intercept": intercept,
             "burn_in": burn_in,
+            "delay": delay,
+            "rank_by": rank_by,
             "poly": poly,
             "fourier": fourier,
             "length_scale": length_scale,
@@ -177,6 +182,7 @@ class Ensemble(_Incremental[_core.Ensemble]):
         angles: Sequence[int] = (),
         burn_in: int | None = None,
         holdout: bool = False,
+        rank_by: str | None = None,
         early_stop: int | None = None,
         elites: int | None = None,
         bootstrap: bool = True,
@@ -192,6 +198,7 @@ class Ensemble(_Incremental[_core.Ensemble]):
             "learner": learner,
             "heads": heads,
             "burn_in": burn_in,
+            "rank_by": rank_by,
             "early_stop": early_stop,
             "elites": elites,
             "bootstrap": bootstrap,

@@ -38,9 +38,13 @@ class Results:
 
     @cached_property
     def best(self) -> dict[str, Any]:
-        """The winner's row of the summary, without its empty cells."""
+        """The winner's row of the summary, without its empty cells.
+
+        With several seeds, the scores are their means, and `spread` is the ranking score's standard deviation.
+        """
         winner = self._results.winner()
         row = {name: column.tolist()[0] for name, column in self._columns(winner, winner + 1).items()}
+        row.update(self._results.over_seeds(winner))
         return {
             name: value
             for name, value in row.items()

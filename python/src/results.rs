@@ -60,6 +60,13 @@ impl Results {
         self.verdict.winner
     }
 
+    /// The mean scores and the `spread` of a learner that has several seeds; otherwise nothing.
+    fn over_seeds(&self, learner: usize) -> Vec<(&'static str, f64)> {
+        let Some(spread) = self.results.spread(learner) else { return Vec::new() };
+        let means = self.results.score_names.iter().copied().zip(self.results.mean_scores(learner));
+        means.chain([("spread", spread)]).collect()
+    }
+
     fn window_ends(&self) -> Vec<u64> {
         self.results.window_ends.clone()
     }

@@ -5,6 +5,34 @@ use manyfit::*;
 use crate::support::*;
 
 #[test]
+fn a_gain_is_claimed_on_pure_noise_in_at_most_one_run_in_twenty() {
+    let kinds = [
+        (Loss::Squared, "mse"),
+        (Loss::Squared, "mae"),
+        (Loss::Quantile, "pinball"),
+        (Loss::Logistic, "log_loss"),
+        (Loss::Logistic, "accuracy"),
+    ];
+    for (loss, score) in kinds {
+        let claims = (0..100).filter(|&seed| {
+            let rows = [150, 600, 2500][seed as usize % 3];
+            let mut data = Data::new(loss, 3, rows);
+            // A skewed target, whose mean is a poor guess at its median.
+            let target = |y: f64| if loss.classifies() { f64::from(y > 0.5) } else { y.exp() };
+            data.y = noise(rows as usize, 100 + seed).into_iter().map(target).collect();
+            let axes = ["lr=log:1e-3:1:16", "schedule=constant,inverse-sqrt", "quantile=0.8"];
+            let axes = &axes[..2 + usize::from(loss == Loss::Quantile)];
+            let grid = Grid::parse(&data.task, &["sgd", "adagrad"], axes).unwrap();
+            let mut sweep = Sweep::new(grid.with_rank_by(score), Backend::Cpu).unwrap();
+            sweep.learn(data.rows(0, data.len())).unwrap();
+            Verdict::new(&sweep.finish().unwrap()).honest.unwrap().beats_baseline
+        });
+        let claims = claims.count();
+        assert!(claims <= 5, "{score}: {claims} of 100");
+    }
+}
+
+#[test]
 fn pure_noise_shows_no_gain_over_the_baseline() {
     for seed in 0..10 {
         let mut data = Data::plain(&Stream { seed, ..stationary(5, 2000) });
@@ -67,24 +95,13 @@ fn the_printed_commands_extend_the_grid_and_reproduce_the_winner() {
         desk.ok("stream drift,rows=3000,features=2").0.replace("x0", "$(a b)"),
     );
     for learner in ["sgd -p lr=log:1e-4:2e-3:5", "rls -p forgetting=0.999,0.9999"] {
-        let record = |command: &str| -> serde_json::Value {
-            let done = desk
-                .shell(&format!("{} --json", command.replacen("manyfit", "$M", 1)))
-                .output()
-                .unwrap();
-            serde_json::from_slice(&done.stdout).unwrap_or_else(|_| panic!("{command}: {done:?}"))
-        };
-        let first = record(&format!(
+        let first = desk.record(&format!(
             "manyfit sweep \"my data's.csv\" --target y --features '$(a b),x1' --learner {learner}"
         ));
         let follow = |topic: &str| {
-            let finding = first["findings"]
-                .as_array()
+            desk.record(finding(&first, topic, "command"))["best"]["scores"]["mse"]
+                .as_f64()
                 .unwrap()
-                .iter()
-                .find(|own| own["topic"] == topic)
-                .unwrap();
-            record(finding["command"].as_str().unwrap())["best"]["scores"]["mse"].as_f64().unwrap()
         };
         assert!(first["findings"].to_string().contains("Chosen on the first "));
         assert_eq!(follow("Best"), first["best"]["scores"]["mse"]);

@@ -222,6 +222,15 @@ impl Desk {
         (out, err)
     }
 
+    /// What `run.json` would hold after a line for `sh` that starts a run.
+    #[track_caller]
+    pub fn record(&self, line: &str) -> serde_json::Value {
+        let done =
+            self.shell(&format!("{} --json", line.replace("manyfit ", "$M "))).output().unwrap();
+        serde_json::from_slice(&done.stdout)
+            .unwrap_or_else(|_| panic!("{line}: {}", String::from_utf8_lossy(&done.stderr)))
+    }
+
     /// The command fails without a panic, and its message has each of `parts`.
     #[track_caller]
     pub fn fails(&self, words: &str, parts: &[&str]) {
@@ -256,4 +265,24 @@ pub fn npz(arrays: &[(&str, Vec<u8>)]) -> Vec<u8> {
         archive.write_all(bytes).unwrap();
     }
     archive.finish().unwrap().into_inner()
+}
+
+/// `count` standard normal numbers.
+pub fn noise(count: usize, seed: u64) -> Vec<f64> {
+    Stream { seed, ..stationary(1, count as u64) }.generate().x
+}
+
+/// A CSV file of these columns, in which a NaN is an empty cell.
+pub fn table(columns: &[(&str, &[f64])]) -> String {
+    let cell = |value: f64| if value.is_nan() { String::new() } else { value.to_string() };
+    let line = |row: usize| columns.iter().map(|column| cell(column.1[row])).collect::<Vec<_>>();
+    let names = columns.iter().map(|column| column.0.to_string()).collect();
+    let lines = std::iter::once(names).chain((0..columns[0].1.len()).map(line));
+    lines.map(|cells: Vec<String>| cells.join(",") + "\n").collect()
+}
+
+/// The `text` or `command` of a run's finding on `topic`; empty if there is none.
+pub fn finding<'a>(record: &'a serde_json::Value, topic: &str, part: &str) -> &'a str {
+    let found = record["findings"].as_array().unwrap().iter().find(|own| own["topic"] == topic);
+    found.map_or("", |own| own[part].as_str().unwrap())
 }
