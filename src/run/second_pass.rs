@@ -56,7 +56,10 @@ pub fn second_pass(run: &Run, monitor: &mut Monitor) -> Result<Option<Leaders>> 
         let Ok(blocks) = open() else { return Ok(None) };
         job.record.spans.push(span.emptied());
         for block in blocks {
-            if task.loss == Loss::Logistic && task.terms() == 2 && sample.len() < SAMPLED_ROWS {
+            if task.loss == Loss::Logistic
+                && [task.features, task.terms()] == [2; 2]
+                && sample.len() < SAMPLED_ROWS
+            {
                 let (rows, _) = sampler.assemble(&block.cells, usize::MAX);
                 let points = rows.iter().map(|row| [row.x[0], row.x[1], row.y[0]]);
                 sample.extend(
