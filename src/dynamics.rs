@@ -184,7 +184,7 @@ impl Dynamics {
             actions: self.actions,
             input_scale: Standardizer::identity(inputs.len()),
             output_scale: Standardizer::identity(outputs),
-            constant_until: vec![0; outputs],
+            spread_changes: Vec::new(),
             inputs,
         }
     }

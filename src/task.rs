@@ -23,8 +23,8 @@ pub struct Task {
     pub intercept: bool,
     /// How rows are scaled.
     pub scale: Scale,
-    /// Rows that are learned from but not scored. Targets are scaled by those of these rows that
-    /// are known when it ends, so it should outlast the delay.
+    /// Rows that are learned from but not scored; without a `holdout`, only those with a target and
+    /// a weight count. Targets are scaled by those known when it ends, so it should outlast the delay.
     pub burn_in: u64,
     /// Whether learning stops with the burn-in, so that every scored row is held out.
     pub holdout: bool,

@@ -131,7 +131,7 @@ impl Expander {
         let mut moments = Moments::new(rows.features);
         rows.iter().for_each(|row| moments.add(row.x));
         self.scale.fit(&moments, centred);
-        self.scale.fill_spreads(|_, _| 1.0);
+        self.scale.fill_spreads(|_| 1.0);
     }
 
     pub fn terms(&self) -> usize {

@@ -1,5 +1,6 @@
-//! Fills each missing value with the mean of its feature over the earlier rows.
+//! Fills each missing value with the mean of its feature over the earlier rows that were learned.
 
+use super::row_chunk::RowChunk;
 use crate::format::persist;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -22,12 +23,17 @@ impl Imputer {
         Self { may_shift, rows: 0.0, sums: zeros.clone(), missing: zeros.clone(), origins: zeros }
     }
 
-    /// Takes in whole rows. Returns them filled, unless they can stay as they are.
-    pub fn learn(&mut self, x: &[f64]) -> Option<Vec<f64>> {
+    pub fn has_begun(&self) -> bool {
+        self.rows > 0.0
+    }
+
+    /// Takes in rows. Returns their features filled, unless they can stay as they are.
+    pub fn learn(&mut self, rows: &RowChunk) -> Option<Vec<f64>> {
+        let x = &rows.x[..];
         let width = self.sums.len().max(1);
         let unsettled =
             |j: usize| self.origins[j] != 0.0 || self.rows > 0.0 && self.missing[j] == self.rows;
-        if !(0..self.sums.len()).any(unsettled) {
+        if !(0..self.sums.len()).any(unsettled) && rows.is_all_learned() {
             // A missing value makes its sum NaN, which saves a pass to look for one.
             let mut sums = self.sums.clone();
             for row in x.chunks_exact(width) {
@@ -40,7 +46,11 @@ impl Imputer {
             }
         }
         let mut filled = x.to_vec();
-        for row in filled.chunks_exact_mut(width) {
+        for (row, given) in filled.chunks_exact_mut(width).zip(rows.iter()) {
+            if !given.is_learned() {
+                row.iter_mut().zip(self.apply(given.x)).for_each(|(to, value)| *to = value);
+                continue;
+            }
             for (j, value) in row.iter_mut().enumerate() {
                 let missing = value.is_nan();
                 if self.may_shift && !missing && self.rows > 0.0 && self.missing[j] == self.rows {

@@ -2,7 +2,10 @@
 
 pub(crate) mod assembly;
 pub(crate) mod expansion;
+mod glitches;
+mod held_rows;
 pub(crate) mod imputation;
+mod indicators;
 pub(crate) mod pipeline;
 pub(crate) mod row_chunk;
 pub(crate) mod scaling;

@@ -1,13 +1,15 @@
-//! The stages that every row passes, in order: assembly (lags, one-hot levels, transitions), missing
-//! values, the burn-in, the state's encoding, expansion, and scaling.
+//! The stages that every row passes, in order: assembly (lags, one-hot levels, transitions), the
+//! burn-in, glitches, missing values, the state's encoding, expansion, and scaling.
 
 use std::borrow::Cow;
 
 use super::assembly::Assembler;
 use super::expansion::{Expander, Expansion};
+use super::glitches::GlitchFilter;
+use super::held_rows::HeldRows;
 use super::imputation::Imputer;
 use super::row_chunk::RowChunk;
-use super::scaling::{Moments, Scale, Scaler};
+use super::scaling::{Scale, Scaler};
 use super::state_encoding::StateEncoding;
 use crate::format::{Persist, persist, stored};
 
@@ -23,10 +25,12 @@ pub struct PipelineSpec {
     pub expansion: Expansion,
     /// An ensemble has this stage in place of the imputer.
     pub transition: Option<StateEncoding>,
-    /// How many of the first rows wait, so that the stages can be fitted to them.
+    /// How many of the first learned rows the stages are fitted to, if they come before any holdout.
     pub fitted_rows: usize,
-    /// How many of the first rows' targets every learner has by the first scored row.
-    pub known_rows: usize,
+    /// The number of the first row that is held out, if any is.
+    pub holdout: Option<u64>,
+    /// Every learner has the targets of this many rows of the burn-in by the time that it ends.
+    pub known_rows: u64,
 }
 
 /// The stages between assembly and scaling, which a trained model takes with it.
@@ -56,10 +60,9 @@ pub struct Pipeline {
     /// Unused where rows come as arrays.
     pub assembler: Assembler,
     pub stages: Stages,
+    pub glitches: GlitchFilter,
     fitted: bool,
-    held: RowChunk<'static>,
-    /// How many of the held rows have been let go.
-    released: usize,
+    held: HeldRows,
     /// Rows that have come out.
     passed: u64,
 }
@@ -74,14 +77,14 @@ impl Pipeline {
             expander: Expander::new(&spec.expansion, inputs),
             transition,
         };
-        let held = RowChunk::empty(spec.features, spec.targets);
+        let held = HeldRows::new(RowChunk::empty(spec.features, spec.targets), Vec::new());
         Self {
             fitted: spec.fitted_rows == 0,
             spec,
             assembler: Assembler::default(),
             stages,
             held,
-            released: 0,
+            glitches: GlitchFilter::default(),
             passed: 0,
         }
     }
@@ -96,19 +99,17 @@ impl Pipeline {
     }
 
     pub fn rows_held(&self) -> usize {
-        self.held.len() - self.released
+        self.held.waiting as usize
     }
 
     pub fn is_fitted(&self) -> bool {
         self.fitted
     }
 
-    /// Fills in missing values. Returns the rows for `transform`, unless they must be held.
+    /// Returns the rows for `transform`, unless they must be held.
     pub fn admit<'a>(&mut self, mut rows: RowChunk<'a>) -> Option<RowChunk<'a>> {
-        if let Some(filled) =
-            self.stages.imputer.as_mut().and_then(|imputer| imputer.learn(&rows.x))
-        {
-            rows.x = Cow::Owned(filled);
+        if self.is_cleaning() {
+            self.clean(&mut rows);
         }
         if self.fitted && self.rows_held() == 0 {
             return Some(rows);
@@ -117,51 +118,67 @@ impl Pipeline {
         None
     }
 
+    /// Whether rows are cleaned as they come. Before format 3, those that were held were too.
+    fn is_cleaning(&self) -> bool {
+        self.fitted || self.stages.imputer.as_ref().is_some_and(Imputer::has_begun)
+    }
+
+    /// Sets glitches aside and fills in missing values.
+    fn clean(&mut self, rows: &mut RowChunk) {
+        self.glitches.apply(rows);
+        if let Some(filled) = self.stages.imputer.as_mut().and_then(|imputer| imputer.learn(rows)) {
+            rows.x = Cow::Owned(filled);
+        }
+    }
+
     /// Fits the stages once enough rows are held, or the stream has `ended`. Returns the scaler
     /// that the feeds then start from.
     pub fn fit_if_due(&mut self, ended: bool) -> Option<Scaler> {
-        if self.fitted || !ended && self.held.len() < self.spec.fitted_rows {
+        let PipelineSpec { features, targets, fitted_rows, holdout, known_rows, .. } = self.spec;
+        let end = holdout.unwrap_or(u64::MAX);
+        if self.fitted || !ended && self.held.learned < fitted_rows && self.held.waiting < end {
             return None;
         }
+        let was_cleaning = self.is_cleaning();
         self.fitted = true;
-        let rows = self.held.slice(0..self.spec.fitted_rows);
         if let Some(transition) = &mut self.stages.transition {
-            transition.fit(&rows);
+            transition.fit(&self.held.rows.slice(0..fitted_rows));
             return None;
         }
+        let places = self.held.learned_places().take(fitted_rows);
+        let mut places: Vec<(usize, u64)> = places.filter(|place| place.1 < end).collect();
+        if !was_cleaning {
+            let mut rows =
+                std::mem::replace(&mut self.held.rows, RowChunk::empty(features, targets));
+            let burn_in: Vec<_> = places.iter().map(|place| rows.row(place.0)).collect();
+            self.glitches = GlitchFilter::new(&burn_in, features);
+            self.clean(&mut rows);
+            places.retain(|place| rows.row(place.0).is_learned());
+            self.held.rows = rows;
+        }
+        let known = match holdout {
+            _ if self.spec.classifies => 0,
+            Some(_) => places.partition_point(|place| place.1 < known_rows),
+            None => known_rows as usize,
+        };
+        let mut rows = RowChunk::empty(features, targets);
+        places.iter().for_each(|&(place, _)| rows.append(&self.held.rows.slice(place..place + 1)));
         self.stages.expander.fit(&rows, self.spec.intercept);
-        Some(self.scaler(&self.stages.expander.expand_rows(rows)))
+        Some(self.scaler(&self.stages.expander.expand_rows(rows), known))
     }
 
     /// The scaler of a pipeline that has seen no rows.
     pub fn first_scaler(&self) -> Scaler {
-        self.scaler(&RowChunk::empty(self.stages.expander.width(), self.spec.targets))
+        self.scaler(&RowChunk::empty(self.stages.expander.width(), self.spec.targets), 0)
     }
 
-    fn scaler(&self, rows: &RowChunk) -> Scaler {
-        let mut features = Moments::new(rows.features);
-        let mut targets = Moments::new(rows.targets);
-        for (number, row) in rows.iter().enumerate() {
-            features.add(row.x);
-            if !self.spec.classifies && row.is_labelled() && number < self.spec.known_rows {
-                targets.add(row.y);
-            }
-        }
-        Scaler::new(self.spec.scale, self.spec.intercept, features, &targets)
+    fn scaler(&self, rows: &RowChunk, known: usize) -> Scaler {
+        Scaler::new(self.spec.scale, self.spec.intercept, rows, known)
     }
 
     /// Up to `most` held rows for `transform`, once the stages are fitted.
     pub fn release(&mut self, most: usize) -> Option<RowChunk<'static>> {
-        if !self.fitted || self.rows_held() == 0 {
-            return None;
-        }
-        let rows = self.held.slice(self.released..self.released + most).to_owned();
-        self.released += rows.len();
-        if self.rows_held() == 0 {
-            self.held = RowChunk::empty(rows.features, rows.targets);
-            self.released = 0;
-        }
-        Some(rows)
+        (self.fitted && self.rows_held() > 0).then(|| self.held.release(most))
     }
 
     /// The rows as the feeds take them.
@@ -183,18 +200,20 @@ impl Persist for Pipeline {
             passed: self.passed,
             assembler: self.assembler.store(),
             stages: self.stages.store(),
-            held: self.held.slice(self.released..usize::MAX).store(),
+            held: self.held.rows.slice(self.held.released..usize::MAX).store(),
+            held_repeats: self.held.repeats[self.held.released..].to_vec(),
+            glitches: self.glitches.store(),
         }
     }
 
     fn restore(&mut self, stored: Self::Stored) {
         self.fitted = stored.fitted;
         self.passed = stored.passed;
-        self.released = 0;
         self.assembler.restore(stored.assembler);
         self.stages.restore(stored.stages);
-        self.held.restore(stored.held);
-        // No scored row that is still to come was taken for a constant.
-        self.stages.transition.iter_mut().for_each(|encoding| encoding.constant_until.fill(0));
+        self.glitches.restore(stored.glitches);
+        let mut rows = RowChunk::empty(self.spec.features, self.spec.targets);
+        rows.restore(stored.held);
+        self.held = HeldRows::new(rows, stored.held_repeats);
     }
 }

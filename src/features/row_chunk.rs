@@ -17,6 +17,12 @@ impl Row<'_> {
     pub fn is_labelled(&self) -> bool {
         !self.y.iter().any(|y| y.is_nan())
     }
+
+    /// Any other row is neither scored nor learned, and changes no stage of the pipeline.
+    #[inline]
+    pub fn is_learned(&self) -> bool {
+        self.weight > 0.0 && self.is_labelled()
+    }
 }
 
 /// Consecutive rows, borrowed or owned. Each array holds row after row.
@@ -50,6 +56,13 @@ impl RowChunk<'_> {
 
     pub fn iter(&self) -> impl Iterator<Item = Row<'_>> {
         (0..self.len()).map(|index| self.row(index))
+    }
+
+    /// Whether every row [is learned](Row::is_learned).
+    pub fn is_all_learned(&self) -> bool {
+        // Folds with no early exit are vectorised.
+        self.y.iter().fold(true, |all, y| all & !y.is_nan())
+            && self.weights.iter().fold(true, |all, &weight| all & (weight > 0.0))
     }
 
     /// Those of `rows` that it has.

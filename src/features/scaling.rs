@@ -3,7 +3,14 @@
 use serde::{Deserialize, Serialize};
 use strum::{Display, EnumString, VariantNames};
 
+use super::indicators;
+use super::row_chunk::RowChunk;
 use crate::format::{Persist, persist, stored};
+
+/// Values that differ by less than this share of their size are one value, rounded differently.
+pub(crate) const ROUNDING: f64 = 1e-14;
+/// A column that goes this many times further than ever before was at rest, and had only jitter.
+const JUMP: f64 = 1e5;
 
 /// How rows are scaled before the learners see them.
 #[derive(
@@ -63,6 +70,8 @@ pub(crate) struct Standardizer {
     pub spreads: Vec<f64>,
     /// One over each spread, or 0.
     pub factors: Vec<f64>,
+    /// The greatest distance from each shift that `adopt_changes` has seen.
+    reaches: Vec<f64>,
 }
 
 impl Standardizer {
@@ -71,6 +80,7 @@ impl Standardizer {
             shifts: vec![0.0; columns],
             spreads: vec![1.0; columns],
             factors: vec![1.0; columns],
+            reaches: vec![0.0; columns],
         }
     }
 
@@ -82,28 +92,55 @@ impl Standardizer {
             columns.zip(moments.means.iter().zip(&moments.squares))
         {
             *shift = if centred { mean } else { 0.0 };
-            *spread = (squares * share + (mean - *shift).powi(2)).sqrt();
+            let found = (squares * share + (mean - *shift).powi(2)).sqrt();
+            *spread = if found <= ROUNDING * shift.abs() { 0.0 } else { found };
         }
         self.update_factors();
     }
 
-    /// Gives each column that has no spread the one that `spread(column, shift)` returns.
-    pub fn fill_spreads(&mut self, spread: impl Fn(usize, f64) -> f64) {
-        // This runs for every row, and a fold with no early exit is vectorised.
-        if self.spreads.iter().fold(false, |any, &spread| any | (spread == 0.0)) {
-            for column in 0..self.spreads.len() {
-                if self.spreads[column] == 0.0 {
-                    self.spreads[column] = spread(column, self.shifts[column]);
-                }
+    /// Gives each column that has no spread the one that `spread(shift)` returns.
+    pub fn fill_spreads(&mut self, spread: impl Fn(f64) -> f64) {
+        for (own, &shift) in self.spreads.iter_mut().zip(&self.shifts) {
+            if *own == 0.0 {
+                *own = spread(shift);
             }
-            self.update_factors();
         }
+        self.update_factors();
     }
 
-    /// A column that has never changed takes its first change as its spread. Until then it was 0
-    /// on any scale, so nothing that was learned is disturbed.
-    pub fn adopt_first_changes(&mut self, row: &[f64]) {
-        self.fill_spreads(|column, shift| (row[column] - shift).abs());
+    /// Gives a column a new spread when it first moves, and tells `changed` the column and its old
+    /// spread. If it never changed before, that is its change: it was 0 on any scale, so nothing that
+    /// was learned is disturbed. If it had jitter, that is its change over `jump`.
+    #[inline]
+    pub fn adopt_changes(
+        &mut self,
+        row: &[f64],
+        jump: impl Fn() -> f64,
+        mut changed: impl FnMut(usize, f64),
+    ) {
+        let distances = row.iter().zip(&self.shifts).map(|(value, shift)| (value - shift).abs());
+        // This runs for every row, and a fold with no early exit is vectorised.
+        if !distances
+            .clone()
+            .zip(&self.reaches)
+            .fold(false, |any, (far, &reach)| any | (far > reach))
+        {
+            return;
+        }
+        for (column, (distance, reach)) in distances.zip(&mut self.reaches).enumerate() {
+            let spread = self.spreads[column];
+            let least = if spread == 0.0 {
+                ROUNDING * self.shifts[column].abs()
+            } else {
+                JUMP * reach.max(spread)
+            };
+            if distance > least {
+                self.spreads[column] = if spread == 0.0 { distance } else { distance / jump() };
+                self.factors[column] = 1.0 / self.spreads[column];
+                changed(column, spread);
+            }
+            *reach = reach.max(distance);
+        }
     }
 
     pub fn apply(&self, row: &[f64]) -> impl Iterator<Item = f64> {
@@ -134,12 +171,20 @@ impl Persist for Standardizer {
     type Stored = stored::Standardizer;
 
     fn store(&self) -> Self::Stored {
-        Self::Stored { shifts: self.shifts.clone().into(), spreads: self.spreads.clone().into() }
+        Self::Stored {
+            shifts: self.shifts.clone().into(),
+            spreads: self.spreads.clone().into(),
+            reaches: Some(self.reaches.clone().into()),
+        }
     }
 
     fn restore(&mut self, stored: Self::Stored) {
         self.shifts = stored.shifts.into();
         self.spreads = stored.spreads.into();
+        // How far a column had gone is not known from before format 3.
+        let unknown =
+            self.spreads.iter().map(|&spread| if spread > 0.0 { f64::INFINITY } else { 0.0 });
+        self.reaches = stored.reaches.map_or_else(|| unknown.collect(), Vec::from);
         self.update_factors();
     }
 }
@@ -152,55 +197,67 @@ pub(crate) struct Scaler {
     centred: bool,
     /// Whether it follows the rows after those that it was fitted to.
     follows: bool,
-    frozen_after: f64,
     seen: f64,
     moments: Moments,
+    /// The features that are left as they are.
+    indicators: Vec<usize>,
     pub features: Standardizer,
     pub targets: Standardizer,
 }
-persist!(Scaler => Scaler { seen; moments, features, targets });
+persist!(Scaler => Scaler { seen, indicators; moments, features, targets });
 
 impl Scaler {
-    /// Starts from the moments of the burn-in, which are empty unless the scale is `Auto`.
-    pub fn new(scale: Scale, intercept: bool, features: Moments, targets: &Moments) -> Self {
+    /// Starts from the burn-in, which is empty unless the scale is `Auto`, and from the targets of
+    /// its first `known` rows.
+    pub fn new(scale: Scale, intercept: bool, burn_in: &RowChunk, known: usize) -> Self {
+        let mut features = Moments::new(burn_in.features);
+        let mut targets = Moments::new(burn_in.targets);
+        burn_in.iter().for_each(|row| features.add(row.x));
+        burn_in.iter().take(known).for_each(|row| targets.add(row.y));
         let mut scaler = Self {
             scale,
             // Without an intercept, a shift would put one back.
             centred: intercept || scale == Scale::Running,
             follows: true,
-            frozen_after: f64::INFINITY,
+            indicators: indicators::find(burn_in),
             seen: 0.0,
             features: Standardizer::identity(features.means.len()),
             targets: Standardizer::identity(targets.means.len()),
             moments: features,
         };
         if scale != Scale::None {
-            scaler.features.fit(&scaler.moments, scaler.centred);
+            scaler.fit_features();
         }
-        scaler.targets.fit(targets, intercept);
-        scaler.targets.fill_spreads(|_, shift| if shift == 0.0 { 1.0 } else { shift.abs() });
+        scaler.targets.fit(&targets, intercept);
+        scaler.targets.fill_spreads(|shift| if shift == 0.0 { 1.0 } else { shift.abs() });
         scaler
     }
 
     /// A copy for one feed. An `exact` learner's fit would be spoiled by coordinates that move.
-    pub fn for_feed(&self, exact: bool, frozen_after: u64) -> Self {
-        let follows = !exact || self.scale == Scale::Running;
-        Self { follows, frozen_after: frozen_after as f64, ..self.clone() }
+    pub fn for_feed(&self, exact: bool) -> Self {
+        Self { follows: !exact || self.scale == Scale::Running, ..self.clone() }
     }
 
-    /// Takes in the features of a row that has just arrived.
+    /// Takes in the features of a row that has just arrived, and is to be learned.
     pub fn observe(&mut self, x: &[f64]) {
         self.seen += 1.0;
         let is_new = self.seen > self.moments.count;
-        if self.scale == Scale::None || !is_new || self.seen > self.frozen_after {
+        if self.scale == Scale::None || !is_new {
             return;
         }
         if self.follows || self.moments.count == 0.0 {
+            indicators::check(&mut self.indicators, x, &self.features);
             self.moments.add(x);
-            self.features.fit(&self.moments, self.centred);
+            self.fit_features();
         } else {
-            self.features.adopt_first_changes(x);
+            // At that size, all that was learned from the jitter weighs as much as one new row.
+            self.features.adopt_changes(x, || self.seen.sqrt(), |_, _| {});
         }
+    }
+
+    fn fit_features(&mut self) {
+        self.features.fit(&self.moments, self.centred);
+        indicators::leave_unscaled(&self.indicators, &mut self.features);
     }
 
     pub fn is_automatic(&self) -> bool {

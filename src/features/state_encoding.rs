@@ -31,8 +31,8 @@ pub struct StateEncoding {
     pub inputs: Vec<(usize, Form)>,
     pub input_scale: Standardizer,
     pub output_scale: Standardizer,
-    /// For each output, the last row that found it without a spread.
-    pub constant_until: Vec<u64>,
+    /// Where the latest transitions gave an output a new spread: the row, the output and its old one.
+    pub spread_changes: Vec<(u64, usize, f64)>,
 }
 persist!(StateEncoding => StateEncoding { ; input_scale, output_scale });
 
@@ -66,20 +66,27 @@ impl StateEncoding {
     pub fn learn(&mut self, transitions: &RowChunk, first: u64) -> RowChunk<'static> {
         let mut rows = RowChunk::empty(self.inputs.len(), self.outputs());
         let mut raw = Vec::new();
+        self.spread_changes.clear();
         for (row, number) in transitions.iter().zip(first..) {
             raw.clear();
             raw.extend(self.raw_inputs(row.x));
-            self.input_scale.adopt_first_changes(&raw);
+            self.input_scale.adopt_changes(&raw, || 1.0, |_, _| {});
             rows.x.to_mut().extend(self.input_scale.apply(&raw));
 
-            let outputs = self.constant_until.iter_mut().zip(&self.output_scale.spreads);
-            outputs.filter(|(_, spread)| **spread == 0.0).for_each(|(until, _)| *until = number);
             raw.clear();
             raw.extend(self.raw_targets(row));
-            self.output_scale.adopt_first_changes(&raw);
+            let changed = |output, old| self.spread_changes.push((number, output, old));
+            self.output_scale.adopt_changes(&raw, || 1.0, changed);
             rows.y.to_mut().extend(self.output_scale.apply(&raw));
         }
         rows
+    }
+
+    /// An output's spread just before `row`, which is among the latest transitions or follows them.
+    pub fn spread_before(&self, row: u64, output: usize) -> f64 {
+        let change =
+            self.spread_changes.iter().find(|change| change.0 >= row && change.1 == output);
+        change.map_or(self.output_scale.spreads[output], |change| change.2)
     }
 
     /// A head's inputs for these slots.

@@ -51,7 +51,19 @@ records! {
 
 // From cells to features.
 records! {
-    Pipeline { fitted: bool, passed: u64, assembler: Assembler, stages: Stages, held: RowChunk }
+    Pipeline {
+        fitted: bool,
+        passed: u64,
+        assembler: Assembler,
+        stages: Stages,
+        held: RowChunk,
+        #[serde(default)]
+        held_repeats: Vec<u64>,
+        #[serde(default)]
+        glitches: GlitchFilter,
+    }
+    #[derive(Default)]
+    GlitchFilter { centres: Numbers, reaches: Numbers, glitched: Vec<usize> }
     #[derive(Default)]
     Assembler {
         wanted: Vec<WantedColumn>,
@@ -64,6 +76,8 @@ records! {
         depth: usize,
         unset_levels: u64,
         incomplete: u64,
+        #[serde(default)]
+        carried: Option<u64>,
     }
     WantedColumn { column: usize, meaning: Meaning }
     EpisodeCells {
@@ -76,7 +90,7 @@ records! {
     Imputer { rows: f64, sums: Numbers, missing: Numbers, origins: Numbers }
     StateEncoding { input_scale: Standardizer, output_scale: Standardizer }
     Expander { waves: Packed<f32>, scale: Standardizer }
-    Standardizer { shifts: Numbers, spreads: Numbers }
+    Standardizer { shifts: Numbers, spreads: Numbers, #[serde(default)] reaches: Option<Numbers> }
     #[derive(Default)]
     RowChunk { x: Numbers, y: Numbers, weights: Numbers }
 }
@@ -120,7 +134,14 @@ records! {
         mid_epoch: bool,
     }
     Feed { order: RowOrder, scaler: Scaler, variance_caps: VarianceCaps, open_block: Tape }
-    Scaler { seen: f64, moments: Moments, features: Standardizer, targets: Standardizer }
+    Scaler {
+        seen: f64,
+        moments: Moments,
+        features: Standardizer,
+        targets: Standardizer,
+        #[serde(default)]
+        indicators: Vec<usize>,
+    }
     Moments { count: f64, means: Numbers, squares: Numbers }
     VarianceCaps { rows: f64, square_sums: Numbers }
     Tape { headers: Vec<StepHeader>, values: Numbers }

@@ -159,6 +159,8 @@ pub(super) fn read_checkpoint(bytes: &mut &[u8]) -> Result<stored::Checkpoint> {
             assembler: stored::Assembler::default(),
             stages: stored::Stages { imputer: Some(intake.imputer), transition: None, expander },
             held: intake.held.unwrap_or_default(),
+            held_repeats: Vec::new(),
+            glitches: stored::GlitchFilter::default(),
         },
         feeds: stored::Feeds {
             feeds: intake.feeds.into_iter().map(feed).collect::<Result<_>>()?,
@@ -207,7 +209,7 @@ fn spread_of(factor: f64) -> f64 {
 
 fn standardizer(shifts_and_spreads: impl Iterator<Item = (f64, f64)>) -> Standardizer {
     let (shifts, spreads) = shifts_and_spreads.unzip();
-    Standardizer { shifts: Packed(shifts), spreads: Packed(spreads) }
+    Standardizer { shifts: Packed(shifts), spreads: Packed(spreads), reaches: None }
 }
 
 fn feed(feed: Feed) -> Result<stored::Feed> {
@@ -225,7 +227,7 @@ fn feed(feed: Feed) -> Result<stored::Feed> {
             training_set: numbers(order.training_set),
             ending: order.ending,
         },
-        scaler: stored::Scaler { seen, moments, features, targets },
+        scaler: stored::Scaler { seen, moments, features, targets, indicators: Vec::new() },
         variance_caps: feed.ceilings,
         open_block: stored::Tape { headers: feed.open_block.heads, values: feed.open_block.values },
     })

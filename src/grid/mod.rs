@@ -217,7 +217,8 @@ impl Grid {
             expansion: task.expansion.clone(),
             transition: None,
             fitted_rows: fitted_rows as usize,
-            known_rows: task.burn_in.saturating_sub(*self.delays.end() as u64) as usize,
+            holdout: task.holdout.then_some(task.burn_in),
+            known_rows: task.burn_in.saturating_sub(*self.delays.end() as u64),
         }
     }
 

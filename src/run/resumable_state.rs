@@ -135,7 +135,7 @@ impl Job {
 
     /// The record's notes, and what has been found in the rows since.
     pub fn notes(&self) -> Vec<String> {
-        let Pipeline { assembler, stages, .. } = self.trainer.pipeline();
+        let Pipeline { assembler, stages, glitches, .. } = self.trainer.pipeline();
         let mut notes = self.record.notes.clone();
         let mut note =
             |count: u64, what: &str| notes.extend((count > 0).then(|| format!("{what}: {count}")));
@@ -147,8 +147,22 @@ impl Job {
             let what =
                 format!("missing values in {names}, which took the mean of the earlier ones");
             note(imputer.missing.iter().sum::<f64>() as u64, &what);
-            let unlabelled = self.trainer.unlabelled_rows();
-            note(unlabelled, "rows with no target, which were neither scored nor learned");
+            note(
+                assembler.carried.unwrap_or(0),
+                "missing cells whose lags took the last known value",
+            );
+            let names: Vec<_> =
+                glitches.glitched.iter().map(|&at| &self.record.names.features[at]).collect();
+            let what = format!(
+                "glitches in {}, over 1,000 times as far out as any value before",
+                listed(&names)
+            );
+            note(names.len() as u64, &what);
+            let or_glitch = if names.is_empty() { "" } else { ", or with a glitch" };
+            let what = format!(
+                "rows with no target or weight{or_glitch}, which were neither scored nor learned"
+            );
+            note(self.trainer.unlabelled_rows(), &what);
             note(assembler.unset_levels, "missing or new one-hot cells, which set no level");
             note(assembler.longest_lag() as u64, "first rows, used only as history for the lags");
         }

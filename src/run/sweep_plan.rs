@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::ops::Range;
 
-use super::first_rows::{giveaway_features, is_sorted_by_class};
+use super::first_rows::{giveaway_features, is_sorted_by_class, unlearned_rows};
 use super::plan::{Plan, before_holdout};
 use crate::analysis::outcome::Names;
 use crate::columns::level_search;
@@ -63,7 +63,7 @@ pub fn plan(spec: &Spec, source: &Table, rows: Range<u64>, stop: &StopSignal) ->
         None => Task { targets: targets.len(), ..Task::regression(features.len()) },
     };
     let mut task = Task {
-        burn_in: burn_in(spec, source, &rows, assembler.longest_lag() as u64, 0, stop)?,
+        burn_in: burn_in(spec, source, &rows, &assembler, 0, stop)?,
         expansion: spec.expansion(columns, &features)?,
         ..spec.task(shape)?
     };
@@ -82,8 +82,7 @@ pub fn plan(spec: &Spec, source: &Table, rows: Range<u64>, stop: &StopSignal) ->
             of.dedup();
         }
         task.features = features.len();
-        task.burn_in =
-            burn_in(spec, source, &rows, assembler.longest_lag() as u64, delay as u64, stop)?;
+        task.burn_in = burn_in(spec, source, &rows, &assembler, delay as u64, stop)?;
         grid = spec.grid(&task)?;
     }
     notes.extend(grid_notes(spec, &grid));
@@ -205,39 +204,45 @@ fn assembler(
     }
     let mut assembler = Assembler::new(wanted, inputs, selected.targets.len());
     assembler.weight = weight;
+    assembler.carried = Some(0);
     assembler
 }
 
-/// Also makes sure that some row will be scored, if only after resuming. The first `history` rows
-/// only fill the lags. The default leaves room for `delay` more rows, which the grid adds.
+/// Also makes sure that some row will be scored, if only after resuming. The default leaves
+/// room for `delay` more rows, which the grid adds.
 fn burn_in(
     spec: &Spec,
     source: &Table,
     rows: &Range<u64>,
-    history: u64,
+    assembler: &Assembler,
     delay: u64,
     stop: &StopSignal,
 ) -> Result<u64> {
     let delay = if spec.holdout.is_none() && spec.burn_in.is_none() { delay } else { 0 };
-    let first = rows.start.saturating_add(history).saturating_add(delay);
-    let present = match (spec.holdout, spec.burn_in) {
-        (Some(_), _) => source.whole_reader()?.skip(rows.end)?,
-        (None, Some(burn_in)) => {
-            source.reader()?.skip(first.saturating_add(burn_in).saturating_add(1))?
+    let history = assembler.longest_lag() as u64;
+    let start = rows.start.saturating_add(history);
+    let first = start.saturating_add(delay);
+    let needed = spec.burn_in.map_or(5 * Task::BURN_IN, |burn_in| burn_in.saturating_add(1));
+    let mut gaps = Vec::new();
+    let present = match spec.holdout {
+        Some(_) => source.whole_reader()?.skip(rows.end)?,
+        None => {
+            gaps = unlearned_rows(source, start, assembler, needed.saturating_add(delay));
+            source.reader()?.skip(first.saturating_add(needed).saturating_add(gaps.len() as u64))?
         }
-        (None, None) => source.reader()?.skip(first.saturating_add(5 * Task::BURN_IN))?,
     };
     if spec.holdout.is_none() && (source.is_cut_short() || stop.is_raised()) {
         return Ok(spec.burn_in.unwrap_or(Task::BURN_IN));
     }
-    let ahead = present.saturating_sub(first);
-    let usable = present.min(rows.end).saturating_sub(first);
+    let ahead = present.saturating_sub(first).saturating_sub(gaps.len() as u64);
+    let unlabelled = gaps.partition_point(|&row| row < rows.end) as u64;
+    let usable = present.min(rows.end).saturating_sub(first).saturating_sub(unlabelled);
     if usable == 0 && (ahead == 0 || spec.burn_in.is_none()) {
         let present = present.min(rows.end);
         let needs = if delay > 0 { "lags and the delay" } else { "lags" };
         fail!(
             Data,
-            "no row is usable: there are {present}, the first {} are passed over, and {needs} need {} more",
+            "no row is usable: there are {present}, the first {} are passed over, {unlabelled} have no target or weight, and {needs} need {} more",
             rows.start,
             history.saturating_add(delay)
         );

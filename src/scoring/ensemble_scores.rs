@@ -97,11 +97,10 @@ impl EnsembleScores {
 
     /// Takes in the standardised targets of a transition that the heads are about to report.
     pub fn mark(&mut self, y: &[f64], row: u64, encoding: &StateEncoding) -> u16 {
-        let outputs = y.iter().zip(&encoding.output_scale.spreads).zip(&encoding.constant_until);
-        let outcomes = outputs.map(|((y, &spread), &constant_until)| Outcome {
-            target: y * spread,
+        let outcomes = y.iter().enumerate().map(|(output, y)| Outcome {
+            target: y * encoding.spread_before(row + 1, output),
             // A row that first moves an output sets its spread, and must not set its prediction.
-            unit: if row > constant_until { spread } else { 0.0 },
+            unit: encoding.spread_before(row, output),
         });
         let outcomes: Vec<Outcome> = outcomes.collect();
         let shifts = &encoding.output_scale.shifts;

@@ -54,7 +54,7 @@ impl Feed {
     pub fn new(key: FeedKey, scaler: &Scaler) -> Self {
         Self {
             order: RowOrder::new(key.plan, key.whole_batches),
-            scaler: scaler.for_feed(key.exact, key.plan.freeze_after),
+            scaler: scaler.for_feed(key.exact),
             units: units(scaler, key.layout),
             variance_caps: VarianceCaps::new(key.layout.features, scaler.is_automatic()),
             taken: 0,
@@ -130,11 +130,13 @@ impl Feed {
 
     fn take_row(&mut self, arrivals: &Arrivals) {
         let row = arrivals.rows.row(self.taken);
-        self.scaler.observe(row.x);
         let index = self.order.arrived;
+        let counts = row.is_learned();
+        if counts && index < self.key.plan.freeze_after {
+            self.scaler.observe(row.x);
+        }
         let copy = arrivals.copies.get(self.taken).filter(|_| self.order.keeps_rows());
         let kept = copy.map(|values| KeptRow { index, values: values.clone() });
-        let counts = row.weight > 0.0 && row.is_labelled();
         self.order.arrive(arrivals.scoring[self.taken], counts, kept);
         self.taken += 1;
     }

@@ -15,6 +15,7 @@ use crate::features::scaling::Scaler;
 use crate::format::{Persist, stored};
 use crate::scoring::Scorer;
 use crate::tape::{Arrivals, Feed, FeedKey, KeptRow, Tape};
+use crate::task::Task;
 use crate::{limits, memory};
 
 /// Values below which filling the feeds on other threads costs more than it saves.
@@ -37,7 +38,7 @@ pub struct Feeds {
     unplayed: Vec<Tape>,
     /// The latest row that reached them.
     last_row: RowChunk<'static>,
-    /// Rows that had no target.
+    /// Rows that had no target or no weight.
     pub unlabelled: u64,
     pub ended: bool,
     /// Whether an epoch has begun and has not been played to its end.
@@ -161,7 +162,7 @@ impl Trainer {
         self.feeds.ended
     }
 
-    /// Rows that had no target.
+    /// Rows that had no target or no weight.
     pub fn unlabelled_rows(&self) -> u64 {
         self.feeds.unlabelled
     }
@@ -243,12 +244,14 @@ impl Trainer {
         let began = Instant::now();
         let first = self.pipeline.rows_passed();
         let rows = self.pipeline.transform(rows);
-        let burn_in = self.grid.task().burn_in;
-        let marks = rows.iter().zip(first..).map(|(row, number)| match row.is_labelled() {
-            true => self.scorer.mark(row, number, number >= burn_in, &self.pipeline.stages),
-            false => {
-                self.feeds.unlabelled += 1;
-                0
+        let &Task { burn_in, holdout, .. } = self.grid.task();
+        let marks = rows.iter().zip(first..).map(|(row, number)| {
+            // A holdout is a share of all the rows, but a burn-in counts those that are learned.
+            let is_due = number - if holdout { 0 } else { self.feeds.unlabelled } >= burn_in;
+            self.feeds.unlabelled += u64::from(!row.is_learned());
+            match row.is_labelled() {
+                true => self.scorer.mark(row, number, is_due, &self.pipeline.stages),
+                false => 0,
             }
         });
         let scoring: Vec<u16> = marks.collect();

@@ -18,6 +18,7 @@ mod order;
 mod predicting;
 mod properties;
 mod resuming;
+mod scaling;
 mod scores;
 mod shaders;
 mod specification;

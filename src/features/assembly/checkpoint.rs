@@ -28,6 +28,7 @@ impl Persist for Assembler {
             depth: self.depth,
             unset_levels: self.unset_levels,
             incomplete: self.incomplete,
+            carried: self.carried,
         }
     }
 
@@ -50,6 +51,7 @@ impl Persist for Assembler {
             depth: stored.depth,
             unset_levels: stored.unset_levels,
             incomplete: stored.incomplete,
+            carried: stored.carried,
             ..Self::new(wanted, inputs.collect(), stored.targets)
         };
     }

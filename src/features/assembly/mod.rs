@@ -70,6 +70,9 @@ pub struct Assembler {
     pub unset_levels: u64,
     /// Transitions that were left out for a missing value.
     pub incomplete: u64,
+    /// Missing cells that took the last known value, for the lags. `None` if they stay missing, as
+    /// in an ensemble or a run from before format 3.
+    pub carried: Option<u64>,
 }
 
 impl Assembler {
@@ -90,7 +93,12 @@ impl Assembler {
     /// A copy that has seen no rows.
     pub fn rewound(&self) -> Self {
         let fresh = Self::new(self.wanted.clone(), self.inputs.clone(), self.targets);
-        Self { weight: self.weight, episodes: self.episodes.clone(), ..fresh }
+        Self {
+            weight: self.weight,
+            episodes: self.episodes.clone(),
+            carried: self.carried.and(Some(0)),
+            ..fresh
+        }
     }
 
     pub fn longest_lag(&self) -> usize {
@@ -246,8 +254,17 @@ impl Assembler {
     pub fn remember(&mut self, cells: &[f64]) {
         self.depth += 1;
         for &cell in &self.lagged_cells {
-            self.history[cell].truncate(self.longest_lag);
-            self.history[cell].push_front(cells[cell]);
+            let history = &mut self.history[cell];
+            let mut value = cells[cell];
+            if value.is_nan()
+                && let Some(carried) = &mut self.carried
+                && let Some(&last) = history.front()
+            {
+                *carried += u64::from(!last.is_nan());
+                value = last;
+            }
+            history.truncate(self.longest_lag);
+            history.push_front(value);
         }
         if self.episodes.is_some() {
             cells.clone_into(&mut self.previous);
