@@ -9,8 +9,8 @@ var<workgroup> scratch: array<f32, {{scratch.words}}>;
 fn row_score(word: u32) -> f32 { return scratch[SCORES + word]; }
 
 #for name in products
-fn {{name}}(thread: u32) {
-    let shape = {{name}}_shape(row_count);
+fn {{name}}(thread: u32, rows: u32) {
+    let shape = {{name}}_shape(rows);
     let tiles = (shape.xy + 3u) / 4u;
     for (var tile = thread; tile < tiles.x * tiles.y; tile += THREADS) {
         // Neighbouring threads take neighbouring columns, so that their loads coalesce.
@@ -29,30 +29,11 @@ fn {{name}}(thread: u32) {
 }
 
 #endfor
-#macro tiles(layer)
-{{((layer.inputs + 3) // 4) * ((layer.units + 3) // 4)}}u{{""-}}
-#endmacro
-fn rounds(tiles: u32) -> u32 { return (tiles + THREADS - 1u) / THREADS; }
-fn turns() -> u32 { return 16u * (0u{% for layer in network.layers %} + rounds({{tiles(layer)}}){% endfor %}); }
-
-// In turn, each parameter whose gradient this thread sums and so may read, or else PARAMETERS.
-fn summed_parameter(thread: u32, turn: u32) -> u32 {
-    var tile = turn / 16u * THREADS + thread;
-    var place = PARAMETERS;
-#for layer in network.layers
-    {
-        let shape = gradient{{loop.index0}}_shape(0u).xy;
-        let tiles = (shape + 3u) / 4u;
-        let k = tile / tiles.y + turn / 4u % 4u * tiles.x;
-        let column = tile % tiles.y + turn % 4u * tiles.y;
-        if tile < {{tiles(layer)}} && k < shape.x && column < shape.y {
-            place = parameter{{loop.index0}}(k, column);
-        }
-        // It wraps round for a turn that is an earlier layer's.
-        tile -= rounds({{tiles(layer)}}) * THREADS;
-    }
+// A parameter always falls to the same thread, so its gradient may go through storage.
+fn gradients(thread: u32, rows: u32) {
+#for name in products if name is startingwith "gradient"
+    {{name}}(thread, rows);
 #endfor
-    return place;
 }
 
 @compute @workgroup_size(THREADS)
@@ -70,7 +51,7 @@ fn train(
         applied = (actions & APPLY) != 0u;
         if running {
 #for name in products if name is startingwith "forward"
-            {{name}}(thread);
+            {{name}}(thread, row_count);
             workgroupBarrier();
 #endfor
             if thread < row_count {
@@ -84,34 +65,26 @@ fn train(
         }
         if running && (actions & LEARN) != 0u {
 #for name in products if name is startingwith "backward"
-            {{name}}(thread);
+            {{name}}(thread, row_count);
             workgroupBarrier();
 #endfor
-#for name in products if name is startingwith "gradient"
-            {{name}}(thread);
-#endfor
-        }
-        if running && applied {
-#if options.clip
-            var squares = 0.0;
-            for (var turn = 0u; turn < turns(); turn++) {
-                let place = summed_parameter(thread, turn);
-                if place < PARAMETERS {
-                    squares = fma(weight(GRADIENT + place), weight(GRADIENT + place), squares);
-                }
-            }
-            total_squares(thread, squares);
-            workgroupBarrier();
-#endif
-            // Every thread must finish its loads before any thread stores.
+            // Every thread must finish with the weights before any thread changes them.
             storageBarrier();
-            let step = open_update();
-            for (var turn = 0u; turn < turns(); turn++) {
-                let place = summed_parameter(thread, turn);
-                if place < PARAMETERS {
-                    update_parameter(place, step);
-                }
+#if options.clip
+            own_squares = 0.0;
+            gradients(thread, row_count);
+            if applied {
+                total_squares(thread, own_squares);
+                workgroupBarrier();
+                open_update();
+                gradients(thread, 0u);
             }
+#else
+            if applied {
+                open_update();
+            }
+            gradients(thread, row_count);
+#endif
         }
         workgroupBarrier();
         if thread == 0u {

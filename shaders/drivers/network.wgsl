@@ -207,26 +207,43 @@ fn total_squares(thread: u32, share: f32) {
 }
 #endif
 
-struct Update {
-    rate: f32,
-    scale: f32,
-}
+// Whether `add_gradient` also updates its parameter, and with what.
+var<private> updating: bool;
+var<private> update_rate: f32;
+var<private> update_scale: f32;
+// Of the summed gradients that this thread has added to.
+var<private> own_squares: f32;
 
-fn open_update() -> Update {
+fn open_update() {
     load_numbers();
     cursor = (start + row_count - 1u) * STRIDE;
     tick();
-    return Update(lr * schedule_factor(update_number()), gradient_scale(scratch[scratch_first + SQUARES]));
+    updating = true;
+    update_rate = lr * schedule_factor(update_number());
+    update_scale = gradient_scale(scratch[scratch_first + SQUARES]);
 }
 
-fn update_parameter(place: u32, step: Update) {
-#for field in fields if field.spread
-    {{field.name}}[0] = weight({{field.slot}}u + place);
+#set spread = fields|selectattr("spread")|list
+// One parameter's number in each field.
+alias Parameter = array<f32, {{spread|length}}>;
+
+fn load_parameter(place: u32) -> Parameter {
+    return Parameter({% for field in spread %}weight({{field.slot}}u + place), {% endfor %});
+}
+
+fn add_gradient(place: u32, sum: f32, held: Parameter) {
+#for field in spread
+    {{field.name}}[0] = held[{{loop.index0}}];
 #endfor
-    learn(step.rate, step.scale);
-#for field in fields if field.spread
-    state[first + {{field.slot}}u + place] = bitcast<u32>({{field.name}}[0]);
+    gradient_sum[0] += sum;
+    own_squares = fma(gradient_sum[0], gradient_sum[0], own_squares);
+    if updating {
+        learn(update_rate, update_scale);
+#for field in spread if field.name != "gradient_sum"
+        state[first + {{field.slot}}u + place] = bitcast<u32>({{field.name}}[0]);
 #endfor
+    }
+    state[first + GRADIENT + place] = bitcast<u32>(gradient_sum[0]);
 }
 
 // One thread ends the pass.

@@ -33,23 +33,28 @@ fn {{name}}_tile(tile: u32, rows: u32, thread: u32) {
     var sums = mat4x4f();
     // The limit is never 0. It hides the depth, or a compiler unrolls a shallow product and spills.
     let depth = shape.z * min(tape.step_limit, 1u);
-    for (var deep = 0u; deep < depth; deep += SLICE) {
-        workgroupBarrier();
-  #for part in range(16 * tile // threads)
-        {
-            let l = {{"across" if name is startingwith "gradient" else "along"}}_depth({{part}}u * THREADS + thread);
-            let r = {{"along" if name is startingwith "backward" else "across"}}_depth({{part}}u * THREADS + thread);
-            let left = {{name}}_left(min(corner.x + l.x, shape.x - 1u), min(deep + l.y, shape.z - 1u));
-            lefts[l.y * PITCH + l.x] = select(0.0, left, deep + l.y < shape.z);
-            rights[r.y * PITCH + r.x] = {{name}}_right(min(deep + r.y, shape.z - 1u), min(corner.y + r.x, shape.y - 1u));
+    // Each slice is fetched while the one before it is summed.
+    for (var deep = 0u; deep < depth + SLICE; deep += SLICE) {
+  #set parts = range(16 * tile // threads)
+  #for p in parts
+        let l{{p}} = {{"across" if name is startingwith "gradient" else "along"}}_depth({{p}}u * THREADS + thread);
+        let r{{p}} = {{"along" if name is startingwith "backward" else "across"}}_depth({{p}}u * THREADS + thread);
+        let left{{p}} = {{name}}_left(min(corner.x + l{{p}}.x, shape.x - 1u), min(deep + l{{p}}.y, shape.z - 1u));
+        let right{{p}} = {{name}}_right(min(deep + r{{p}}.y, shape.z - 1u), min(corner.y + r{{p}}.x, shape.y - 1u));
+  #endfor
+        if deep > 0u && corner.x + down < shape.x {
+            for (var k = 0u; k < SLICE; k++) {
+                let left = vec4f({% for i in range(4) %}lefts[k * PITCH + down + {{i}}u], {% endfor %});
+                let right = vec4f({% for j in range(4) %}rights[k * PITCH + across + {{j}}u], {% endfor %});
+                {{accumulate()}}
+            }
         }
+        workgroupBarrier();
+  #for p in parts
+        lefts[l{{p}}.y * PITCH + l{{p}}.x] = select(0.0, left{{p}}, deep + l{{p}}.y < shape.z);
+        rights[r{{p}}.y * PITCH + r{{p}}.x] = right{{p}};
   #endfor
         workgroupBarrier();
-        for (var k = 0u; k < SLICE; k++) {
-            let left = vec4f({% for i in range(4) %}lefts[k * PITCH + down + {{i}}u], {% endfor %});
-            let right = vec4f({% for j in range(4) %}rights[k * PITCH + across + {{j}}u], {% endfor %});
-            {{accumulate()}}
-        }
     }
     let ms = corner.x + down + vec4u(0u, 1u, 2u, 3u);
     let ns = corner.y + across + vec4u(0u, 1u, 2u, 3u);
@@ -82,6 +87,11 @@ fn {{name}}(
 #endfor
 // No layer's gradient waits for another's, so one dispatch has the tiles of all.
 {{phase("gradients")}}
+#if not options.clip
+    if (pass_actions & APPLY) != 0u {
+        open_update();
+    }
+#endif
     var tile = workgroup.x;
 #for count in gradient_tiles
     if tile < {{count}}u {
@@ -123,14 +133,14 @@ fn row_score(word: u32) -> f32 { return row_scores[word]; }
     total_squares(thread, squares);
 }
 
-#endif
 {{phase("update")}}
-    let step = open_update();
+    open_update();
     for (var place = workgroup.x * THREADS + thread; place < PARAMETERS; place += workgroups.x * THREADS) {
-        update_parameter(place, step);
+        add_gradient(place, 0.0, load_parameter(place));
     }
 }
 
+#endif
 {{phase("close", true)}}
     if thread == 0u {
         close_pass(index);

@@ -31,13 +31,15 @@ struct Scratch {
 }
 
 impl Scratch {
-    fn new(shape: &Shape, rows: usize) -> Self {
+    fn new(shape: &Shape, rows: usize, fused: bool) -> Self {
+        // An odd pitch spreads a column over the banks of workgroup memory.
+        let pitch = |units: usize| units | usize::from(fused);
         let mut words = 0;
         let layers = shape.layers.iter().map(|layer| {
             let values = words;
-            let deltas = values + if layer.first > 0 { rows * (layer.inputs - 1) } else { 0 };
-            words = deltas + rows * layer.units;
-            json!({ "values": values, "deltas": deltas })
+            let deltas = values + if layer.first > 0 { rows * pitch(layer.inputs - 1) } else { 0 };
+            words = deltas + rows * pitch(layer.units);
+            json!({ "values": values, "deltas": deltas, "pitch": pitch(layer.units) })
         });
         let layers = layers.collect();
         Self { layers, scores: words, squares: words + 4 * rows, words: words + 4 * rows + 1 }
@@ -75,7 +77,8 @@ impl NetworkSchedule {
     pub fn new(shape: &Shape, clipped: bool, hardware: Hardware) -> Self {
         let other_words = FUSED_THREADS + FUSED_NUMBERS + shape.outputs;
         let room = FUSED_BYTES.min(hardware.workgroup_bytes) / WORD - other_words;
-        let fitting = [32, 16, 8].into_iter().find(|&rows| Scratch::new(shape, rows).words <= room);
+        let fitting =
+            [32, 16, 8].into_iter().find(|&rows| Scratch::new(shape, rows, true).words <= room);
         let fitting = fitting.filter(|_| shape.parameters <= FUSED_PARAMETERS);
         let rows = fitting.unwrap_or(TILED_THREADS);
 
@@ -99,11 +102,11 @@ impl NetworkSchedule {
             phase("gradients", shape.layers.iter().map(gradient_tiles).sum(), learns);
             if clipped {
                 phase("measure", 1, applies);
+                phase("update", shape.parameters.div_ceil(4 * TILED_THREADS), applies);
             }
-            phase("update", shape.parameters.div_ceil(4 * TILED_THREADS), applies);
             phase("close", 1, always);
         }
-        let scratch = Scratch::new(shape, rows);
+        let scratch = Scratch::new(shape, rows, fitting.is_some());
         Self { fused: fitting.is_some(), rows, layers: shape.layers.clone(), scratch, phases }
     }
 
