@@ -51,7 +51,7 @@ impl Sweep {
 
     /// Has every learner predict, be scored on, and learn from each row in turn.
     ///
-    /// This may return before the work is done. Under `Scale::Auto` the first rows of
+    /// On a GPU this may return before the work is done. Under `Scale::Auto` the first rows of
     /// the burn-in wait until their scale is known. Malformed rows change nothing.
     pub fn learn(&mut self, rows: Rows) -> Result<()> {
         self.learn_while(rows, || true)

@@ -207,11 +207,13 @@ impl<K: Sink + 'static> Engine<K> for SplitEngine<K> {
     }
 
     fn room(&self) -> Room {
-        let unlimited = Room { steps: usize::MAX, segments: usize::MAX, blocks: false };
+        let unlimited =
+            Room { steps: usize::MAX, segments: usize::MAX, blocks: false, overlaps: false };
         self.sides.iter().map(|side| side.engine.room()).fold(unlimited, |all, room| Room {
             steps: all.steps.min(room.steps),
             segments: all.segments.min(room.segments),
             blocks: all.blocks || room.blocks,
+            overlaps: all.overlaps || room.overlaps,
         })
     }
 

@@ -171,4 +171,6 @@ pub struct Room {
     pub segments: usize,
     /// Whether blocked kernels need whole blocks.
     pub blocks: bool,
+    /// Whether to fill the next tape while it takes this one. The CPU's cores have better to do.
+    pub overlaps: bool,
 }

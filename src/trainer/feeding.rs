@@ -273,8 +273,8 @@ impl Trainer {
         self.play(&Arrivals { rows: &last_row, scoring: &[], copies: &[] }, deadline)
     }
 
-    /// Fills tapes until the feeds have nothing left, or until the `deadline`. Unless they are
-    /// short, other threads fill each while this one plays the one before, so the last waits.
+    /// Fills tapes until the feeds have nothing left, or until the `deadline`. For a GPU, other
+    /// threads fill each long tape while this one submits the one before, so the last one waits.
     fn play(&mut self, arrivals: &Arrivals, deadline: Option<Instant>) -> Result<()> {
         self.last_model = None;
         self.guarded(|Self { feeds, engine, scorer, .. }| {
@@ -288,26 +288,37 @@ impl Trainer {
                 let Feeds { feeds: each, tapes, unplayed, ended, .. } = feeds;
                 let fill =
                     |(feed, tape): (&mut Feed, &mut Tape)| feed.fill(arrivals, room, *ended, tape);
-                let mut filled = Ok(false);
-                if is_short {
-                    play_and_clear(unplayed, &mut **engine, scorer)?;
-                    let mut fills = each.iter_mut().zip(&mut *tapes).map(fill);
-                    filled = fills.try_fold(false, |any, more| Ok(any | more?));
-                } else {
+                let mut fill_all = || match is_short || each.len() == 1 {
+                    true => each
+                        .iter_mut()
+                        .zip(&mut *tapes)
+                        .try_fold(false, |any, both| Ok(any | fill(both)?)),
+                    false => each
+                        .par_iter_mut()
+                        .zip(&mut *tapes)
+                        .map(fill)
+                        .try_reduce(|| false, |a, b| Ok(a | b)),
+                };
+                let overlaps = room.overlaps && !is_short;
+                let mut filled: Result<bool> = Ok(false);
+                if overlaps {
                     rayon::in_place_scope(|scope| {
-                        scope.spawn(|_| {
-                            let fills = each.par_iter_mut().zip(&mut *tapes).map(fill);
-                            filled = fills.try_reduce(|| false, |any, more| Ok(any | more));
-                        });
+                        scope.spawn(|_| filled = fill_all());
                         play_and_clear(unplayed, &mut **engine, scorer)
                     })?;
+                    std::mem::swap(tapes, unplayed);
+                } else {
+                    filled = fill_all();
                 }
                 has_more = filled?;
-                std::mem::swap(tapes, unplayed);
                 feeds.check_kept_rows()?;
+                if !overlaps {
+                    feeds.flush(&mut **engine, scorer)?;
+                    play_and_clear(&mut feeds.tapes, &mut **engine, scorer)?;
+                }
             }
             feeds.mid_epoch &= has_more;
-            if is_short { feeds.flush(&mut **engine, scorer) } else { Ok(()) }
+            Ok(())
         })
     }
 }

@@ -84,7 +84,7 @@ impl<S: Precision, K: Sink> Engine<K> for Host<S> {
         let stride = self.groups.iter().map(|group| group.kernel.step_layout().stride()).max();
         let steps = TAPE_BYTES / size_of::<S>() / stride.unwrap_or(1);
         let segments = segments_per_tape(&self.groups, 1);
-        Room { steps: steps.max(64), segments, blocks: S::BLOCKS }
+        Room { steps: steps.max(64), segments, blocks: S::BLOCKS, overlaps: false }
     }
 
     fn play(&mut self, tapes: &[Tape], sink: &mut K) -> Result<()> {

@@ -140,7 +140,7 @@ impl Gpu {
             step_seconds: parts.map(|part| part.seconds.learning_step()).sum(),
             // No kernel here needs whole blocks. Taking them as the CPU does leaves every learner
             // at the same step in a checkpoint, so that shards from both can be merged.
-            most: Room { steps, segments, blocks: true },
+            most: Room { steps, segments, blocks: true, overlaps: true },
             rollout_kernels: RolloutKernels::default(),
             timestamps: if hooks.timed { Timestamps::new(&device)? } else { None },
             spent: Spent::default(),
