@@ -134,7 +134,13 @@ impl Group {
 pub trait Sink {
     /// Adds one reported number of the members from `first` on. Sums past the last member are padding.
     /// Ensembles of several heads report `head_sums` instead, by `Kernel::sink_place`.
-    fn add<S: Copy + Into<f64>>(&mut self, group: usize, score: usize, first: usize, sums: &[S]);
+    fn add<S: Copy + Into<f64> + Sync>(
+        &mut self,
+        group: usize,
+        score: usize,
+        first: usize,
+        sums: &[S],
+    );
     fn close_segment(&mut self, group: usize);
 }
 

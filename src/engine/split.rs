@@ -38,7 +38,13 @@ pub struct Router<'a, K> {
 }
 
 impl<K: Sink> Sink for Router<'_, K> {
-    fn add<S: Copy + Into<f64>>(&mut self, group: usize, score: usize, first: usize, sums: &[S]) {
+    fn add<S: Copy + Into<f64> + Sync>(
+        &mut self,
+        group: usize,
+        score: usize,
+        first: usize,
+        sums: &[S],
+    ) {
         let share = &mut self.shares[group];
         let first = share.sink_place + first;
         let narrowed = || sums.iter().map(|&sum| sum.into() as f32).collect();

@@ -111,7 +111,7 @@ impl EnsembleScores {
 }
 
 impl Sink for EnsembleScores {
-    fn add<S: Copy + Into<f64>>(
+    fn add<S: Copy + Into<f64> + Sync>(
         &mut self,
         group: usize,
         number: usize,

@@ -1,7 +1,12 @@
 //! Totals and curves, built in f64 from the short sums that a back end reports.
 
+use rayon::prelude::*;
+
 use super::windows::Windows;
 use crate::format::{Persist, stored};
+
+/// Members that one thread totals at a time. A smaller group wakes no other thread.
+const LOT: usize = 1 << 15;
 
 /// One group's scores, member by member.
 #[derive(Clone, Debug)]
@@ -43,9 +48,14 @@ impl GroupTotals {
     }
 
     /// Adds one score of the members from `first` on.
-    pub fn add<S: Copy + Into<f64>>(&mut self, score: usize, first: usize, sums: &[S]) {
-        for (total, &sum) in self.sums[score][first..].iter_mut().zip(sums) {
-            *total += sum.into();
+    pub fn add<S: Copy + Into<f64> + Sync>(&mut self, score: usize, first: usize, sums: &[S]) {
+        let add = |(totals, sums): (&mut [f64], &[S])| {
+            totals.iter_mut().zip(sums).for_each(|(total, &sum)| *total += sum.into());
+        };
+        let totals = &mut self.sums[score][first..];
+        match sums.len() < 2 * LOT {
+            true => add((totals, sums)),
+            false => totals.par_chunks_mut(LOT).zip(sums.par_chunks(LOT)).for_each(add),
         }
     }
 
@@ -68,10 +78,12 @@ impl GroupTotals {
             return;
         }
         let share = 1.0 / size as f64;
-        let means = self.sums[0].iter_mut().zip(&mut self.closed_total).map(|(sum, total)| {
-            *total += *sum;
-            (std::mem::take(sum) * share) as f32
-        });
+        let means = self.sums[0].par_iter_mut().zip(&mut self.closed_total).with_min_len(LOT).map(
+            |(sum, total)| {
+                *total += *sum;
+                (std::mem::take(sum) * share) as f32
+            },
+        );
         self.curve.push(means.collect());
         if self.curve.len() == self.windows.most {
             let mut windows = std::mem::take(&mut self.curve).into_iter();

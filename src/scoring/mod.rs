@@ -42,7 +42,7 @@ impl Scorer {
 }
 
 impl Sink for Scorer {
-    fn add<S: Copy + Into<f64>>(
+    fn add<S: Copy + Into<f64> + Sync>(
         &mut self,
         group: usize,
         number: usize,

@@ -125,7 +125,7 @@ impl ProbabilityScores {
 }
 
 impl Sink for ProbabilityScores {
-    fn add<S: Copy + Into<f64>>(
+    fn add<S: Copy + Into<f64> + Sync>(
         &mut self,
         group: usize,
         output: usize,
