@@ -46,6 +46,8 @@ pub(crate) enum Reading {
     Rows,
     /// Rows, with a `Rule::plain_step` unless there is momentum.
     PlainRows,
+    /// Rows, which the CPU's Kalman loop may take a block at a time.
+    FilteredRows,
     /// Rows, each with a cap on every weight's variance.
     RowsWithVarianceCaps,
     /// Whole batches, which it may go over up to this many times.

@@ -37,7 +37,7 @@ impl Learner for Kalman {
             fields.into_iter().chain(posterior::FIELDS).collect()
         },
         shader: include_str!("../../shaders/learners/kalman.wgsl"),
-        reading: Reading::Rows,
+        reading: Reading::FilteredRows,
         posterior: Some(|state, _| Spread {
             scale: 1.0,
             noise: state.constant("noise_variance"),

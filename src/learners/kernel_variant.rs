@@ -111,14 +111,9 @@ impl Kernel {
     ///
     /// Kalman filters with and without process noise get the same, so that they share a feed.
     pub fn block_steps(&self) -> usize {
-        let layout = self.step_layout();
-        // Of the exact learners, `laplace` takes whole batches and `rls` has variance caps.
-        let is_kalman = self.family.is_exact()
-            && !self.family.reading.takes_whole_batches()
-            && !layout.variance_caps;
         if self.is_blocked() {
             BLOCK
-        } else if is_kalman && layout.outputs == 1 {
+        } else if self.family.reading == Reading::FilteredRows && self.outputs == 1 {
             KALMAN_BLOCK
         } else {
             1
