@@ -40,8 +40,12 @@ impl Stages {
     /// Replaces `terms` by those of a row, and learns nothing from it. `scratch` is any vector.
     pub fn apply(&self, x: &[f64], scratch: &mut Vec<f64>, terms: &mut Vec<f64>) {
         scratch.clear();
-        scratch.extend(self.imputer.iter().flat_map(|imputer| imputer.apply(x)));
-        scratch.extend(self.transition.iter().flat_map(|transition| transition.encode(x)));
+        if let Some(imputer) = &self.imputer {
+            scratch.extend(imputer.apply(x));
+        }
+        if let Some(transition) = &self.transition {
+            scratch.extend(transition.encode(x));
+        }
         terms.clear();
         self.expander.expand(scratch, terms);
     }

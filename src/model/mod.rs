@@ -5,6 +5,7 @@ pub(crate) mod posterior;
 mod safetensors;
 
 use posterior::Posterior;
+use rayon::prelude::*;
 
 use crate::engine::rollout::HeadWeights;
 use crate::error::{Result, fail};
@@ -14,6 +15,9 @@ use crate::input_arrays::check_not_infinite;
 use crate::math::network::Pass;
 use crate::math::real::Scalar;
 use crate::task::Task;
+
+/// Rows times weights that one thread predicts at a time.
+const LOT_WEIGHTS: usize = 1 << 18;
 
 /// Predictions for some rows: row after row, a number for each output.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -27,6 +31,15 @@ pub struct Predictions {
     pub variances: Option<Vec<f64>>,
     /// For an ensemble, the part of each variance that is between its heads. Otherwise empty.
     pub disagreement: Vec<f64>,
+}
+
+impl Predictions {
+    fn followed_by(mut self, later: Self) -> Self {
+        self.values.extend(later.values);
+        self.variances.iter_mut().zip(later.variances).for_each(|(own, later)| own.extend(later));
+        self.disagreement.extend(later.disagreement);
+        self
+    }
 }
 
 /// A copy of one learner or one ensemble, with the pipeline as it stood.
@@ -73,10 +86,16 @@ impl Model {
         }
         check_not_infinite("feature", x, width, 0)?;
         let rows: Vec<&[f64]> = (0..rows).map(|row| &x[row * width..][..width]).collect();
-        Ok(match self.narrow {
-            true => self.predict_with(self.heads.narrow(), &rows),
-            false => self.predict_with(&self.heads.weights, &rows),
-        })
+        let predict = |rows: &[&[f64]]| match self.narrow {
+            true => self.predict_with(self.heads.narrow(), rows),
+            false => self.predict_with(&self.heads.weights, rows),
+        };
+        let lot = (LOT_WEIGHTS / self.heads.weights.len()).max(Pass::<f64>::ROWS);
+        Ok(rows
+            .par_chunks(lot)
+            .map(predict)
+            .reduce_with(Predictions::followed_by)
+            .unwrap_or_else(|| predict(&[])))
     }
 
     fn predict_with<S: Scalar>(&self, weights: &[S], rows: &[&[f64]]) -> Predictions {

@@ -19,7 +19,9 @@ impl Value {
         match self {
             Self::Word(word) => text.push_str(word),
             Self::Number(number) => {
-                text.push_str(ryu::Buffer::new().format(number).trim_end_matches(".0"))
+                let mut buffer = ryu::Buffer::new();
+                let digits = buffer.format(number);
+                text.push_str(digits.strip_suffix(".0").unwrap_or(digits));
             }
             Self::Layers(layers) => {
                 let sizes: Vec<String> = layers.sizes().iter().map(usize::to_string).collect();
