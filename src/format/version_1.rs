@@ -137,6 +137,9 @@ pub(super) fn read_checkpoint(bytes: &mut &[u8]) -> Result<stored::Checkpoint> {
                 totals,
                 baselines,
                 arrivals,
+                ranking_totals: Vec::new(),
+                class_order: None,
+                weights: None,
             })
         }
     };
@@ -148,7 +151,7 @@ pub(super) fn read_checkpoint(bytes: &mut &[u8]) -> Result<stored::Checkpoint> {
         device: header.device,
         dynamics: None,
         // The seed of a sweep never reached its learners.
-        grid: stored::Grid { task, families, shard, seed: 0 },
+        grid: stored::Grid { task, families, shard, seed: 0, rank_by: None },
         layouts: header.groups,
         pipeline: stored::Pipeline {
             fitted: intake.held.is_none(),
@@ -249,6 +252,7 @@ fn job(
         }
     });
     Ok(stored::Job {
+        giveaways: Vec::new(),
         spec,
         names,
         notes,

@@ -2,6 +2,7 @@
 
 pub(crate) mod column_stats;
 mod ensemble_plan;
+mod first_rows;
 pub(crate) mod folder;
 mod input_span;
 mod merge;
@@ -9,6 +10,7 @@ mod plan;
 pub(crate) mod predict;
 pub(crate) mod progress_and_stopping;
 mod reading;
+mod rerun;
 mod result_files;
 mod resumable_state;
 mod resume;
@@ -192,6 +194,8 @@ impl Run {
     fn outcome(&self) -> Outcome<'_> {
         Outcome {
             spec: &self.spec,
+            rerun: self.job.rerun(),
+            giveaways: &self.job.record.giveaways,
             names: &self.names,
             notes: &self.notes,
             device: &self.device,
