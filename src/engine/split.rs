@@ -38,7 +38,13 @@ pub struct Router<'a, K> {
 }
 
 impl<K: Sink> Sink for Router<'_, K> {
-    fn add<S: Copy + Into<f64>>(&mut self, group: usize, score: usize, first: usize, sums: &[S]) {
+    fn add<S: Copy + Into<f64> + Sync>(
+        &mut self,
+        group: usize,
+        score: usize,
+        first: usize,
+        sums: &[S],
+    ) {
         let share = &mut self.shares[group];
         let first = share.sink_place + first;
         let narrowed = || sums.iter().map(|&sum| sum.into() as f32).collect();
@@ -207,11 +213,13 @@ impl<K: Sink + 'static> Engine<K> for SplitEngine<K> {
     }
 
     fn room(&self) -> Room {
-        let unlimited = Room { steps: usize::MAX, segments: usize::MAX, blocks: false };
+        let unlimited =
+            Room { steps: usize::MAX, segments: usize::MAX, blocks: false, overlaps: false };
         self.sides.iter().map(|side| side.engine.room()).fold(unlimited, |all, room| Room {
             steps: all.steps.min(room.steps),
             segments: all.segments.min(room.segments),
             blocks: all.blocks || room.blocks,
+            overlaps: all.overlaps || room.overlaps,
         })
     }
 
