@@ -116,11 +116,15 @@ pub fn open<K: Sink + 'static>(
     let groups = &workload.groups;
     let earlier_basis = workload.earlier.and_then(|device| device.auto_basis);
     Ok(match backend {
-        Backend::Cpu => Box::new(Host::<f32>::new(groups.clone())),
+        Backend::Cpu => open_cpu(groups.clone()),
         Backend::Reference => Box::new(Host::<f64>::new(groups.clone())),
         Backend::Gpu => Box::new(split(&gpu::pick(options)?, options, workload, earlier_basis)?),
         Backend::Auto => auto(options, workload, earlier_basis)?,
     })
+}
+
+pub fn open_cpu<K: Sink + 'static>(groups: Arc<[Group]>) -> Box<dyn Engine<K>> {
+    Box::new(Host::<f32>::new(groups))
 }
 
 fn auto<K: Sink + 'static>(

@@ -35,6 +35,8 @@ records! {
         scores: Scores,
         offline: Option<OfflineTraining>,
         job: Option<Job>,
+        #[serde(default)]
+        stretches: Vec<Stretch>,
     }
     Grid {
         task: Document,

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::stored::{Numbers, Packed, RowChunk, records};
+use super::stored::{Numbers, Packed, RowChunk, Scaler, records};
 
 #[derive(Clone, Serialize, Deserialize)]
 pub enum Scores {
@@ -27,6 +27,8 @@ records! {
         #[serde(default)]
         weights: Option<Curve>,
     }
+    Stretch { arrived: u64, groups: Vec<FrozenGroup>, sample: RowChunk }
+    FrozenGroup { scaler: Scaler, weights: Packed<f32> }
     ClassOrder { runs: Vec<(usize, u64)>, is_mixed: bool }
     GroupTotals { scored: u64, sums: Vec<Numbers>, closed_total: Numbers, curve: Vec<Packed<f32>> }
     Baselines {

@@ -150,6 +150,7 @@ pub(super) fn read_checkpoint(bytes: &mut &[u8]) -> Result<stored::Checkpoint> {
     let mut checkpoint = stored::Checkpoint {
         device: header.device,
         dynamics: None,
+        stretches: Vec::new(),
         // The seed of a sweep never reached its learners.
         grid: stored::Grid { task, families, shard, seed: 0, rank_by: None },
         layouts: header.groups,

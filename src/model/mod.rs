@@ -1,6 +1,7 @@
 //! One trained learner, apart from its trainer: it predicts, and it is exported.
 
 mod coefficients;
+pub(crate) mod intervals;
 pub(crate) mod posterior;
 mod safetensors;
 
@@ -9,6 +10,7 @@ use rayon::prelude::*;
 
 use crate::engine::rollout::HeadWeights;
 use crate::error::{Result, fail};
+use crate::features::imputation::Imputer;
 use crate::features::pipeline::Stages;
 use crate::features::scaling::Scaler;
 use crate::input_arrays::check_not_infinite;
@@ -72,6 +74,14 @@ impl Model {
     /// Whether its predictions come with variances.
     pub fn has_variances(&self) -> bool {
         self.posterior.is_some() || self.heads.shape.gaussian || self.stages.transition.is_some()
+    }
+
+    /// A copy that takes rows which the imputer has been through.
+    pub(crate) fn for_filled_rows(&self) -> Self {
+        let mut model = self.clone();
+        model.stages.imputer =
+            self.stages.imputer.as_ref().map(|_| Imputer::new(self.task.features, false));
+        model
     }
 
     /// Predicts each row of `x`, and learns nothing. An ensemble's row is a state, its history and

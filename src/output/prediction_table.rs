@@ -5,7 +5,6 @@ use std::collections::HashSet;
 use super::csv::Cell;
 use crate::analysis::outcome::Names;
 use crate::error::Result;
-use crate::math::quantiles::normal_half_width;
 use crate::model::{Model, Predictions};
 
 /// Gives out names that differ from the user's and from each other, by adding underscores.
@@ -31,13 +30,10 @@ pub struct PredictionTable<'a> {
     outputs: usize,
     /// How many of the outputs are an ensemble's state; 0 for a sweep.
     states: usize,
-    /// An interval's half-width in standard deviations, if there are intervals.
-    half_width: Option<f64>,
 }
 
 impl<'a> PredictionTable<'a> {
-    /// There are intervals if there is a `level` for them.
-    pub fn new(names: &'a Names, model: &Model, level: Option<f64>) -> Self {
+    pub fn new(names: &'a Names, model: &Model, has_intervals: bool) -> Self {
         let states = model.stages.transition.as_ref().map_or(0, |encoding| encoding.states());
         // These targets give their own names to columns.
         let named =
@@ -45,7 +41,7 @@ impl<'a> PredictionTable<'a> {
         let mut free = FreeNames::beside(named);
         let mut header = vec![free.take("row")];
         let ends = |prefix: &str, free: &mut FreeNames| {
-            let ends = ["lower", "upper"].into_iter().filter(|_| level.is_some());
+            let ends = ["lower", "upper"].into_iter().filter(|_| has_intervals);
             ends.map(|end| free.take(format!("{prefix}{end}"))).collect::<Vec<_>>()
         };
         if states > 0 {
@@ -64,13 +60,7 @@ impl<'a> PredictionTable<'a> {
                 header.extend(ends(&format!("{name}_"), &mut free));
             }
         }
-        Self {
-            header,
-            classes: &names.classes,
-            outputs: model.task.outputs(),
-            states,
-            half_width: level.map(normal_half_width),
-        }
+        Self { header, classes: &names.classes, outputs: model.task.outputs(), states }
     }
 
     pub fn header(&self) -> Vec<Cell<'_>> {
@@ -83,15 +73,14 @@ impl<'a> PredictionTable<'a> {
         line: &mut Vec<Cell<'a>>,
         number: u64,
         predictions: &Predictions,
+        half_widths: &[f64],
         place: Option<usize>,
     ) {
         line.clear();
         line.push(Cell::Number(number as f64));
         if let Some(first) = place.map(|place| place * self.outputs) {
             let values = &predictions.values[first..][..self.outputs];
-            let margin = |output: usize| {
-                Some(self.half_width? * predictions.variances.as_ref()?[first + output].sqrt())
-            };
+            let margin = |output: usize| half_widths.get(first + output).copied();
             if !self.classes.is_empty() {
                 self.add_classes(line, values, margin(0));
             }

@@ -8,6 +8,7 @@ use super::reading::{read_ahead, skip_to};
 use crate::columns::find_in_new_input::{CellUse, match_by_name};
 use crate::error::{Result, fail};
 use crate::features::assembly::Assembler;
+use crate::model::intervals::Intervals;
 use crate::model::{Model, Predictions};
 use crate::output::csv::Cell;
 use crate::output::prediction_table::{PredictionTable, coefficient_table};
@@ -25,7 +26,7 @@ pub struct Query {
     pub text: TextOptions,
     /// Which data rows; all by default.
     pub rows: Option<Range<u64>>,
-    /// By its number in `summary.csv`; the winner by default.
+    /// By its number in `summary.csv`; the one to freeze by default.
     pub learner: Option<usize>,
     /// The share that intervals cover.
     pub level: f64,
@@ -35,7 +36,7 @@ pub struct Query {
 }
 
 impl Query {
-    /// The winner's one-step predictions, with 95% intervals where it has any.
+    /// One-step predictions by the learner to freeze, with 95% intervals where it has any.
     pub fn new(input: Input) -> Self {
         Self {
             input,
@@ -70,12 +71,14 @@ impl Run {
         }
         let learner = self.choose(query.learner)?;
         let model = self.job.trainer.model(learner)?;
-        let mut predictor =
-            Predictor::new(model, self.job.trainer.pipeline().assembler.rewound(), query.free_run)?;
-        // A one-step variance says nothing of a free run's error.
-        let level =
-            (predictor.model.has_variances() && query.free_run.is_none()).then_some(query.level);
-        let table = PredictionTable::new(&self.names, &predictor.model, level);
+        // One-step errors say nothing of a free run's.
+        let intervals = match query.free_run {
+            None => Intervals::new(&model, self.job.trainer.calibration(learner)?, query.level),
+            Some(_) => None,
+        };
+        let table = PredictionTable::new(&self.names, &model, intervals.is_some());
+        let assembler = self.job.trainer.pipeline().assembler.rewound();
+        let mut predictor = Predictor::new(model, intervals, assembler, query.free_run)?;
 
         let source = query.input.open(&self.open_options(query, &predictor.assembler))?;
         let uses = predictor.cell_uses();
@@ -100,12 +103,12 @@ impl Run {
         for block in read_ahead(reader, matched.wanted.clone(), rows.end.saturating_sub(rows.start))
         {
             for cells in block.cells.chunks(predictor.rows_together() * matched.cells.len()) {
-                let (is_predicted, predictions) =
+                let PredictedRows { is_predicted, predictions, half_widths } =
                     predictor.predict(&mut matched.spread(cells, uses.len()))?;
                 let mut places = 0..;
                 for (is_predicted, number) in is_predicted.into_iter().zip(&mut numbers) {
                     let place = if is_predicted { places.next() } else { None };
-                    table.fill(&mut line, number, &predictions, place);
+                    table.fill(&mut line, number, &predictions, &half_widths, place);
                     if last_row.is_some() { reversed.push(line.clone()) } else { lines(&line)? }
                 }
             }
@@ -174,15 +177,29 @@ impl FreeRun {
     }
 }
 
+struct PredictedRows {
+    /// Whether each row could be predicted. The rest is of those that could.
+    is_predicted: Vec<bool>,
+    predictions: Predictions,
+    /// Empty without intervals.
+    half_widths: Vec<f64>,
+}
+
 /// A model behind the first stage of its pipeline.
 struct Predictor {
     model: Arc<Model>,
+    intervals: Option<Intervals>,
     assembler: Assembler,
     free_run: Option<FreeRun>,
 }
 
 impl Predictor {
-    fn new(model: Arc<Model>, assembler: Assembler, free_run: Option<usize>) -> Result<Self> {
+    fn new(
+        model: Arc<Model>,
+        intervals: Option<Intervals>,
+        assembler: Assembler,
+        free_run: Option<usize>,
+    ) -> Result<Self> {
         let feeds_back = (0..assembler.targets).any(|cell| assembler.is_lagged(cell));
         if free_run.is_some() && assembler.episodes.is_some() {
             fail!(
@@ -197,7 +214,7 @@ impl Predictor {
             squared_errors: 0.0,
             errors: 0.0,
         });
-        Ok(Self { model, assembler, free_run })
+        Ok(Self { model, intervals, assembler, free_run })
     }
 
     fn cell_uses(&self) -> Vec<CellUse> {
@@ -217,8 +234,7 @@ impl Predictor {
         if self.free_run.is_some() { 1 } else { (TOGETHER_VALUES / width).max(1) }
     }
 
-    /// Whether each row of `cells` can be predicted, and the predictions of those that can.
-    fn predict(&mut self, cells: &mut [f64]) -> Result<(Vec<bool>, Predictions)> {
+    fn predict(&mut self, cells: &mut [f64]) -> Result<PredictedRows> {
         let is_warming_up = self.free_run.as_ref().is_some_and(|free_run| free_run.warm_up > 0);
         let mut x = Vec::new();
         let mut is_predicted = Vec::new();
@@ -240,6 +256,10 @@ impl Predictor {
             free_run.feed_back(&predictions.values, cells)?;
             self.assembler.remember(cells);
         }
-        Ok((is_predicted, predictions))
+        let half_widths = match &mut self.intervals {
+            Some(intervals) => intervals.half_widths(&x, &predictions)?,
+            None => Vec::new(),
+        };
+        Ok(PredictedRows { is_predicted, predictions, half_widths })
     }
 }

@@ -3,6 +3,7 @@
 pub(crate) mod baselines;
 pub(crate) mod class_order;
 pub(crate) mod ensemble_scores;
+pub(crate) mod frozen_choice;
 mod group_totals;
 pub(crate) mod probabilities;
 mod ranking;
@@ -10,6 +11,7 @@ pub(crate) mod results;
 pub(crate) mod rollout_scores;
 mod running_quantile;
 pub(crate) mod step_errors;
+pub(crate) mod stretches;
 pub(crate) mod sweep_scores;
 pub(crate) mod windows;
 

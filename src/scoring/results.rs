@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use super::baselines::Baseline;
 use super::ensemble_scores::SCORE_NAMES;
+use super::frozen_choice::FrozenScores;
 use crate::grid::{Grid, SeedSets};
 use crate::math::loss::Loss;
 use crate::math::schedule::RobbinsMonro;
@@ -11,7 +12,7 @@ use crate::tape::Ages;
 
 /// The columns of a summary that come before its scores, and after them.
 pub(crate) const STATUS_COLUMNS: [&str; 2] = ["status", "diverged_at"];
-pub(crate) const DERIVED_COLUMNS: [&str; 8] = [
+pub(crate) const DERIVED_COLUMNS: [&str; 9] = [
     "early_loss",
     "late_loss",
     "tied_with_best",
@@ -20,6 +21,7 @@ pub(crate) const DERIVED_COLUMNS: [&str; 8] = [
     "squares_sum_finite",
     "mean_age",
     "max_age",
+    "frozen_loss",
 ];
 
 /// Whether a column of a summary is a result, as opposed to a family or a setting.
@@ -55,6 +57,7 @@ pub struct Results {
     pub(crate) quantiles: Vec<f64>,
     pub(crate) seed_sets: SeedSets,
     pub(crate) scores: Vec<f64>,
+    pub(crate) frozen: Arc<FrozenScores>,
     /// In units of `curve_unit`, which keeps them within f32.
     pub(crate) curves: Vec<f32>,
     pub(crate) curve_unit: f64,

@@ -112,6 +112,11 @@ impl RowOrder {
         waiting.chain(&self.buffer).chain(&self.training_set)
     }
 
+    /// The rows that are kept for later epochs; in their order, until those begin.
+    pub fn training_set(&self) -> &[KeptRow] {
+        &self.training_set
+    }
+
     /// With each kept row as its number.
     pub fn store_with_rows(&self) -> stored::RowOrder {
         let numbers =

@@ -9,6 +9,7 @@ use crate::error::{Result, fail};
 use crate::format::{self, Document, Persist, Snapshot, stored};
 use crate::grid::Grid;
 use crate::scoring::Scorer;
+use crate::scoring::stretches::Stretches;
 
 impl Trainer {
     /// `job` is what a run folder adds.
@@ -28,6 +29,7 @@ impl Trainer {
                 Scorer::Probabilities(_) => unreachable!("a second pass is never stored"),
             },
             offline: self.offline.store(),
+            stretches: self.stretches.iter().flat_map(Stretches::store).collect(),
             job,
         };
         format::write(out, &checkpoint, |out| {
@@ -97,6 +99,12 @@ impl Trainer {
         self.offline.restore(checkpoint.offline);
         // A migrated checkpoint may hold a whole burn-in that nothing has been fitted to.
         self.fit_pipeline(false);
+        let blank = self.blank_stretch();
+        if let Some(stretches) = &mut self.stretches {
+            stretches.restore(checkpoint.stretches, &blank);
+        }
+        self.frozen_scores = None;
+        self.rehearsal = None;
         match (&mut self.scorer, checkpoint.scores) {
             (Scorer::Sweep(scores), stored::Scores::Sweep(stored)) => scores.restore(stored),
             (Scorer::Ensemble(scores), stored::Scores::Ensemble(stored)) => scores.restore(stored),

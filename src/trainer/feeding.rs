@@ -216,6 +216,7 @@ impl Trainer {
     pub fn end_stream(&mut self) -> Result<()> {
         self.fit_pipeline(true);
         while self.release_rows()? {}
+        self.begin_rehearsal()?;
         self.feeds.ended = true;
         self.feeds.feeds.iter_mut().for_each(|feed| feed.order.end());
         self.play_without_rows(None)
@@ -242,6 +243,20 @@ impl Trainer {
 
     fn feed(&mut self, rows: RowChunk) -> Result<()> {
         let began = Instant::now();
+        let mut fed = 0;
+        while fed < rows.len() {
+            let count = self.rows_within_stretch(&rows.slice(fed..rows.len()));
+            self.feed_within_stretch(rows.slice(fed..fed + count))?;
+            fed += count;
+        }
+        let in_time = rows.len() as f64 * PIECE_TIME.div_duration_f64(began.elapsed());
+        let most = (4 * self.feeds.piece_rows).min(self.largest_piece());
+        self.feeds.piece_rows = (in_time as usize).clamp(FEWEST_ROWS, most);
+        Ok(())
+    }
+
+    fn feed_within_stretch(&mut self, rows: RowChunk) -> Result<()> {
+        let scored = self.rows_in_stretches();
         let first = self.pipeline.rows_passed();
         let rows = self.pipeline.transform(rows);
         let &Task { burn_in, holdout, .. } = self.grid.task();
@@ -264,11 +279,7 @@ impl Trainer {
         }
         self.feeds.last_row = rows.slice(rows.len() - 1..rows.len()).to_owned();
         self.play(&Arrivals { rows: &rows, scoring: &scoring, copies: &copies }, None)?;
-
-        let in_time = rows.len() as f64 * PIECE_TIME.div_duration_f64(began.elapsed());
-        let most = (4 * self.feeds.piece_rows).min(self.largest_piece());
-        self.feeds.piece_rows = (in_time as usize).clamp(FEWEST_ROWS, most);
-        Ok(())
+        scored.map_or(Ok(()), |scored| self.follow_stretches(&rows, &scoring, scored))
     }
 
     fn play_without_rows(&mut self, deadline: Option<Instant>) -> Result<()> {

@@ -4,6 +4,7 @@ use super::{Start, Trainer};
 use crate::engine::learner_states::{States, pieces};
 use crate::error::{Result, fail};
 use crate::scoring::Scorer;
+use crate::scoring::stretches::{Stretch, Stretches};
 
 /// One shard's members of a group of the whole grid.
 struct GroupPart {
@@ -43,6 +44,12 @@ impl Trainer {
         whole.pipeline = first.pipeline.clone();
         whole.feeds.follow(&first.feeds);
         whole.merge_ensembles(&shards);
+        let blank = whole.blank_stretch();
+        if let (Some(stretches), Some(first)) = (&mut whole.stretches, &first.stretches) {
+            let without_weights =
+                |stretch: &Stretch| Stretch { groups: blank.groups.clone(), ..stretch.clone() };
+            stretches.latest = first.latest.iter().map(without_weights).collect();
+        }
         for index in 0..whole.groups.len() {
             let parts = whole.parts(index, &shards);
             for part in &parts {
@@ -55,6 +62,7 @@ impl Trainer {
                     scores.absorb(index, &part.places, more, part.group);
                 }
             }
+            whole.merge_stretches(index, &parts, &shards);
             whole.merge_states(index, &parts, &mut shards)?;
         }
         Ok(whole)
@@ -78,6 +86,25 @@ impl Trainer {
             Some(GroupPart { shard: number, group, places: places.collect() })
         };
         shards.iter().enumerate().filter_map(part).collect()
+    }
+
+    fn merge_stretches(&mut self, index: usize, parts: &[GroupPart], shards: &[Self]) {
+        let Some(Stretches { candidates, latest, .. }) = &mut self.stretches else { return };
+        let length = self.groups[index].layout.slots_of("weights").len();
+        for GroupPart { shard, group, places } in parts {
+            let Some(own) = &shards[*shard].stretches else { continue };
+            for (whole, part) in latest.iter_mut().zip(&own.latest) {
+                let (whole, part) = (&mut whole.groups[index], &part.groups[*group]);
+                whole.weights.resize(candidates[index].len() * length, f32::NAN);
+                for (&member, weights) in
+                    own.candidates[*group].iter().zip(part.weights.chunks(length))
+                {
+                    let place = candidates[index].partition_point(|&other| other < places[member]);
+                    whole.weights[place * length..][..length].copy_from_slice(weights);
+                    whole.scaler.clone_from(&part.scaler);
+                }
+            }
+        }
     }
 
     fn merge_states(

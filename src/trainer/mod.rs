@@ -3,10 +3,12 @@
 
 mod checkpoint;
 mod feeding;
+mod frozen_scoring;
 mod holdout_training;
 mod kernel_groups;
 mod merge;
 mod models;
+mod rehearsal;
 mod results;
 mod rollouts;
 
@@ -18,6 +20,7 @@ use holdout_training::OfflineTraining;
 use kernel_groups::Partition;
 pub use kernel_groups::{favours_gpu, wgsl};
 use rayon::prelude::*;
+use rehearsal::Rehearsal;
 pub use rollouts::Forecast;
 
 use crate::dynamics::Dynamics;
@@ -34,7 +37,9 @@ use crate::limits;
 use crate::model::Model;
 use crate::scoring::Scorer;
 use crate::scoring::ensemble_scores::{EnsembleScores, score_names};
+use crate::scoring::frozen_choice::FrozenScores;
 use crate::scoring::probabilities::ProbabilityScores;
+use crate::scoring::stretches::Stretches;
 use crate::scoring::sweep_scores::SweepScores;
 
 /// The length that `Backend::Auto` assumes of a table that does not say how long it is.
@@ -95,6 +100,13 @@ pub(crate) struct Trainer {
     feeds: Feeds,
     engine: Box<dyn Engine<Scorer>>,
     scorer: Scorer,
+    placement: Placement,
+    /// For a sweep.
+    stretches: Option<Stretches>,
+    /// Of those, once they have been asked for.
+    frozen_scores: Option<Arc<FrozenScores>>,
+    /// From the end of the stream until it is over.
+    rehearsal: Option<Box<Rehearsal>>,
     /// For an ensemble with a holdout.
     offline: Option<OfflineTraining>,
     /// The learner that was last taken out, until more is learned.
@@ -167,6 +179,10 @@ impl Trainer {
         Ok(Self {
             engine: backend_choice::open(placement.backend, &placement.gpu, &workload)?,
             feeds: Feeds::new(partition.feeds, &pipeline.first_scaler()),
+            placement: placement.clone(),
+            stretches: (purpose == Purpose::Sweep).then(|| Stretches::new(&grid, &groups)),
+            frozen_scores: None,
+            rehearsal: None,
             grid: Arc::new(grid),
             purpose,
             heads: head_config.heads,
@@ -263,7 +279,7 @@ impl Trainer {
     /// Does a fraction of a second of the learning that needs no more rows: the held rows, then the
     /// epochs. Returns whether there was any.
     pub fn train_step(&mut self) -> Result<bool> {
-        if self.release_rows()? {
+        if self.release_rows()? || self.rehearse()? {
             Ok(true)
         } else if self.feeds.mid_epoch {
             self.continue_epoch().map(|()| true)

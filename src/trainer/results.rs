@@ -3,6 +3,7 @@
 use super::Trainer;
 use crate::engine::learner_states::{RUNNING, pieces};
 use crate::error::Result;
+use crate::features::scaling::Scaler;
 use crate::grid::SeedSets;
 use crate::model::posterior::Posterior;
 use crate::scoring::Scorer;
@@ -84,6 +85,7 @@ impl Trainer {
             seed_sets: SeedSets::new(&self.grid),
             scores: vec![f64::INFINITY; learners * score_names.len()],
             curves: vec![f32::INFINITY; learners * window_ends.len()],
+            frozen: Default::default(),
             curve_unit: 1.0,
             ranking_curves: Vec::new(),
             ranking_unit: 1.0,
@@ -95,6 +97,12 @@ impl Trainer {
             window_ends,
             window_weights: windows.sizes(scored),
         }
+    }
+
+    /// What takes each score from a sum over targets, in scaled units, to a mean in the user's.
+    pub(super) fn score_units(&self, scaler: &Scaler) -> [f64; 3] {
+        let unit = scaler.error_unit();
+        [unit * unit, unit, unit].map(|unit| unit / self.grid.task().targets as f64)
     }
 
     fn sweep_results(&mut self) -> Result<Results> {
@@ -111,9 +119,7 @@ impl Trainer {
         let window_count = results.window_ends.len();
         let weight_count = task.weights() * task.outputs();
 
-        // From a sum over rows and targets, in scaled units, to a mean in the user's.
-        let unit = self.feeds.feeds[0].scaler.error_unit();
-        let units = [unit * unit, unit, unit].map(|unit| unit / task.targets as f64);
+        let units = self.score_units(&self.feeds.feeds[0].scaler);
         let room = |needed: bool| {
             vec![f64::NAN; if needed { self.grid.learners() * weight_count } else { 0 }]
         };
@@ -179,6 +185,7 @@ impl Trainer {
                 }
             }
         }
+        results.frozen = self.frozen_scores()?;
         results.rank_by(ranked_by);
         Ok(results)
     }

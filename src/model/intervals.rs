@@ -1,0 +1,110 @@
+//! Intervals around a model's predictions, calibrated on errors that it made while frozen.
+
+use std::collections::HashMap;
+
+use super::{Model, Predictions};
+use crate::error::Result;
+use crate::math::quantiles::{normal_half_width, student_half_width};
+
+/// The rows on which the effect of filling in a feature is measured.
+const EFFECT_ROWS: usize = 256;
+
+/// A model's errors on rows that it had not learned.
+#[derive(Default)]
+pub struct Calibration {
+    /// For each output, the size of each error, over the model's own deviation if it has one.
+    pub errors: Vec<Vec<f64>>,
+    /// Those rows' features, with missing values filled in.
+    pub x: Vec<f64>,
+}
+
+pub struct Intervals {
+    /// The model, for rows that are filled in already.
+    model: Model,
+    /// What each missing feature is filled in with.
+    fillings: Vec<f64>,
+    /// For each output: a half-width over the model's own deviation, or the half-width if it has none.
+    multiples: Vec<f64>,
+    normal_multiple: f64,
+    /// Empty unless it is calibrated.
+    x: Vec<f64>,
+    /// By feature: how filling it in moves the predictions for `x`.
+    effects: HashMap<usize, Vec<f64>>,
+}
+
+/// The size that `level` of further errors stay within.
+fn bound(errors: &mut [f64], level: f64) -> f64 {
+    errors.sort_by(f64::total_cmp);
+    let count = errors.len();
+    // A further error is as likely to take any rank among these, whatever their distribution.
+    let rank = (level * (count + 1) as f64).ceil() as usize;
+    errors.get(rank - 1).copied().unwrap_or_else(|| {
+        let mean_square = errors.iter().map(|error| error * error).sum::<f64>() / count as f64;
+        (student_half_width(level, count + 1) * mean_square.sqrt()).max(errors[count - 1])
+    })
+}
+
+impl Intervals {
+    /// Those that cover `level`. Without errors to go by they are the model's own, if it has any.
+    pub fn new(model: &Model, mut calibration: Calibration, level: f64) -> Option<Self> {
+        let normal_multiple = normal_half_width(level);
+        let errors = calibration.errors.iter_mut().filter(|errors| !errors.is_empty());
+        let mut multiples: Vec<f64> = errors.map(|errors| bound(errors, level)).collect();
+        if multiples.len() < model.task.outputs() {
+            multiples =
+                model.has_variances().then(|| vec![normal_multiple; model.task.outputs()])?;
+        }
+        let features = model.task.features;
+        let rows = calibration.x.chunks(features.max(1));
+        let x = rows.clone().step_by(rows.len().div_ceil(EFFECT_ROWS).max(1)).flatten();
+        let missing = vec![f64::NAN; features];
+        Some(Self {
+            fillings: model.stages.imputer.iter().flat_map(|of| of.apply(&missing)).collect(),
+            model: model.for_filled_rows(),
+            x: x.copied().collect(),
+            effects: HashMap::new(),
+            multiples,
+            normal_multiple,
+        })
+    }
+
+    /// A half-width for each of the `predictions` of the rows of `x`.
+    pub fn half_widths(&mut self, x: &[f64], predictions: &Predictions) -> Result<Vec<f64>> {
+        let outputs = self.multiples.len();
+        let mut widths: Vec<f64> =
+            self.multiples.iter().copied().cycle().take(predictions.values.len()).collect();
+        for (width, variance) in widths.iter_mut().zip(predictions.variances.iter().flatten()) {
+            *width *= variance.sqrt();
+        }
+        if self.x.is_empty() || !x.iter().any(|value| value.is_nan()) {
+            return Ok(widths);
+        }
+        let rows = self.x.len() / self.fillings.len();
+        for (row, widths) in x.chunks(self.fillings.len()).zip(widths.chunks_mut(outputs)) {
+            let mut moves = Vec::new();
+            for feature in (0..row.len()).filter(|&feature| row[feature].is_nan()) {
+                moves.resize(rows * outputs, 0.0);
+                moves.iter_mut().zip(self.effect(feature)?).for_each(|(sum, by)| *sum += by);
+            }
+            for (output, width) in widths.iter_mut().enumerate() {
+                let squares: f64 =
+                    moves.iter().skip(output).step_by(outputs).map(|by| by * by).sum();
+                *width = width.hypot(self.normal_multiple * (squares / rows as f64).sqrt());
+            }
+        }
+        Ok(widths)
+    }
+
+    fn effect(&mut self, feature: usize) -> Result<&[f64]> {
+        if !self.effects.contains_key(&feature) {
+            let mut filled = self.x.clone();
+            filled
+                .chunks_mut(self.fillings.len())
+                .for_each(|row| row[feature] = self.fillings[feature]);
+            let before = self.model.predict(&self.x)?.values;
+            let after = self.model.predict(&filled)?.values;
+            self.effects.insert(feature, after.iter().zip(before).map(|(a, b)| a - b).collect());
+        }
+        Ok(&self.effects[&feature])
+    }
+}

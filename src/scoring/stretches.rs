@@ -1,0 +1,137 @@
+//! What is kept to score learners frozen: their weights at the start of each of the latest
+//! stretches of scored rows, and a sample of the rows in it.
+
+use std::collections::VecDeque;
+
+use crate::engine::Group;
+use crate::features::row_chunk::RowChunk;
+use crate::features::scaling::Scaler;
+use crate::format::{Persist, stored};
+use crate::grid::Grid;
+use crate::math::random::mix;
+use crate::tape::SCORE;
+
+/// The whole stretches that are kept. They cover over half of the scored rows.
+const STRETCHES: usize = 5;
+/// The scored rows before the first stretch.
+const FIRST_START: u64 = 8;
+/// The most rows, and about the most values, in one stretch's sample.
+const SAMPLE_ROWS: usize = 2048;
+const SAMPLE_VALUES: usize = 1 << 17;
+/// The most learners of one group that are frozen, and about the most weights.
+const CANDIDATES: usize = 4096;
+const CANDIDATE_WEIGHTS: usize = 1 << 20;
+
+/// One group's candidates at one moment.
+#[derive(Clone, Debug)]
+pub struct FrozenGroup {
+    pub scaler: Scaler,
+    /// Candidate after candidate; NaN for one that had diverged.
+    pub weights: Vec<f32>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Stretch {
+    /// The rows that had arrived when it began, scored or not.
+    pub arrived: u64,
+    pub groups: Vec<FrozenGroup>,
+    /// With missing values filled in, and before any expansion.
+    pub sample: RowChunk<'static>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Stretches {
+    /// For each group, the places of the members that are frozen; ascending.
+    pub candidates: Vec<Vec<usize>>,
+    /// The oldest first. The last is still open.
+    pub latest: VecDeque<Stretch>,
+    /// A power of two.
+    sample_rows: u64,
+}
+
+/// Of the stretch that is open after `scored` rows. There are four to each doubling of the rows.
+fn length(scored: u64) -> u64 {
+    1 << (scored.max(FIRST_START).ilog2() - 2)
+}
+
+/// The scored rows at the start of the first stretch after `scored`.
+pub fn next_start(scored: u64) -> u64 {
+    (scored + 1).next_multiple_of(length(scored)).max(FIRST_START)
+}
+
+/// All of a small group. Of a large one, runs that are drawn by their numbers in the whole grid,
+/// so that shards agree, and that a GPU gives back in a few pieces.
+fn candidates(grid: &Grid, group: &Group) -> Vec<usize> {
+    let most = (CANDIDATE_WEIGHTS / group.layout.slots_of("weights").len()).clamp(16, CANDIDATES);
+    let run = most.div_ceil(64);
+    let is_drawn = |&place: &usize| {
+        let number = grid.number(group.members[place] as usize);
+        mix((number / run) as u32) as usize % group.population < most
+    };
+    (0..group.members.len()).filter(is_drawn).collect()
+}
+
+impl Stretches {
+    pub fn new(grid: &Grid, groups: &[Group]) -> Self {
+        let rows = (SAMPLE_VALUES / grid.task().weights()).clamp(128, SAMPLE_ROWS);
+        Self {
+            candidates: groups.iter().map(|group| candidates(grid, group)).collect(),
+            latest: VecDeque::new(),
+            sample_rows: 1 << rows.ilog2(),
+        }
+    }
+
+    pub fn begin(&mut self, stretch: Stretch) {
+        self.latest.drain(..self.latest.len().saturating_sub(STRETCHES));
+        self.latest.push_back(stretch);
+    }
+
+    /// Those that have ended, the oldest first.
+    pub fn whole(&self) -> impl DoubleEndedIterator<Item = &Stretch> + ExactSizeIterator {
+        self.latest.range(..self.latest.len().saturating_sub(1))
+    }
+
+    /// Samples `rows`, which follow `scored` scored ones and are within one stretch. Only their
+    /// first `features` values are kept.
+    pub fn sample(&mut self, rows: &RowChunk, scoring: &[u16], scored: u64) {
+        let Some(Stretch { sample, .. }) = self.latest.back_mut() else { return };
+        // One row of each run, at a random place, so that no cycle in the data is in step with it.
+        let run = (length(scored) / self.sample_rows).max(1);
+        let drawn = |number: u64| u64::from(mix((number >> run.ilog2()) as u32));
+        let places = (0..scoring.len()).filter(|&place| scoring[place] & SCORE != 0);
+        for (place, number) in places.zip(scored..) {
+            if (number ^ drawn(number)) & (run - 1) == 0 {
+                let mut row = rows.slice(place..place + 1);
+                row.x = rows.row(place).x[..sample.features].into();
+                sample.append(&row);
+            }
+        }
+    }
+
+    pub fn store(&self) -> Vec<stored::Stretch> {
+        let group = |group: &FrozenGroup| stored::FrozenGroup {
+            scaler: group.scaler.store(),
+            weights: group.weights.clone().into(),
+        };
+        let stretch = |stretch: &Stretch| stored::Stretch {
+            arrived: stretch.arrived,
+            groups: stretch.groups.iter().map(group).collect(),
+            sample: stretch.sample.store(),
+        };
+        self.latest.iter().map(stretch).collect()
+    }
+
+    /// `blank` has each group's scaler and a sample of the right width.
+    pub fn restore(&mut self, stored: Vec<stored::Stretch>, blank: &Stretch) {
+        let stretches = stored.into_iter().map(|stored| {
+            let mut stretch = Stretch { arrived: stored.arrived, ..blank.clone() };
+            stretch.sample.restore(stored.sample);
+            for (group, stored) in stretch.groups.iter_mut().zip(stored.groups) {
+                group.scaler.restore(stored.scaler);
+                group.weights = stored.weights.into();
+            }
+            stretch
+        });
+        self.latest = stretches.collect();
+    }
+}
