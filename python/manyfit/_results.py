@@ -42,9 +42,16 @@ class Results:
 
         With several seeds, the scores are their means, and `spread` is the ranking score's standard deviation.
         """
-        winner = self._results.winner()
-        row = {name: column.tolist()[0] for name, column in self._columns(winner, winner + 1).items()}
-        row.update(self._results.over_seeds(winner))
+        return self._row(self._results.winner())
+
+    @cached_property
+    def to_freeze(self) -> dict[str, Any]:
+        """As `best`, for the learner to predict with once learning has stopped."""
+        return self._row(self._results.to_freeze())
+
+    def _row(self, learner: int) -> dict[str, Any]:
+        row = {name: column.tolist()[0] for name, column in self._columns(learner, learner + 1).items()}
+        row.update(self._results.over_seeds(learner))
         return {
             name: value
             for name, value in row.items()

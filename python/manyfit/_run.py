@@ -61,7 +61,7 @@ class Run(Results):
         encoding: str | None = None,
         keep_order: bool = False,
     ) -> dict[str, NDArray[Any]]:
-        """The columns that `manyfit predict` prints, by the winner or the learner of this number."""
+        """The columns that `manyfit predict` prints, by the learner to freeze or that of this number."""
         layout = {"delimiter": delimiter, "decimal": decimal, "skip_lines": skip_lines, "header": header}
         reading = {"rows": rows, "missing": missing, "encoding": encoding, "keep_order": keep_order}
         table, _ = _tables.table(data)

@@ -117,13 +117,14 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
 
     @property
     def best_(self) -> dict[str, Any]:
-        """The winner's settings and scores."""
-        return self._current().results().best
+        """The settings and scores of the learner that predicts."""
+        return self._current().results().to_freeze
 
     def _predict(self, x: Any) -> Array:
         sweep = self._current()
         x = validate_data(self, x, reset=False, **_CHECKS)
-        return np.concatenate([sweep.predict(dense) for _, dense in _dense_blocks(x, np.arange(x.shape[0]))])
+        blocks, learner = _dense_blocks(x, np.arange(x.shape[0])), self.best_["learner"]
+        return np.concatenate([sweep.predict(dense, learner) for _, dense in blocks])
 
 
 class SweepRegressor(RegressorMixin, _Estimator):  # type: ignore[misc]

@@ -60,6 +60,10 @@ impl Results {
         self.verdict.winner
     }
 
+    fn to_freeze(&self) -> usize {
+        self.verdict.to_freeze
+    }
+
     /// The mean scores and the `spread` of a learner that has several seeds; otherwise nothing.
     fn over_seeds(&self, learner: usize) -> Vec<(&'static str, f64)> {
         let Some(spread) = self.results.spread(learner) else { return Vec::new() };

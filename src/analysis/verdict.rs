@@ -22,7 +22,9 @@ const RECENCY: f64 = 0.6;
 pub struct Verdict {
     /// The best learner over all scored rows.
     pub winner: usize,
-    /// How many seeds it has.
+    /// The learner to predict with once learning has stopped; see [`Results::best_frozen`].
+    pub to_freeze: usize,
+    /// How many seeds the winner has.
     pub seeds: usize,
     /// Whether no learner has a better score than the best trivial baseline.
     pub baseline_wins: bool,
@@ -89,6 +91,7 @@ impl Verdict {
         let loss = results.mean_loss(winner);
         let mut verdict = Self {
             winner,
+            to_freeze: results.best_frozen(),
             seeds: results.seeds(winner).len(),
             baseline_wins: loss.is_finite()
                 && baseline_loss(results).is_some_and(|best| best <= loss),

@@ -6,6 +6,7 @@ use serde::Serialize;
 
 use super::terminal::{grouped, rounded};
 use crate::analysis::outcome::Outcome;
+use crate::analysis::verdict::Verdict;
 use crate::error::listed;
 use crate::grid::Shard;
 use crate::scoring::results::Results;
@@ -72,6 +73,7 @@ fn of_results(run: &Outcome) -> Vec<Finding> {
         verdict.edges.iter().map(|edge| (edge.setting, &*edge.extension)).collect();
     let all = [
         ("Best", Some(best(run))),
+        ("To freeze", to_freeze(run)),
         ("Quantiles", other_quantiles(results)),
         ("Leak", giveaways(run.giveaways)),
         ("Order", results.sorted_by_class.then(|| SORTED.into())),
@@ -139,6 +141,28 @@ fn best(run: &Outcome) -> String {
         name(results, winner),
         spread.unwrap_or_default()
     )
+}
+
+fn to_freeze(run: &Outcome) -> Option<String> {
+    let (results, Verdict { winner, to_freeze, .. }) = (run.results, run.verdict);
+    let loss = results.frozen_loss(*to_freeze)?;
+    let (which, rival) = match results.frozen_loss(*winner) {
+        _ if winner == to_freeze => ("the same learner".into(), String::new()),
+        None => (name(results, *to_freeze), String::new()),
+        Some(other) => {
+            let unsure = if other < loss { ", which is too unsure a lead" } else { "" };
+            (
+                name(results, *to_freeze),
+                format!(", and the winner {}{unsure}", score(results, other)),
+            )
+        }
+    };
+    Some(format!(
+        "That score is of a learner that keeps learning. Predicting and exporting learn nothing, and use \
+         {which}. Frozen and scored on the rows that followed, it had {} {}{rival}.",
+        results.ranking_name(),
+        score(results, loss),
+    ))
 }
 
 fn other_quantiles(results: &Results) -> Option<String> {

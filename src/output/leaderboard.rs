@@ -8,7 +8,7 @@ use crate::settings::Value;
 const OTHER_QUANTILES: usize = 20;
 
 /// The ranks and numbers of the best `top` learners, the best of each other family, the most
-/// accurate one, and the best of each other quantile. The first of its seeds stands for a setting.
+/// accurate one, the one to freeze, and the best of each other quantile. The first of its seeds stands for a setting.
 pub fn notable(results: &Results, top: usize) -> Vec<(usize, usize)> {
     let grid = &results.grid;
     let contenders = || (0..grid.learners()).filter(|&learner| results.is_contender(learner));
@@ -26,6 +26,7 @@ pub fn notable(results: &Results, top: usize) -> Vec<(usize, usize)> {
     bests.extend(
         classifiers.min_by(|a, b| accuracy(b).total_cmp(&accuracy(a)).then(results.order(*a, *b))),
     );
+    bests.extend(results.seeds(results.best_frozen()).next());
     bests.retain(|best| !shown.contains(best));
     bests.sort_by(|&a, &b| results.order(a, b));
     bests.dedup();
@@ -42,11 +43,14 @@ pub fn notable(results: &Results, top: usize) -> Vec<(usize, usize)> {
 pub fn leaderboard(results: &Results, top: usize) -> String {
     let shown = notable(results, top);
     let mut extras: Vec<(&str, Vec<Option<String>>)> =
-        vec![("memory", Vec::new()), ("Robbins-Monro", Vec::new())];
+        vec![("frozen", Vec::new()), ("memory", Vec::new()), ("Robbins-Monro", Vec::new())];
     for &(_, learner) in &shown {
         let met = results.robbins_monro(learner).map(|met| met.sum_infinite && met.squares_finite);
-        extras[0].1.push(results.memory(learner).map(|rows| rounded(rows, 2)));
-        extras[1].1.push(met.map(|met| if met { "met" } else { "not met" }.into()));
+        extras[0]
+            .1
+            .push(results.frozen_loss(learner).map(|loss| rounded(results.as_score(loss), 5)));
+        extras[1].1.push(results.memory(learner).map(|rows| rounded(rows, 2)));
+        extras[2].1.push(met.map(|met| if met { "met" } else { "not met" }.into()));
     }
     // An ensemble's table is wide enough without them.
     extras.retain(|(_, cells)| results.score_names.len() <= 3 && cells.iter().any(Option::is_some));

@@ -20,7 +20,7 @@ pub fn run_json(outcome: &Outcome, files: &[&str]) -> Value {
         let scores = results.score_names.iter().zip(results.mean_scores(learner));
         let scores: Map<_, _> = scores.map(|(&name, score)| (name.into(), json!(score))).collect();
         json!({ "learner": grid.number(learner), "family": grid.family(learner).name, "settings": settings, "scores": scores,
-            "seeds": results.seeds(learner).len(), "spread": results.spread(learner) })
+            "seeds": results.seeds(learner).len(), "spread": results.spread(learner), "frozen_loss": results.frozen_loss(learner) })
     };
     json!({
         "format_version": FORMAT_VERSION,
@@ -40,6 +40,7 @@ pub fn run_json(outcome: &Outcome, files: &[&str]) -> Value {
         "ranked_by": results.ranking_name(),
         "giveaways": outcome.giveaways,
         "best": describe(verdict.winner),
+        "to_freeze": describe(verdict.to_freeze),
         "top": results.leading(10).into_iter().map(describe).collect::<Value>(),
         "findings": findings(outcome, for_command),
         "verdict": verdict,

@@ -87,6 +87,7 @@ impl<'a> Summary<'a> {
             conditions.map(|conditions| yes(conditions.squares_finite)),
             number(mean_age),
             number(max_age as f64),
+            results.frozen_loss(learner).and_then(number),
         ]);
     }
 

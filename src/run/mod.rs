@@ -245,7 +245,7 @@ impl Run {
         self.spec.ensemble.is_some().then(|| Ensemble::wrap_mut(&mut self.job.trainer))
     }
 
-    /// The learner that has this number in `summary.csv`, or the winner. It has learned something,
+    /// The learner that has this number in `summary.csv`, or the one to freeze. It has learned something,
     /// and has not diverged.
     pub fn choose(&self, number: Option<usize>) -> Result<usize> {
         let grid = &self.results.grid;
@@ -254,7 +254,7 @@ impl Run {
                 fail!(Invalid, "the run has no learner {number}; see its summary.csv")
             }
             Some((_, Some(learner))) => learner,
-            None => self.verdict.winner,
+            None => self.verdict.to_freeze,
         };
         let number = grid.number(learner);
         if let Some(row) = self.results.diverged_at(learner) {
