@@ -146,7 +146,9 @@ class SweepRegressor(RegressorMixin, _Estimator):  # type: ignore[misc]
 class SweepClassifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
     """Predicts a class by the learner with the lowest log loss on rows that it had not yet learned."""
 
-    def _take(self, x: Any, y: Any, weights: Any, classes: Any, first: bool, whole: bool) -> "SweepClassifier":
+    def _take(
+        self, x: Any, y: Any, weights: Any, classes: Any, first: bool, whole: bool
+    ) -> "SweepClassifier":
         x, y = validate_data(self, x, y, reset=first, **_CHECKS)
         check_classification_targets(y)
         if first:
@@ -161,7 +163,9 @@ class SweepClassifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> "SweepClassifier":
         return self._take(X, y, sample_weight, None, True, True)
 
-    def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> "SweepClassifier":
+    def partial_fit(
+        self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None
+    ) -> "SweepClassifier":
         """The first call must be given all the `classes`."""
         first = not hasattr(self, "sweep_")
         if first and classes is None:

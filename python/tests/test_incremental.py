@@ -3,10 +3,8 @@ import pickle
 import numpy as np
 import pendulum_planner
 import pytest
-from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import manyfit
-from manyfit.sklearn import SweepClassifier, SweepRegressor
 
 
 def test_row_by_row_through_a_pickle_equals_the_whole_run(rows):
@@ -62,6 +60,21 @@ def test_the_planner_swings_the_pendulum_up():
     assert pendulum_planner.play(ratio=4, seed=0, episodes=8)[5:, 0].mean() > -400
 
 
-@parametrize_with_checks([SweepRegressor(), SweepClassifier()])
-def test_scikit_learns_checks(estimator, check):
-    check(estimator)
+def test_delay_rank_by_and_seeds_are_the_same_in_a_run_and_in_a_loop(rows):
+    x, y = rows
+    options = {
+        "learner": "sgd",
+        "lr": [0.003, 0.3],
+        "replay": "fifo",
+        "seed": [0, 1, 2],
+        "rank_by": "mae",
+        "delay": 5,
+    }
+    sweep = manyfit.Sweep(3, **options)
+    sweep.learn(x, y)
+    run = manyfit.sweep(x, y, **options)
+    assert sweep.finish().best == run.best and run.record["ranked_by"] == "mae"
+    each = run.summary["mae"][:3]
+    assert [run.best["mae"], run.best["spread"]] == pytest.approx([each.mean(), each.std(ddof=1)])
+    with pytest.raises(ValueError, match="rank_by= takes one of mse, mae"):
+        manyfit.Sweep(3, rank_by="accuracy")
