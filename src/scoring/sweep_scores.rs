@@ -87,7 +87,13 @@ impl SweepScores {
 }
 
 impl Sink for SweepScores {
-    fn add<S: Copy + Into<f64>>(&mut self, group: usize, score: usize, first: usize, sums: &[S]) {
+    fn add<S: Copy + Into<f64> + Sync>(
+        &mut self,
+        group: usize,
+        score: usize,
+        first: usize,
+        sums: &[S],
+    ) {
         self.totals[group].add(score, first, sums);
         if let Some(totals) = self.ranking_totals.get_mut(group).filter(|_| score == self.ranked_by)
         {

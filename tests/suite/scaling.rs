@@ -80,8 +80,7 @@ fn the_default_burn_in_is_a_fifth_of_the_rows_that_have_a_target() {
 #[test]
 fn indicators_are_left_as_they_are_until_they_take_another_value() {
     // One level is common, one is first set after the burn-in, and one turns out to be a count.
-    let levels =
-        |row: i32| [row % 3 == 0, row > 150 && row % 7 == 0, row % 5 == 0].map(f64::from);
+    let levels = |row: i32| [row % 3 == 0, row > 150 && row % 7 == 0, row % 5 == 0].map(f64::from);
     let mut data = Data {
         task: Task::regression(3),
         x: (0..400).flat_map(levels).collect(),
