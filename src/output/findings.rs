@@ -150,7 +150,7 @@ fn to_freeze(run: &Outcome) -> Option<String> {
         _ if winner == to_freeze => ("the same learner".into(), String::new()),
         None => (name(results, *to_freeze), String::new()),
         Some(other) => {
-            let unsure = if other < loss { ", which is too unsure a lead" } else { "" };
+            let unsure = if other < loss { ", which is no clear lead" } else { "" };
             (
                 name(results, *to_freeze),
                 format!(", and the winner {}{unsure}", score(results, other)),

@@ -7,6 +7,8 @@ use super::results::Results;
 
 /// A stretch of fewer rows says too little to unseat the exact fit.
 const FEWEST_ROWS: usize = 16;
+/// A challenger's loss must be under this share of the exact fit's, on average over the stretches.
+const CLEAR_RATIO: f64 = 0.9;
 
 /// The ranking score of learners that were frozen at the start of each of a few stretches of rows.
 #[derive(Clone, Debug, Default)]
@@ -19,6 +21,22 @@ pub(crate) struct FrozenScores {
 
 fn mean(losses: &[f64]) -> f64 {
     losses.iter().sum::<f64>() / losses.len() as f64
+}
+
+struct Rival {
+    learner: usize,
+    /// On each stretch.
+    losses: Vec<f64>,
+}
+
+impl Rival {
+    /// One of thousands may be ahead on average by luck, so it must also be ahead on every stretch.
+    /// The winner need not be, since it was not picked for these scores.
+    fn is_ahead_of(&self, other: &Self, is_winner: bool) -> bool {
+        let pairs = self.losses.iter().zip(&other.losses);
+        let ratios: Vec<f64> = pairs.map(|(a, b)| if a == b { 1.0 } else { a / b }).collect();
+        mean(&ratios) < CLEAR_RATIO && (is_winner || ratios.iter().all(|&ratio| ratio < 1.0))
+    }
 }
 
 impl Results {
@@ -44,33 +62,31 @@ impl Results {
         Some((0..self.frozen_stretches()).map(loss).collect())
     }
 
-    /// The learner to predict with once learning has stopped: the exact fit with the longest
-    /// memory, unless others beat it on every stretch. Then, or without an exact fit, it is the one
-    /// with the lowest [`frozen_loss`](Self::frozen_loss). Without frozen scores it is the
-    /// [`best`](Self::best).
+    /// The learner to predict with once learning has stopped. That is the exact fit with the longest
+    /// memory, unless others are clearly ahead of it when frozen. Of those, or without an exact fit,
+    /// it is the one with the lowest [`frozen_loss`](Self::frozen_loss). Without frozen scores it is
+    /// the [`best`](Self::best).
     pub fn best_frozen(&self) -> usize {
-        let usable = self
-            .frozen
-            .scores
-            .keys()
-            .copied()
-            .filter(|&learner| self.competes(learner) && self.mean_loss(learner).is_finite());
-        let rivals: Vec<(usize, Vec<f64>)> =
-            usable.filter_map(|learner| Some((learner, self.frozen_losses(learner)?))).collect();
-        if let Ok(p) = std::env::var("T_FROZEN") {
-            std::fs::write(p, serde_json::json!(rivals).to_string()).ok();
-        } // TEMP
-        let by_loss = |a: &&(usize, Vec<f64>), b: &&(usize, Vec<f64>)| {
-            mean(&a.1).total_cmp(&mean(&b.1)).then_with(|| self.order(a.0, b.0))
+        let winner = self.best();
+        let is_usable =
+            |&learner: &usize| self.competes(learner) && self.mean_loss(learner).is_finite();
+        let usable = self.frozen.scores.keys().copied().filter(is_usable);
+        let rival = |learner| Some(Rival { learner, losses: self.frozen_losses(learner)? });
+        let rivals: Vec<Rival> = usable.filter_map(rival).collect();
+        let by_loss = |a: &&Rival, b: &&Rival| {
+            mean(&a.losses)
+                .total_cmp(&mean(&b.losses))
+                .then_with(|| self.order(a.learner, b.learner))
         };
-        let memory = |learner: usize| self.memory(learner).unwrap_or(f64::INFINITY);
-        let exact = rivals.iter().filter(|rival| self.grid.family(rival.0).is_exact());
+        let memory = |rival: &Rival| self.memory(rival.learner).unwrap_or(f64::INFINITY);
+        let exact = rivals.iter().filter(|rival| self.grid.family(rival.learner).is_exact());
         let exact =
-            exact.min_by(|a, b| memory(b.0).total_cmp(&memory(a.0)).then_with(|| by_loss(a, b)));
+            exact.min_by(|a, b| memory(b).total_cmp(&memory(a)).then_with(|| by_loss(a, b)));
         let can_unseat = self.frozen.fewest_rows >= FEWEST_ROWS && !self.sorted_by_class;
-        let challengers = rivals.iter().filter(|(_, losses)| {
-            exact.is_none_or(|(_, held)| can_unseat && losses.iter().zip(held).all(|(a, b)| a < b))
+        let challengers = rivals.iter().filter(|rival| {
+            exact
+                .is_none_or(|exact| can_unseat && rival.is_ahead_of(exact, rival.learner == winner))
         });
-        challengers.min_by(by_loss).or(exact).map_or_else(|| self.best(), |rival| rival.0)
+        challengers.min_by(by_loss).or(exact).map_or(winner, |rival| rival.learner)
     }
 }

@@ -11,6 +11,7 @@ mod exports;
 mod files;
 mod findings;
 mod folders;
+mod frozen;
 mod growing_logs;
 mod leaks;
 mod oracles;
