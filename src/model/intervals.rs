@@ -7,7 +7,7 @@ use crate::error::Result;
 use crate::math::quantiles::{normal_half_width, student_half_width};
 
 /// The rows on which the effect of filling in a feature is measured.
-const EFFECT_ROWS: usize = 256;
+const EFFECT_ROWS: usize = 1024;
 
 /// A model's errors on rows that it had not learned.
 #[derive(Default)]

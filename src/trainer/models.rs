@@ -7,17 +7,11 @@ use crate::engine::Backend;
 use crate::engine::learner_states::{RUNNING, piece_size};
 use crate::engine::rollout::HeadWeights;
 use crate::error::{Result, fail};
-use crate::features::row_chunk::RowChunk;
 use crate::learners::kernel_variant::Kernel;
 use crate::math::activation::Activation;
 use crate::math::network::Shape;
 use crate::model::Model;
-use crate::model::intervals::Calibration;
 use crate::model::posterior::Posterior;
-use crate::scoring::stretches::FrozenGroup;
-
-/// Older stretches are left out of a calibration once it has this many rows.
-const CALIBRATION_ROWS: usize = 1000;
 
 impl Trainer {
     /// A learner as it stands, with its elites if it has any. Nothing is trained for it.
@@ -29,51 +23,6 @@ impl Trainer {
         let model = Arc::new(self.model_of_heads(learner, &self.chosen_heads(learner))?);
         self.last_model = Some((learner, model.clone()));
         Ok(model)
-    }
-
-    /// A numeric learner's errors on the latest stretches, each by its weights from before it.
-    pub fn calibration(&mut self, learner: usize) -> Result<Calibration> {
-        let model = self.model(learner)?.for_filled_rows();
-        let Some(stretches) = self.stretches.as_ref().filter(|_| !model.task.loss.classifies())
-        else {
-            return Ok(Calibration::default());
-        };
-        let (index, members) = self.locate(learner)?;
-        let group = &self.groups[index];
-        let length = group.layout.slots_of("weights").len();
-        let candidate = stretches.candidates[index].binary_search(&members.start).ok();
-        let rehearsed = stretches.whole().next_back().filter(|_| self.is_rehearsed(index));
-        let outputs = model.task.outputs();
-        let mut found = Calibration { errors: vec![Vec::new(); outputs], x: Vec::new() };
-        for (age, stretch) in stretches.latest.iter().rev().enumerate() {
-            if age >= 2 && (rehearsed.is_some() || found.errors[0].len() >= CALIBRATION_ROWS) {
-                break;
-            }
-            // A learner that was not copied stands in for itself, having learned each row once.
-            let mut frozen = model.clone();
-            if let Some(place) = candidate {
-                let FrozenGroup { scaler, weights } = &rehearsed.unwrap_or(stretch).groups[index];
-                let weights: Vec<f64> = weights[place * length..][..length]
-                    .iter()
-                    .map(|&weight| weight.into())
-                    .collect();
-                frozen.scaler = scaler.clone();
-                frozen.heads.weights.clear();
-                append_weights(&mut frozen.heads, &group.kernel, &weights);
-            }
-            let RowChunk { x, y, .. } = &stretch.sample;
-            let predictions = frozen.predict(x)?.values;
-            let variances =
-                model.predict(x)?.variances.unwrap_or_else(|| vec![1.0; predictions.len()]);
-            // A task without features has one prediction for all its rows.
-            let predicted = predictions.iter().zip(&variances).cycle();
-            for (place, (target, (prediction, variance))) in y.iter().zip(predicted).enumerate() {
-                let error = (prediction - target).abs() / variance.sqrt();
-                found.errors[place % outputs].extend(error.is_finite().then_some(error));
-            }
-            found.x.extend_from_slice(x);
-        }
-        Ok(found)
     }
 
     /// Whether a learner has made any update.
@@ -142,7 +91,7 @@ impl Trainer {
 }
 
 /// A linear learner holds its weights output after output, and a layer input after input.
-fn append_weights(heads: &mut HeadWeights, kernel: &Kernel, weights: &[f64]) {
+pub(super) fn append_weights(heads: &mut HeadWeights, kernel: &Kernel, weights: &[f64]) {
     if kernel.network.is_some() {
         return heads.weights.extend(weights);
     }

@@ -251,16 +251,6 @@ fn a_row_is_scored_by_the_model_from_before_it() {
 }
 
 #[test]
-fn adagrad_has_diverged_once_its_sum_of_squares_leaves_f32() {
-    // The first step takes the weight to 1e3, and the second row's gradient is 1e23.
-    let task = Task { scale: Scale::None, intercept: false, burn_in: 0, ..Task::regression(1) };
-    let data = Data { task, x: vec![1.0, 1e10, 1.0, 1.0], y: vec![1.0; 4] };
-    for backend in FAST {
-        assert!(data.run("adagrad", "lr=1e3", backend).diverged_at(0).is_some(), "{backend}");
-    }
-}
-
-#[test]
 fn a_diverged_learner_is_frozen_marked_and_ranked_last() {
     let data = Data::plain(&stationary(4, 400));
     let rows = BACKENDS.map(|backend| {

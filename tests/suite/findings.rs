@@ -46,7 +46,8 @@ fn every_finding_follows_the_ranking_score() {
         }
         assert!(honest["beats_baseline"] == true && !record["baselines"].to_string().contains("null"));
         assert_eq!(desk.record(finding(&record, "Best", "command"))["best"]["scores"], record["best"]["scores"]);
-        assert_eq!(desk.ok("predict run data.csv").0, desk.ok(&format!("predict run data.csv --learner {winner}")).0);
+        let to_freeze = least(&desk.numbers("run/summary.csv", "frozen_loss"));
+        assert_eq!(desk.ok("predict run data.csv").0, desk.ok(&format!("predict run data.csv --learner {to_freeze}")).0);
         winner
     });
     assert_ne!(winners[0], winners[1]);

@@ -85,8 +85,10 @@ fn an_interval_has_any_level() {
         );
         desk.numbers("out.csv", "upper")[0] - desk.numbers("out.csv", "lower")[0]
     };
-    // One and three standard deviations.
-    assert_near(&[width(0.9973002039)], &[3.0 * width(0.6826894921)], 1e-6, "widths");
+    // The feature that was left out adds normal noise with a deviation of 2.
+    for (level, deviations) in [(0.6826894921, 1.0), (0.9544997361, 2.0), (0.9999994267, 5.0)] {
+        assert_near(&[width(level)], &[4.0 * deviations], 0.12, level);
+    }
     desk.fails("predict run data.csv --level 1", &["--level", "between 0 and 1"]);
 }
 

@@ -1,0 +1,80 @@
+//! Finds the errors that a learner made while frozen, which its intervals are calibrated on.
+
+use super::Trainer;
+use super::models::append_weights;
+use crate::error::Result;
+use crate::features::row_chunk::RowChunk;
+use crate::model::Model;
+use crate::model::intervals::Calibration;
+use crate::scoring::stretches::{FrozenGroup, Stretch};
+
+/// Older stretches are left out once there are this many rows, from at least two.
+const ENOUGH_ROWS: usize = 1000;
+
+impl Trainer {
+    /// A numeric learner's errors on the latest stretches. Each is predicted by the weights from
+    /// its own start and from the start of the one before, so that drift has had time to show.
+    pub fn calibration(&mut self, learner: usize) -> Result<Calibration> {
+        let model = self.model(learner)?.for_filled_rows();
+        let Some(stretches) = self.stretches.as_ref().filter(|_| !model.task.loss.classifies())
+        else {
+            return Ok(Calibration::default());
+        };
+        let (index, members) = self.locate(learner)?;
+        let group = &self.groups[index];
+        let length = group.layout.slots_of("weights").len();
+        let candidate = stretches.candidates[index].binary_search(&members.start).ok();
+        let frozen_at = |stretch: &Stretch| {
+            // A learner that was not copied stands in for itself, having learned each row once.
+            let mut frozen = model.clone();
+            if let Some(place) = candidate {
+                let FrozenGroup { scaler, weights } = &stretch.groups[index];
+                let weights =
+                    weights[place * length..][..length].iter().map(|&weight| weight.into());
+                frozen.scaler = scaler.clone();
+                frozen.heads.weights.clear();
+                append_weights(&mut frozen.heads, &group.kernel, &weights.collect::<Vec<_>>());
+            }
+            frozen
+        };
+        let rehearsed = stretches.whole().next_back().filter(|_| self.is_rehearsed(index));
+        let latest: Vec<&Stretch> = stretches.latest.iter().rev().collect();
+        let mut found =
+            Calibration { errors: vec![Vec::new(); model.task.outputs()], x: Vec::new() };
+        let mut rows = 0;
+        for (age, stretch) in latest.iter().enumerate() {
+            if age >= 2 && (rehearsed.is_some() || rows >= ENOUGH_ROWS) {
+                break;
+            }
+            let starts = match &rehearsed {
+                Some(rehearsed) => std::slice::from_ref(rehearsed),
+                None => &latest[age..latest.len().min(age + 2)],
+            };
+            for start in starts {
+                add_errors(&mut found.errors, &frozen_at(start), &model, &stretch.sample)?;
+            }
+            found.x.extend_from_slice(&stretch.sample.x);
+            rows += stretch.sample.len();
+        }
+        Ok(found)
+    }
+}
+
+/// Adds each output's errors by `frozen`, over the deviations that `model` gives if it has any.
+fn add_errors(
+    errors: &mut [Vec<f64>],
+    frozen: &Model,
+    model: &Model,
+    rows: &RowChunk,
+) -> Result<()> {
+    let predictions = frozen.predict(&rows.x)?.values;
+    let variances =
+        model.predict(&rows.x)?.variances.unwrap_or_else(|| vec![1.0; predictions.len()]);
+    // A task without features has one prediction for all its rows.
+    let predicted = predictions.iter().zip(&variances).cycle();
+    for (place, (target, (prediction, variance))) in rows.y.iter().zip(predicted).enumerate() {
+        let error = (prediction - target).abs() / variance.sqrt();
+        errors[place % rows.targets].extend(error.is_finite().then_some(error));
+    }
+    Ok(())
+}
