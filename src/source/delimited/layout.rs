@@ -50,9 +50,12 @@ impl Layout {
         let name = bytes.name();
         let mut dialect = Dialect::sniff(bytes, options)?;
         let mut records = Records::open(bytes, &dialect, Pass::LookAhead)?;
-        let sample = read_sample(&mut records)?;
+        let mut sample = read_sample(&mut records)?;
         if sample.is_empty() {
             fail!(Data, "{name} has no rows");
+        }
+        if lacks_name_of_row_numbers(&sample) {
+            sample[0].cells.insert(0, Vec::new());
         }
         let mut syntax = CellSyntax::of_text(options);
         if options.decimal_comma.is_none() {
@@ -177,6 +180,13 @@ fn starts_with_names(rows: &[SampleRow], syntax: &CellSyntax) -> bool {
         || (0..cells.len()).any(is_word_over_numbers)
 }
 
+/// R numbers the rows from 1, and leaves that column out of the header.
+fn lacks_name_of_row_numbers(rows: &[SampleRow]) -> bool {
+    let mut numbered = rows[1..].iter().zip(1..);
+    rows.get(1).is_some_and(|first| rows[0].cells.len() + 1 == first.width())
+        && numbered.all(|(row, number)| row.cells[0] == number.to_string().as_bytes())
+}
+
 /// pandas heads unnamed columns with their positions.
 fn counts_from_zero(row: &SampleRow) -> bool {
     let cells = row.cells.iter().skip_while(|cell| cell.is_empty());
@@ -185,7 +195,7 @@ fn counts_from_zero(row: &SampleRow) -> bool {
 }
 
 /// The names in a line that the sniffer took for a title: a comment as NumPy's `savetxt` writes it,
-/// a header without the separator that ends each row, or one without a name for R's row numbers.
+/// or a header without the separator that ends each row.
 fn names_in_line_above(
     dialect: &Dialect,
     rows: &[SampleRow],
@@ -200,15 +210,6 @@ fn names_in_line_above(
         let mut names: Vec<Vec<u8>> =
             reader.byte_headers().ok()?.iter().map(|name| name.trim_ascii().to_vec()).collect();
         names.retain(|name| delimiter != b' ' || !name.is_empty());
-        let has_row_numbers =
-            rows.iter().zip(1..).all(|(row, number)| row.cells[0] == number.to_string().as_bytes());
-        if comment.is_none()
-            && names.len() > 1
-            && names.len() + 1 == rows[0].width()
-            && has_row_numbers
-        {
-            names.insert(0, Vec::new());
-        }
         let are_words = names.iter().all(|name| name.is_empty() || syntax.is_word(name));
         (are_words && names.len() == rows[0].width()).then_some(names)
     })
