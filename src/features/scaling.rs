@@ -11,6 +11,9 @@ use crate::format::{Persist, persist, stored};
 pub(crate) const ROUNDING: f64 = 1e-14;
 /// A column that goes this many times further than ever before was at rest, and had only jitter.
 const JUMP: f64 = 1e5;
+/// For this many rows after a column first moves, a settling scale keeps it within so many spreads.
+const SETTLING_ROWS: u32 = 50;
+const SETTLING_SPREADS: f64 = 3.0;
 
 /// How rows are scaled before the learners see them.
 #[derive(
@@ -72,6 +75,8 @@ pub(crate) struct Standardizer {
     pub factors: Vec<f64>,
     /// The greatest distance from each shift that `adopt_changes` has seen.
     reaches: Vec<f64>,
+    /// The columns whose spread may still grow, and for how many rows.
+    settling: Vec<(usize, u32)>,
 }
 
 impl Standardizer {
@@ -81,6 +86,7 @@ impl Standardizer {
             spreads: vec![1.0; columns],
             factors: vec![1.0; columns],
             reaches: vec![0.0; columns],
+            settling: Vec::new(),
         }
     }
 
@@ -143,6 +149,28 @@ impl Standardizer {
         }
     }
 
+    /// As `adopt_changes`, but a new spread grows for a few rows, since a first change may be slight
+    /// and a network cannot take values far beyond its scale.
+    #[inline]
+    pub fn settle_on_changes(&mut self, row: &[f64], mut changed: impl FnMut(usize, f64)) {
+        let mut settling = std::mem::take(&mut self.settling);
+        settling.retain_mut(|&mut (column, ref mut rows_left)| {
+            let spread = (row[column] - self.shifts[column]).abs() / SETTLING_SPREADS;
+            if spread > self.spreads[column] {
+                changed(column, std::mem::replace(&mut self.spreads[column], spread));
+                self.factors[column] = 1.0 / spread;
+            }
+            *rows_left -= 1;
+            *rows_left > 0
+        });
+        let begin = |column, old| {
+            settling.push((column, SETTLING_ROWS));
+            changed(column, old);
+        };
+        self.adopt_changes(row, || 1.0, begin);
+        self.settling = settling;
+    }
+
     pub fn apply(&self, row: &[f64]) -> impl Iterator<Item = f64> {
         let columns = self.shifts.iter().zip(&self.factors);
         row.iter().zip(columns).map(|(value, (shift, factor))| (value - shift) * factor)
@@ -175,12 +203,14 @@ impl Persist for Standardizer {
             shifts: self.shifts.clone().into(),
             spreads: self.spreads.clone().into(),
             reaches: Some(self.reaches.clone().into()),
+            settling: self.settling.clone(),
         }
     }
 
     fn restore(&mut self, stored: Self::Stored) {
         self.shifts = stored.shifts.into();
         self.spreads = stored.spreads.into();
+        self.settling = stored.settling;
         // How far a column had gone is not known from before format 3.
         let unknown =
             self.spreads.iter().map(|&spread| if spread > 0.0 { f64::INFINITY } else { 0.0 });
@@ -247,6 +277,14 @@ impl Scaler {
         }
         if self.follows || self.moments.count == 0.0 {
             indicators::check(&mut self.indicators, x, &self.features);
+            if self.scale == Scale::Auto {
+                // Its long rest would make a column that starts to move seem large for a long time.
+                let Moments { count, means, squares } = &mut self.moments;
+                let moved = |column: usize, _| {
+                    squares[column] = *count * (x[column] - means[column]).powi(2)
+                };
+                self.features.adopt_changes(x, || 1.0, moved);
+            }
             self.moments.add(x);
             self.fit_features();
         } else {

@@ -70,13 +70,13 @@ impl StateEncoding {
         for (row, number) in transitions.iter().zip(first..) {
             raw.clear();
             raw.extend(self.raw_inputs(row.x));
-            self.input_scale.adopt_changes(&raw, || 1.0, |_, _| {});
+            self.input_scale.settle_on_changes(&raw, |_, _| {});
             rows.x.to_mut().extend(self.input_scale.apply(&raw));
 
             raw.clear();
             raw.extend(self.raw_targets(row));
             let changed = |output, old| self.spread_changes.push((number, output, old));
-            self.output_scale.adopt_changes(&raw, || 1.0, changed);
+            self.output_scale.settle_on_changes(&raw, changed);
             rows.y.to_mut().extend(self.output_scale.apply(&raw));
         }
         rows

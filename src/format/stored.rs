@@ -90,7 +90,14 @@ records! {
     Imputer { rows: f64, sums: Numbers, missing: Numbers, origins: Numbers }
     StateEncoding { input_scale: Standardizer, output_scale: Standardizer }
     Expander { waves: Packed<f32>, scale: Standardizer }
-    Standardizer { shifts: Numbers, spreads: Numbers, #[serde(default)] reaches: Option<Numbers> }
+    Standardizer {
+        shifts: Numbers,
+        spreads: Numbers,
+        #[serde(default)]
+        reaches: Option<Numbers>,
+        #[serde(default)]
+        settling: Vec<(usize, u32)>,
+    }
     #[derive(Default)]
     RowChunk { x: Numbers, y: Numbers, weights: Numbers }
 }

@@ -209,7 +209,12 @@ fn spread_of(factor: f64) -> f64 {
 
 fn standardizer(shifts_and_spreads: impl Iterator<Item = (f64, f64)>) -> Standardizer {
     let (shifts, spreads) = shifts_and_spreads.unzip();
-    Standardizer { shifts: Packed(shifts), spreads: Packed(spreads), reaches: None }
+    Standardizer {
+        shifts: Packed(shifts),
+        spreads: Packed(spreads),
+        reaches: None,
+        settling: Vec::new(),
+    }
 }
 
 fn feed(feed: Feed) -> Result<stored::Feed> {

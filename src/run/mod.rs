@@ -93,7 +93,9 @@ pub fn resume(resumption: &Resumption, options: Options) -> Result<Run> {
 fn conclude(mut job: Job, monitor: &mut Monitor) -> Result<Run> {
     job.trainer.wait()?;
     if job.trainer.rows() > 0 && job.trainer.unlabelled_rows() == job.trainer.rows() {
-        fail!(Data, "no row has a value for {}", listed(&job.record.names.targets));
+        let weight =
+            if job.record.spec.columns.weight.is_some() { " and a weight above 0" } else { "" };
+        fail!(Data, "no row has a value for {}{weight}", listed(&job.record.names.targets));
     }
     let learned = monitor.started.elapsed().as_secs_f64();
     monitor.reads_pipe = false;

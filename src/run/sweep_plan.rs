@@ -237,7 +237,10 @@ fn burn_in(
     let ahead = present.saturating_sub(first).saturating_sub(gaps.len() as u64);
     let unlabelled = gaps.partition_point(|&row| row < rows.end) as u64;
     let usable = present.min(rows.end).saturating_sub(first).saturating_sub(unlabelled);
-    if usable == 0 && (ahead == 0 || spec.burn_in.is_none()) {
+    if usable == 0 && unlabelled > 0 && start + unlabelled == present.min(rows.end) {
+        // The run says so once it has read them.
+        return Ok(spec.burn_in.unwrap_or(Task::BURN_IN));
+    } else if usable == 0 && (ahead == 0 || spec.burn_in.is_none()) {
         let present = present.min(rows.end);
         let needs = if delay > 0 { "lags and the delay" } else { "lags" };
         fail!(

@@ -172,19 +172,20 @@ fn a_second_wild_value_is_real_and_the_first_is_named() {
 
 #[test]
 fn an_ensembles_resting_state_is_scaled_when_it_moves_however_it_is_batched() {
-    let [pushes, jitter] = [1, 2].map(|seed| noise(1500, seed));
+    let [mut pushes, jitter] = [1, 2].map(|seed| noise(1500, seed));
+    // The first push is far smaller than the rest.
+    pushes[300] = 0.01;
     let mut states = vec![0.0];
     for (step, push) in pushes.iter().enumerate() {
         states.push(if step < 300 { 1e-9 * jitter[step] } else { 0.9 * states[step] + 0.1 * push });
     }
     let desk = Desk::new();
     desk.write("data.csv", table(&[("c", &states[..1500]), ("u", &pushes)]));
-    let command =
-        "ensemble data.csv --state c --action u --burn-in 100 --heads 2 --learner rls -p window=30";
+    let command = "ensemble data.csv --state c --action u --burn-in 100 --heads 2 --learner rls,mlp -p window=30 -p hidden=8 -p lr=0.01 -p batch=4";
     desk.ok(&format!("{command} --out whole"));
-    desk.ok(&format!("{command} --rows 0:400 --out parts"));
+    desk.ok(&format!("{command} --rows 0:303 --out parts"));
     desk.ok("ensemble --resume parts");
     let [whole, parts] =
         ["whole", "parts"].map(|run| desk.numbers(&format!("{run}/summary.csv"), "test_mse"));
-    assert!(whole == parts && whole[0] < 3e-4, "{whole:?} {parts:?}");
+    assert!(whole == parts && whole[0] < 3e-4 && whole[1] < 5e-3, "{whole:?} {parts:?}");
 }
