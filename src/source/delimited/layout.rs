@@ -183,7 +183,8 @@ fn starts_with_names(rows: &[SampleRow], syntax: &CellSyntax) -> bool {
 /// R numbers the rows from 1, and leaves that column out of the header.
 fn lacks_name_of_row_numbers(rows: &[SampleRow]) -> bool {
     let mut numbered = rows[1..].iter().zip(1..);
-    rows.get(1).is_some_and(|first| rows[0].cells.len() + 1 == first.width())
+    rows[0].cells.len() > 1
+        && rows.get(1).is_some_and(|first| rows[0].cells.len() + 1 == first.width())
         && numbered.all(|(row, number)| row.cells[0] == number.to_string().as_bytes())
 }
 
