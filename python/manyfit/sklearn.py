@@ -1,4 +1,4 @@
-"""scikit-learn estimators that sweep many learners, and predict with the one that has done best."""
+"""scikit-learn estimators that sweep many learners, and predict with the best of them to freeze."""
 
 import copy
 from collections.abc import Iterator, Mapping, Sequence
@@ -128,7 +128,7 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
 
 
 class SweepRegressor(RegressorMixin, _Estimator):  # type: ignore[misc]
-    """Predicts a number by the learner with the lowest error on rows that it had not yet learned."""
+    """Predicts a number by the learner that is best to freeze, judged on rows that it had not learned."""
 
     def _take(self, x: Any, y: Any, weights: Any, first: bool, whole: bool) -> "SweepRegressor":
         x, y = validate_data(self, x, y, reset=first, y_numeric=True, **_CHECKS)
@@ -145,7 +145,7 @@ class SweepRegressor(RegressorMixin, _Estimator):  # type: ignore[misc]
 
 
 class SweepClassifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
-    """Predicts a class by the learner with the lowest log loss on rows that it had not yet learned."""
+    """Predicts a class by the learner that is best to freeze, judged on rows that it had not learned."""
 
     def _take(
         self, x: Any, y: Any, weights: Any, classes: Any, first: bool, whole: bool

@@ -56,7 +56,7 @@ pub enum Command {
     Export {
         /// A run folder
         run: PathBuf,
-        /// Its number in summary.csv [default: the winner]
+        /// Its number in summary.csv [default: the learner to freeze]
         #[arg(long, value_name = "N")]
         learner: Option<usize>,
         /// Writes an ensemble's weights and normalisers to this new file
@@ -191,7 +191,7 @@ pub struct PredictFlags {
     /// Rows with the run's columns, by name. The target may be absent unless it has lags
     #[arg(required = true)]
     pub input: Vec<PathBuf>,
-    /// Its number in summary.csv [default: the winner]
+    /// Its number in summary.csv [default: the learner to freeze]
     #[arg(long, value_name = "N")]
     pub learner: Option<usize>,
     /// Data rows from A up to but not including B, counted from 0

@@ -293,7 +293,7 @@ fn grid_notes(spec: &Spec, grid: &Grid) -> Vec<String> {
     {
         notes.push(
             "no score comes from a row that was already learned, so later epochs and batch=all show \
-             only in the weights; add `holdout=0.2` to score them"
+             only in the weights and, for epochs, the frozen scores; add `holdout=0.2` to rank by them"
                 .into(),
         );
     }
