@@ -68,7 +68,7 @@ fn train(
             {{name}}(thread, row_count);
             workgroupBarrier();
 #endfor
-            // Every thread must finish with the weights before any thread changes them.
+            // Every thread must finish its loads before any thread stores.
             storageBarrier();
 #if options.clip
             own_squares = 0.0;

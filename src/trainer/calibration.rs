@@ -4,8 +4,8 @@ use super::Trainer;
 use super::models::append_weights;
 use crate::error::Result;
 use crate::features::row_chunk::RowChunk;
-use crate::model::Model;
 use crate::model::intervals::Calibration;
+use crate::model::{Model, Predictions};
 use crate::scoring::stretches::{FrozenGroup, Stretch};
 
 /// Older stretches are left out once there are this many rows, from at least two.
@@ -51,7 +51,7 @@ impl Trainer {
                 None => &latest[age..latest.len().min(age + 2)],
             };
             for start in starts {
-                add_errors(&mut found.errors, &frozen_at(start), &model, &stretch.sample)?;
+                add_errors(&mut found.errors, &frozen_at(start), &stretch.sample)?;
             }
             found.x.extend_from_slice(&stretch.sample.x);
             rows += stretch.sample.len();
@@ -60,16 +60,10 @@ impl Trainer {
     }
 }
 
-/// Adds each output's errors by `frozen`, over the deviations that `model` gives if it has any.
-fn add_errors(
-    errors: &mut [Vec<f64>],
-    frozen: &Model,
-    model: &Model,
-    rows: &RowChunk,
-) -> Result<()> {
-    let predictions = frozen.predict(&rows.x)?.values;
-    let variances =
-        model.predict(&rows.x)?.variances.unwrap_or_else(|| vec![1.0; predictions.len()]);
+/// Adds each output's errors, over the model's own deviations if it has any.
+fn add_errors(errors: &mut [Vec<f64>], model: &Model, rows: &RowChunk) -> Result<()> {
+    let Predictions { values: predictions, variances, .. } = model.predict(&rows.x)?;
+    let variances = variances.unwrap_or_else(|| vec![1.0; predictions.len()]);
     // A task without features has one prediction for all its rows.
     let predicted = predictions.iter().zip(&variances).cycle();
     for (place, (target, (prediction, variance))) in rows.y.iter().zip(predicted).enumerate() {

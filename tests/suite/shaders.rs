@@ -45,14 +45,17 @@ fn training_kernels() -> Vec<String> {
     kernels
 }
 
-fn rollout_kernels() -> Vec<String> {
+fn ensemble_kernels() -> Vec<String> {
     let (log, compiled) = std::sync::mpsc::channel();
     let gpu = GpuOptions::with_hooks(|hooks| hooks.shader_log = Some(log));
     let placement = Placement { gpu, ..Backend::Gpu.into() };
     for (dynamics, family, axes) in rollout_dynamics() {
         rollouts_of(dynamics, family, axes, placement.clone());
     }
-    compiled.try_iter().filter(|text| text.contains("fn advance")).collect()
+    compiled
+        .try_iter()
+        .filter(|text| text.contains("fn advance") || text.contains("fn sum_heads"))
+        .collect()
 }
 
 /// Tint's first error for each kernel; `None` for one that it accepts.
@@ -77,9 +80,16 @@ fn tint_errors(kernels: &[String]) -> Vec<Option<String>> {
 
 #[test]
 fn every_kernel_is_valid_wgsl_and_reads_no_other_threads_storage() {
-    let mut kernels = [training_kernels(), rollout_kernels()].concat();
-    for kind in ["fn advance", "fn expand", "fn train", "fn gradients", "&part_sums", "ShuffleXor"]
-    {
+    let mut kernels = [training_kernels(), ensemble_kernels()].concat();
+    for kind in [
+        "fn advance",
+        "fn sum_heads",
+        "fn expand",
+        "fn train",
+        "fn gradients",
+        "&part_sums",
+        "ShuffleXor",
+    ] {
         assert!(kernels.iter().any(|text| text.contains(kind)), "no kernel has {kind}");
     }
     for text in &kernels {
