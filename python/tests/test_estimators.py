@@ -56,9 +56,9 @@ def test_partial_fit_is_the_same_however_the_rows_are_batched(rows, count):
 
 def test_rank_by_chooses_the_learner_that_predicts(rows):
     x, y = rows
-    y = y + np.random.default_rng(1).lognormal(0, 1.5, len(y))
-    settings = {"loss": "huber", "delta": [0.05, 100], "lr": 0.01}
+    y = y + 10 * (np.arange(len(y)) % 5 == 0)
+    settings = {"loss": "huber", "delta": [0.2, 100], "lr": 0.02}
     deltas = [
         SweepRegressor("sgd", settings, rank_by=score).fit(x, y).best_["delta"] for score in ("mse", "mae")
     ]
-    assert deltas == [100, 0.05]
+    assert deltas == [100, 0.2]

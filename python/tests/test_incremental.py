@@ -63,10 +63,10 @@ def test_the_planner_swings_the_pendulum_up():
 def test_delay_rank_by_and_seeds_are_the_same_in_a_run_and_in_a_loop(rows):
     x, y = rows
     options = {
+        "seed": [0, 1, 2],
         "learner": "sgd",
         "lr": [0.003, 0.3],
         "replay": "fifo",
-        "seed": [0, 1, 2],
         "rank_by": "mae",
         "delay": 5,
     }
@@ -74,7 +74,7 @@ def test_delay_rank_by_and_seeds_are_the_same_in_a_run_and_in_a_loop(rows):
     sweep.learn(x, y)
     run = manyfit.sweep(x, y, **options)
     assert sweep.finish().best == run.best and run.record["ranked_by"] == "mae"
-    each = run.summary["mae"][:3]
+    each = run.summary["mae"][run.summary["lr"] == run.best["lr"]]
     assert [run.best["mae"], run.best["spread"]] == pytest.approx([each.mean(), each.std(ddof=1)])
     with pytest.raises(ValueError, match="rank_by= takes one of mse, mae"):
         manyfit.Sweep(3, rank_by="accuracy")

@@ -10,6 +10,9 @@ use super::loss_curves::LossCurves;
 const HEIGHT: f64 = 8.0;
 /// The greatest share of the rows that counts as few.
 const FEW: f64 = 0.25;
+/// A good classifier's loss always comes from its few mistakes. So its spikes are windows of at
+/// least this many rows, in which it does worse than the baseline does on average.
+const CLASSIFIERS_WINDOW: u64 = 32;
 
 /// The windows in which the winner did far worse than usual.
 #[derive(Clone, Debug, Serialize)]
@@ -27,13 +30,18 @@ pub struct Spikes {
     pub best_loss_elsewhere: f64,
 }
 
-pub fn spikes(curves: &LossCurves, winner: usize) -> Option<Spikes> {
+pub fn spikes(curves: &LossCurves, winner: usize, baseline_loss: f64) -> Option<Spikes> {
+    let classifies = curves.results.grid.task().loss.classifies();
+    if classifies && curves.results.window_ends[0] < CLASSIFIERS_WINDOW {
+        return None;
+    }
     let all = 0..curves.windows();
     let curve = curves.curve(winner);
     let mut losses: Vec<f64> = all.clone().map(curve).collect();
     let median = *losses.select_nth_unstable_by(all.end / 2, f64::total_cmp).1;
+    let least = (HEIGHT * median).max(if classifies { baseline_loss } else { 0.0 });
     let (high, rest): (Vec<usize>, Vec<usize>) =
-        all.clone().partition(|&window| curve(window) > HEIGHT * median);
+        all.clone().partition(|&window| curve(window) > least);
     let weight = curves.weight(high.iter().copied()) / curves.weight(all.clone());
     let share = weight * curves.loss(winner, high.iter().copied()) / curves.loss(winner, all);
     (weight <= FEW && share > 0.5).then(|| {

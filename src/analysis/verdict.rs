@@ -108,7 +108,7 @@ impl Verdict {
             verdict.tied = ties(&curves, winner);
             verdict.honest = honest(&curves, wait);
             verdict.following = following(&curves, wait);
-            verdict.spikes = spikes(&curves, winner);
+            verdict.spikes = spikes(&curves, winner, baseline_loss(results).unwrap_or(0.0));
         }
         verdict
     }

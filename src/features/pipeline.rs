@@ -106,6 +106,12 @@ impl Pipeline {
         self.held.waiting as usize
     }
 
+    /// Those of the held rows that have no target or no weight.
+    pub fn unlearned_rows_held(&self) -> u64 {
+        let rows = self.held.rows.iter().zip(&self.held.repeats);
+        rows.filter(|(row, _)| !row.is_learned()).map(|(_, repeats)| repeats).sum()
+    }
+
     pub fn is_fitted(&self) -> bool {
         self.fitted
     }

@@ -164,7 +164,7 @@ impl Trainer {
 
     /// Rows that had no target or no weight.
     pub fn unlabelled_rows(&self) -> u64 {
-        self.feeds.unlabelled
+        self.feeds.unlabelled + self.pipeline.unlearned_rows_held()
     }
 
     /// How many more rows to take before a caller gets the chance to save or stop.
