@@ -142,15 +142,13 @@ fn a_few_rows_or_one_episode_that_make_most_of_the_loss_are_found() {
 fn a_classifiers_scattered_mistakes_are_no_spikes_but_an_episode_of_them_is() {
     for (rows, wrong, found) in [(200, 0..0, false), (5000, 0..0, false), (5000, 3000..3200, true)]
     {
-        let x = noise(rows, 1);
-        let label = |(row, (x, e)): (usize, (&f64, f64))| {
-            f64::from((x + 0.05 * e > 0.0) != wrong.contains(&row))
-        };
-        let y = x.iter().zip(noise(rows, 2)).enumerate().map(label).collect();
+        let sides: Vec<f64> = noise(rows, 1).into_iter().map(f64::signum).collect();
+        let x = sides.iter().zip(noise(rows, 2)).map(|(side, e)| side + 0.4 * e).collect();
+        let y =
+            (0..rows).map(|row| f64::from((sides[row] > 0.0) != wrong.contains(&row))).collect();
         let data = Data { task: Task::classification(1, 2), x, y };
-        // The log loss spreads the cost of an episode over the recovery.
-        for score in ["accuracy", "log_loss"].into_iter().take(if found { 1 } else { 2 }) {
-            let grid = Grid::parse(&data.task, &["sgd"], &["lr=0.1"]).unwrap().with_rank_by(score);
+        for score in ["accuracy", "log_loss"] {
+            let grid = Grid::parse(&data.task, &["sgd"], &["lr=0.05"]).unwrap().with_rank_by(score);
             let mut sweep = Sweep::new(grid, Backend::Cpu).unwrap();
             sweep.learn(data.rows(0, rows)).unwrap();
             let spikes = Verdict::new(&sweep.finish().unwrap()).spikes;

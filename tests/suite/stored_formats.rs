@@ -61,6 +61,8 @@ fn whole_folders_of_every_format_open_predict_resume_and_are_overwritten() {
             [("sweep", "classifier", "labels.csv"), ("ensemble", "offline", "swings.csv")]
         {
             copy(&fixtures(format).join(folder), &desk.path("run"));
+            let version = || u32::from(desk.bytes("run/checkpoint.bin")[8]);
+            assert_eq!(version(), format);
             let record = desk.json("run/run.json");
             let shown: serde_json::Value =
                 serde_json::from_str(&desk.ok("report run --json").0).unwrap();
@@ -73,6 +75,7 @@ fn whole_folders_of_every_format_open_predict_resume_and_are_overwritten() {
 
             copy(&desk.path("run"), &desk.path("replaced"));
             desk.ok(&format!("{verb} {input} --resume run"));
+            assert_eq!(version(), 3);
             assert_same_table(
                 &desk.text("run/summary.csv"),
                 &desk.text(&format!("{folder}-summary.csv")),
