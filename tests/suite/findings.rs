@@ -139,6 +139,25 @@ fn a_few_rows_or_one_episode_that_make_most_of_the_loss_are_found() {
 }
 
 #[test]
+fn a_classifiers_scattered_mistakes_are_no_spikes_but_an_episode_of_them_is() {
+    for (rows, wrong, found) in [(200, 0..0, false), (5000, 0..0, false), (5000, 3000..3200, true)]
+    {
+        let sides: Vec<f64> = noise(rows, 1).into_iter().map(f64::signum).collect();
+        let x = sides.iter().zip(noise(rows, 2)).map(|(side, e)| side + 0.4 * e).collect();
+        let y =
+            (0..rows).map(|row| f64::from((sides[row] > 0.0) != wrong.contains(&row))).collect();
+        let data = Data { task: Task::classification(1, 2), x, y };
+        for score in ["accuracy", "log_loss"] {
+            let grid = Grid::parse(&data.task, &["sgd"], &["lr=0.05"]).unwrap().with_rank_by(score);
+            let mut sweep = Sweep::new(grid, Backend::Cpu).unwrap();
+            sweep.learn(data.rows(0, rows)).unwrap();
+            let spikes = Verdict::new(&sweep.finish().unwrap()).spikes;
+            assert_eq!(spikes.is_some(), found, "{rows} {score}: {spikes:?}");
+        }
+    }
+}
+
+#[test]
 fn edge_advice_covers_every_kind_of_setting_and_runs() {
     let desk = skewed_desk();
     let cases = [
