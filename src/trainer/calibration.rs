@@ -51,7 +51,7 @@ impl Trainer {
                 None => &latest[age..latest.len().min(age + 2)],
             };
             for start in starts {
-                add_errors(&mut found.errors, &frozen_at(start), &stretch.sample)?;
+                add_errors(&mut found.errors, &frozen_at(start), &model, &stretch.sample)?;
             }
             found.x.extend_from_slice(&stretch.sample.x);
             rows += stretch.sample.len();
@@ -60,15 +60,35 @@ impl Trainer {
     }
 }
 
-/// Adds each output's errors, over the model's own deviations if it has any.
-fn add_errors(errors: &mut [Vec<f64>], model: &Model, rows: &RowChunk) -> Result<()> {
-    let Predictions { values: predictions, variances, .. } = model.predict(&rows.x)?;
-    let variances = variances.unwrap_or_else(|| vec![1.0; predictions.len()]);
+/// The geometric mean of each output's variances.
+fn usual_variances(variances: &[f64], outputs: usize) -> Vec<f64> {
+    let usual = |output| {
+        let logarithms =
+            variances.iter().skip(output).step_by(outputs).map(|variance: &f64| variance.ln());
+        (logarithms.sum::<f64>() * outputs as f64 / variances.len() as f64).exp()
+    };
+    (0..outputs).map(usual).collect()
+}
+
+/// Adds each output's errors by `frozen`, over its own deviations if it has any. A network's rise
+/// and fall together as it learns, so they are first brought to the level of the `latest` model's.
+fn add_errors(
+    errors: &mut [Vec<f64>],
+    frozen: &Model,
+    latest: &Model,
+    rows: &RowChunk,
+) -> Result<()> {
+    let Predictions { values, variances, .. } = frozen.predict(&rows.x)?;
+    let [variances, wanted] = [variances, latest.predict(&rows.x)?.variances]
+        .map(|variances| variances.unwrap_or_else(|| vec![1.0; values.len()]));
+    let [usual, wanted] = [&variances, &wanted].map(|all| usual_variances(all, rows.targets));
     // A task without features has one prediction for all its rows.
-    let predicted = predictions.iter().zip(&variances).cycle();
+    let predicted = values.iter().zip(&variances).cycle();
     for (place, (target, (prediction, variance))) in rows.y.iter().zip(predicted).enumerate() {
-        let error = (prediction - target).abs() / variance.sqrt();
-        errors[place % rows.targets].extend(error.is_finite().then_some(error));
+        let output = place % rows.targets;
+        let error =
+            (prediction - target).abs() / (variance / usual[output] * wanted[output]).sqrt();
+        errors[output].extend(error.is_finite().then_some(error));
     }
     Ok(())
 }

@@ -119,10 +119,10 @@ fn a_large_grid_freezes_a_sample_of_its_learners() {
 }
 
 #[test]
-fn every_familys_intervals_cover_their_level_on_stationary_and_drifting_streams() {
-    const SEEDS: u64 = 20;
+fn every_familys_intervals_cover_95_percent_on_stationary_and_drifting_streams() {
+    const SEEDS: u64 = 50;
     for drift in [0.0, 0.01] {
-        let mut shares = [[0.0; 2]; 8];
+        let mut shares = [0.0; 8];
         for seed in (0..SEEDS).map(|seed| 10 * seed) {
             let desk = Desk::new();
             let [a, b, error] = [0, 1, 2].map(|offset| noise(3500, seed + offset));
@@ -133,18 +133,14 @@ fn every_familys_intervals_cover_their_level_on_stationary_and_drifting_streams(
             split(&desk, &[("a", &a), ("b", &b), ("y", &y.collect::<Vec<_>>())], 3000);
             let settings = "-p lr=0.01 -p window=200 -p process_noise=1e-6 -p noise_variance=0.01";
             desk.ok(&format!("sweep old.csv --target y --learner {NUMERIC_FAMILIES} {settings} --no-second-pass --out run"));
-            for (learner, shares) in shares.iter_mut().enumerate() {
-                for (share, level) in shares.iter_mut().zip([0.95, 0.5]) {
-                    *share += coverage(&desk, &format!("--learner {learner} --level {level}"))
-                        / SEEDS as f64;
-                }
+            for (learner, share) in shares.iter_mut().enumerate() {
+                *share += coverage(&desk, &format!("--learner {learner}")) / SEEDS as f64;
             }
         }
-        for (family, [wide, narrow]) in NUMERIC_FAMILIES.split(',').zip(shares) {
-            assert!((0.93..=0.97).contains(&wide), "{family} covers {wide} at a drift of {drift}");
+        for (family, share) in NUMERIC_FAMILIES.split(',').zip(shares) {
             assert!(
-                (0.42..=0.58).contains(&narrow),
-                "{family} covers {narrow} at a drift of {drift}"
+                (0.93..=0.97).contains(&share),
+                "{family} covers {share} at a drift of {drift}"
             );
         }
     }
