@@ -55,14 +55,16 @@ fn over_heads(segment: u32, place: u32) -> vec4f {
 
 @compute @workgroup_size(THREADS)
 fn sum_heads(
-    @builtin(global_invocation_id) thread: vec3u,
+    @builtin(workgroup_id) workgroup: vec3u,
     @builtin(num_workgroups) workgroups: vec3u,
+    @builtin(local_invocation_index) thread: u32,
 ) {
-    let segment = thread.y;
-    if thread.x == 0u && segment == 0u {
+    let segment = workgroup.y;
+    let first = workgroup.x * THREADS + thread;
+    if first == 0u && segment == 0u {
         sums.finished = report.finished;
     }
-    for (var place = thread.x; place < job.places; place += workgroups.x * THREADS) {
+    for (var place = first; place < job.places; place += workgroups.x * THREADS) {
         let total = over_heads(segment, place);
 #for number in range(4)
         sums.numbers[(segment * 4u + {{number}}u) * job.places + place] = total[{{number}}];
