@@ -8,7 +8,6 @@ pub mod learner_states;
 pub mod rollout;
 mod split;
 
-use std::ops::Range;
 use std::time::Instant;
 
 pub use cpu::simd_dispatch::catch_up;
@@ -166,7 +165,8 @@ pub trait Engine<K: Sink>: Send {
     fn wait(&mut self, sink: &mut K) -> Result<()>;
     /// Each trip's path; see `RolloutBatch::path_len`.
     fn roll_out(&mut self, rollouts: &RolloutBatch) -> Result<Vec<f64>>;
-    fn read(&mut self, group: usize, members: Range<usize>) -> Result<States>;
+    /// `members` are ascending places in the group.
+    fn read(&mut self, group: usize, members: &[usize]) -> Result<States>;
     /// `first` is a multiple of `Group::alignment`, and so is the count unless it is the rest.
     fn write(&mut self, group: usize, first: usize, states: &States) -> Result<()>;
 }

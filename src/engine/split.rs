@@ -247,11 +247,12 @@ impl<K: Sink + 'static> Engine<K> for SplitEngine<K> {
         self.sides[side].engine.roll_out(rollouts)
     }
 
-    fn read(&mut self, group: usize, members: Range<usize>) -> Result<States> {
+    fn read(&mut self, group: usize, members: &[usize]) -> Result<States> {
         let mut all = States::zeros(0, 0);
-        for Overlap { holder, members, first } in self.overlaps(group, members) {
-            let engine = &mut self.sides[holder.side].engine;
-            let states = engine.read(holder.share, first..first + members.len())?;
+        for Overlap { holder, members: held, .. } in self.overlaps(group, 0..usize::MAX) {
+            let own = members.iter().filter(|member| held.contains(member));
+            let own: Vec<usize> = own.map(|member| member - held.start).collect();
+            let states = self.sides[holder.side].engine.read(holder.share, &own)?;
             if all.marks.is_empty() {
                 all = states;
             } else {

@@ -59,10 +59,22 @@ pub fn next_start(scored: u64) -> u64 {
     (scored + 1).next_multiple_of(length(scored)).max(FIRST_START)
 }
 
+/// How many of a group's learners are frozen, if it has more.
+fn most_candidates(group: &Group) -> usize {
+    (CANDIDATE_WEIGHTS / group.layout.slots_of("weights").len()).clamp(16, CANDIDATES)
+}
+
+/// About the bytes that are kept of a group, with their copy for a checkpoint.
+pub fn kept_bytes(group: &Group) -> usize {
+    let weights =
+        most_candidates(group).min(group.members.len()) * group.layout.slots_of("weights").len();
+    2 * (STRETCHES + 1) * weights * size_of::<f32>()
+}
+
 /// All of a small group. Of a large one, runs that are drawn by their numbers in the whole grid,
 /// so that shards agree, and that a GPU gives back in a few pieces.
 fn candidates(grid: &Grid, group: &Group) -> Vec<usize> {
-    let most = (CANDIDATE_WEIGHTS / group.layout.slots_of("weights").len()).clamp(16, CANDIDATES);
+    let most = most_candidates(group);
     let run = most.div_ceil(64);
     let is_drawn = |&place: &usize| {
         let number = grid.number(group.members[place] as usize);

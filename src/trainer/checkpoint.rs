@@ -37,7 +37,8 @@ impl Trainer {
             for (index, group) in self.groups.iter().enumerate() {
                 for piece in pieces(group) {
                     bytes.clear();
-                    for (values, mark) in self.engine.read(index, piece)?.members() {
+                    for (values, mark) in self.engine.read(index, &Vec::from_iter(piece))?.members()
+                    {
                         bytes.extend(mark.to_le_bytes());
                         match device.backend {
                             Backend::Reference => {

@@ -95,10 +95,9 @@ impl Trainer {
     pub(super) fn freeze(&mut self, index: usize, places: &[usize]) -> Result<FrozenGroup> {
         let group = &self.groups.clone()[index];
         let slots = group.layout.slots_of("weights");
-        let size = piece_size(group);
         let mut weights = Vec::with_capacity(places.len() * slots.len());
-        for run in places.chunk_by(|a, b| *b == a + 1 && b % size != 0) {
-            for (state, mark) in self.read_states(index, run[0]..run[0] + run.len())?.members() {
+        for piece in places.chunks(piece_size(group)) {
+            for (state, mark) in self.read_states(index, piece.iter().copied())?.members() {
                 let kept = |&weight: &f64| if mark == RUNNING { weight as f32 } else { f32::NAN };
                 weights.extend(state[slots.clone()].iter().map(kept));
             }
@@ -180,7 +179,7 @@ impl Trainer {
 
         let weight: f64 = rows.iter().map(|row| row.weight).sum();
         let unit = self.score_units(&frozen.scaler)[sink.score] / weight;
-        let marks = engine.read(0, 0..count)?.marks;
+        let marks = engine.read(0, &Vec::from_iter(0..count))?.marks;
         let scores = sink.sums.iter().zip(marks);
         Ok(scores
             .map(|(sum, mark)| if mark == RUNNING { sum * unit } else { f64::INFINITY })

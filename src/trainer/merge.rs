@@ -119,7 +119,7 @@ impl Trainer {
             for GroupPart { shard, group, places } in parts {
                 let [start, end] = [piece.start, piece.end]
                     .map(|edge| places.partition_point(|&place| place < edge));
-                let members = shards[*shard].engine.read(*group, start..end)?;
+                let members = shards[*shard].engine.read(*group, &Vec::from_iter(start..end))?;
                 for ((values, mark), place) in members.members().zip(&places[start..]) {
                     states.values[(place - piece.start) * slots..][..slots].copy_from_slice(values);
                     states.marks[place - piece.start] = mark;

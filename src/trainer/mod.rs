@@ -334,9 +334,13 @@ impl Trainer {
     }
 
     /// Members of a group as they stand after every row that has been fed.
-    fn read_states(&mut self, index: usize, members: Range<usize>) -> Result<States> {
+    fn read_states(
+        &mut self,
+        index: usize,
+        members: impl IntoIterator<Item = usize>,
+    ) -> Result<States> {
         self.wait()?;
-        let mut states = self.engine.read(index, members)?;
+        let mut states = self.engine.read(index, &Vec::from_iter(members))?;
         let group = &self.groups[index];
         catch_up(group, &self.feeds.feeds[group.feed].open_block, &mut states);
         Ok(states)

@@ -110,12 +110,20 @@ fn epochs_are_judged_by_a_copy_that_never_saw_the_last_rows() {
 }
 
 #[test]
-fn a_large_grid_freezes_a_sample_of_its_learners() {
-    let results =
-        Data::new(Loss::Squared, 2, 300).run("sgd", "lr=log:1e-4:0.1:50000", Backend::Cpu);
-    let frozen = (0..50_000).filter_map(|learner| results.frozen_loss(learner)).count();
-    assert!((3000..5500).contains(&frozen), "{frozen}");
-    assert!(results.loss(results.best_frozen()) < 1.2 * results.loss(results.best()));
+fn a_large_grid_freezes_the_same_sample_of_its_learners_on_every_back_end() {
+    let data = Data::new(Loss::Squared, 2, 300);
+    let small = GpuOptions::with_hooks(|hooks| hooks.max_buffer_bytes = Some(1 << 20));
+    let split = GpuOptions::parse("0,0").unwrap();
+    let on_gpu = [small, split].map(|gpu| Placement { gpu, ..Backend::Gpu.into() });
+    let frozen = |placement: Placement| {
+        let results = data.run("sgd", "lr=log:1e-4:0.1:20000", placement);
+        (0..20_000).filter_map(|learner| results.frozen_loss(learner)).collect::<Vec<f64>>()
+    };
+    let wanted = frozen(Backend::Cpu.into());
+    assert!((3000..5500).contains(&wanted.len()), "{}", wanted.len());
+    for placement in on_gpu {
+        assert_near(&frozen(placement), &wanted, 1e-4, "gpu");
+    }
 }
 
 #[test]

@@ -8,7 +8,6 @@ mod row_blocks;
 mod row_loop;
 pub mod simd_dispatch;
 
-use std::ops::Range;
 use std::sync::Arc;
 use std::time::Instant;
 
@@ -157,10 +156,10 @@ impl<S: Precision, K: Sink> Engine<K> for Host<S> {
         Ok(roll_out(rollouts, S::weights(rollouts.head_weights)))
     }
 
-    fn read(&mut self, group: usize, members: Range<usize>) -> Result<States> {
+    fn read(&mut self, group: usize, members: &[usize]) -> Result<States> {
         let tiles = &self.tiles[group];
         let mut states = States::zeros(self.groups[group].layout.slots, members.len());
-        for (member, (values, mark)) in members.zip(states.members_mut()) {
+        for (&member, (values, mark)) in members.iter().zip(states.members_mut()) {
             *mark = tiles.marks[member];
             for (value, place) in values.iter_mut().zip(tiles.tiling.places(member)) {
                 *value = tiles.state[place].into();

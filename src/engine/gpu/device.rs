@@ -1,5 +1,6 @@
 //! Opening a device, moving words to and from it, and turning wgpu's failures into errors.
 
+use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::mpsc::{Receiver, channel};
@@ -147,11 +148,11 @@ impl OpenDevice {
         Ok(buffer)
     }
 
-    /// `count` words from the `first` on, once all earlier work is done.
-    pub fn download(&self, buffer: &wgpu::Buffer, first: usize, count: usize) -> Result<Vec<u32>> {
-        let mut readback = Readback::new(self, count)?;
+    /// These `parts` of a buffer's words, end to end, once all earlier work is done.
+    pub fn download(&self, buffer: &wgpu::Buffer, parts: &[Range<usize>]) -> Result<Vec<u32>> {
+        let mut readback = Readback::new(self, parts.iter().map(Range::len).sum())?;
         let mut encoder = self.encoder();
-        readback.request(&mut encoder, buffer, first, count);
+        readback.request(&mut encoder, buffer, parts.iter().cloned());
         self.wait(self.submit(encoder)?)?;
         readback.read(<[u32]>::to_vec)
     }
@@ -209,18 +210,21 @@ impl Readback {
         Ok(Self { buffer, bytes: 0, mapped: None })
     }
 
-    /// Asks for `count` words of `source`, from the `first` on.
+    /// Asks for these `parts` of the words of `source`.
     pub fn request(
         &mut self,
         encoder: &mut wgpu::CommandEncoder,
         source: &wgpu::Buffer,
-        first: usize,
-        count: usize,
+        parts: impl IntoIterator<Item = Range<usize>>,
     ) {
         let (sender, mapped) = channel();
         self.mapped = Some(mapped);
-        self.bytes = (count * WORD) as u64;
-        encoder.copy_buffer_to_buffer(source, (first * WORD) as u64, &self.buffer, 0, self.bytes);
+        self.bytes = 0;
+        for part in parts {
+            let [start, bytes] = [part.start, part.len()].map(|words| (words * WORD) as u64);
+            encoder.copy_buffer_to_buffer(source, start, &self.buffer, self.bytes, bytes);
+            self.bytes += bytes;
+        }
         encoder.map_buffer_on_submit(&self.buffer, wgpu::MapMode::Read, ..self.bytes, move |_| {
             sender.send(()).ok();
         });

@@ -133,19 +133,23 @@ impl LearnerBuffers {
         (start < end).then(|| start - self.members.start..end - self.members.start)
     }
 
-    /// Appends those of `members` that are here to `states`.
-    pub fn read(
-        &self,
-        device: &OpenDevice,
-        members: &Range<usize>,
-        states: &mut States,
-    ) -> Result<()> {
-        let Some(lanes) = self.overlap(members) else { return Ok(()) };
-        let first = lanes.start / self.tiling.width * self.tiling.width;
-        let count = lanes.end.next_multiple_of(self.tiling.width) - first;
-        let words =
-            device.download(&self.state, first * self.tiling.slots, count * self.tiling.slots)?;
-        decode_states(&words, lanes.start - first..lanes.end - first, self.tiling, states);
+    /// Appends those of the ascending `members` that are here to `states`, in one round trip.
+    pub fn read(&self, device: &OpenDevice, members: &[usize], states: &mut States) -> Result<()> {
+        let here = members.iter().filter(|member| self.members.contains(member));
+        let (width, length) = (self.tiling.width, self.tiling.tile_len());
+        // The tiles that hold them, and where each member is once those are put end to end.
+        let mut tiles: Vec<usize> = Vec::new();
+        let mut lanes = Vec::new();
+        for lane in here.map(|member| member - self.members.start) {
+            tiles.extend((tiles.last() != Some(&(lane / width))).then_some(lane / width));
+            lanes.push((tiles.len() - 1) * width + lane % width);
+        }
+        let runs = tiles.chunk_by(|a, b| a + 1 == *b);
+        let parts: Vec<_> =
+            runs.map(|run| run[0] * length..(run[0] + run.len()) * length).collect();
+        if !parts.is_empty() {
+            decode_states(&device.download(&self.state, &parts)?, &lanes, self.tiling, states);
+        }
         Ok(())
     }
 

@@ -17,7 +17,6 @@ mod thread_team;
 mod timestamps;
 
 use std::collections::VecDeque;
-use std::ops::Range;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -371,9 +370,9 @@ impl<K: Sink> Engine<K> for Gpu {
         self.rollout_kernels.run(&self.device, &self.hooks, rollouts)
     }
 
-    fn read(&mut self, group: usize, members: Range<usize>) -> Result<States> {
+    fn read(&mut self, group: usize, members: &[usize]) -> Result<States> {
         let mut states = States::zeros(self.groups[group].layout.slots, 0);
-        self.parts(group).try_for_each(|part| part.read(&self.device, &members, &mut states))?;
+        self.parts(group).try_for_each(|part| part.read(&self.device, members, &mut states))?;
         Ok(states)
     }
 

@@ -114,7 +114,11 @@ impl Reports {
 
     pub fn request(&mut self, slot: usize, segments: usize, encoder: &mut wgpu::CommandEncoder) {
         let source = self.source().clone();
-        self.readbacks[slot].request(encoder, &source, 0, 1 + segments * self.numbers * self.width);
+        self.readbacks[slot].request(
+            encoder,
+            &source,
+            Some(0..1 + segments * self.numbers * self.width),
+        );
     }
 
     /// Hands one segment of the `words` that came back to `sink`.

@@ -235,7 +235,8 @@ impl<'a> RolloutLayout<'a> {
             device.submit(encoder)?;
         }
 
-        let words = device.download(&found, 0, count * rollouts.path_len())?;
+        let whole = 0..count * rollouts.path_len();
+        let words = device.download(&found, std::slice::from_ref(&whole))?;
         let outputs = encoding.outputs();
         for (path, start) in words.chunks(rollouts.path_len()).zip(starts) {
             paths.extend(path.iter().enumerate().map(|(at, &word)| {

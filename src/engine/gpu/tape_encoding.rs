@@ -69,13 +69,8 @@ pub fn encode_states<'a>(
 }
 
 /// Appends the learners at `lanes` of these tiles to `states`.
-pub fn decode_states(
-    words: &[u32],
-    lanes: std::ops::Range<usize>,
-    tiling: Tiling,
-    states: &mut States,
-) {
-    for lane in lanes {
+pub fn decode_states(words: &[u32], lanes: &[usize], tiling: Tiling, states: &mut States) {
+    for &lane in lanes {
         let mut slots = tiling.places(lane).map(|place| words[place]);
         states
             .values

@@ -44,7 +44,7 @@ impl Timestamps {
     ) -> Result<Readback> {
         let mut readback = Readback::new(device, WORDS)?;
         encoder.resolve_query_set(&self.queries, 0..2, &self.resolved, 0);
-        readback.request(encoder, &self.resolved, 0, WORDS);
+        readback.request(encoder, &self.resolved, Some(0..WORDS));
         Ok(readback)
     }
 
