@@ -146,22 +146,19 @@ fn best(run: &Outcome) -> String {
 fn to_freeze(run: &Outcome) -> Option<String> {
     let (results, Verdict { winner, to_freeze, .. }) = (run.results, run.verdict);
     let loss = results.frozen_loss(*to_freeze)?;
-    let (which, rival) = match results.frozen_loss(*winner) {
-        _ if winner == to_freeze => ("the same learner".into(), String::new()),
-        None => (name(results, *to_freeze), String::new()),
-        Some(other) => {
-            let unsure = if other < loss { ", which is no clear lead" } else { "" };
-            (
-                name(results, *to_freeze),
-                format!(", and the winner {}{unsure}", score(results, other)),
-            )
-        }
-    };
+    let is_same = winner == to_freeze;
+    let which = if is_same { "the same learner".into() } else { name(results, *to_freeze) };
+    let winners_loss = results.frozen_loss(*winner).filter(|_| !is_same);
+    let rival = winners_loss.map(|loss| format!(", and the winner {}", score(results, loss)));
+    let mut others = results.frozen.scores.keys().filter(|&&other| results.competes(other));
+    let is_beaten = others.any(|&other| results.frozen_loss(other).is_some_and(|own| own < loss));
     Some(format!(
         "That score is of a learner that keeps learning. Predicting and exporting learn nothing, and use \
-         {which}. Frozen and scored on the rows that followed, it had {} {}{rival}.",
+         {which}. Frozen and scored on the rows that followed, it had {} {}{}.{}",
         results.ranking_name(),
         score(results, loss),
+        rival.unwrap_or_default(),
+        if is_beaten { " No other learner's lead over it was clear." } else { "" },
     ))
 }
 
