@@ -106,6 +106,12 @@ impl BenchPlan {
         self.run_with(&Hooks { timed: true, ..Hooks::default() })
     }
 
+    /// As [`run`](Self::run), with the hooks of `gpu`.
+    #[cfg(feature = "test-hooks")]
+    pub fn run_with_hooks(&self, gpu: &GpuOptions) -> Result<Bench> {
+        self.run_with(&gpu.hooks)
+    }
+
     fn run_with(&self, hooks: &Hooks) -> Result<Bench> {
         let adapters = adapters();
         let on_gpu = |index| {
@@ -273,24 +279,5 @@ impl Bench {
             &serde_json::json!(self),
             &[include_str!("../output/page/bench_chart.js")],
         )
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_size_that_fails_is_recorded_and_the_next_kernel_is_still_timed() {
-        let kernels = vec![("rls".into(), 24), ("sgd".into(), 2)];
-        let plan = BenchPlan { kernels, learners: vec![256], seconds: 0.1 };
-        let bench = plan.run_with(&Hooks { memory_bytes: Some(150_000), ..Hooks::default() });
-        let bench = bench.unwrap();
-        let failure = &bench.failures[0];
-        assert_eq!((failure.device, failure.family, failure.learners), (FIRST_GPU, "rls", 256));
-        assert!(bench.table().contains(&failure.error));
-        let on_gpu = bench.measurements.iter().find(|timed| timed.device == FIRST_GPU).unwrap();
-        assert!(on_gpu.family == "sgd" && on_gpu.host_ceiling > Some(0.0));
-        assert_eq!(bench.measurements[0].host_ceiling, None);
     }
 }

@@ -282,3 +282,19 @@ fn many_rollouts_with_history_and_many_terms_follow_the_reference() {
         }
     }
 }
+
+#[test]
+fn bench_records_a_size_that_fails_and_still_times_the_rest() {
+    const FIRST_GPU: usize = 2;
+    let kernels = vec![("rls".into(), 24), ("sgd".into(), 2), ("rls-heads".into(), 4)];
+    let plan = bench::BenchPlan { kernels, learners: vec![64], seconds: 0.1 };
+    let small = GpuOptions::with_hooks(|hooks| hooks.memory_bytes = Some(40_000));
+    let bench = plan.run_with_hooks(&small).unwrap();
+    let failure = &bench.failures[0];
+    assert_eq!((failure.device, failure.family, failure.learners), (FIRST_GPU, "rls", 64));
+    assert!(bench.table().contains(&failure.error));
+    let on_gpu = bench.measurements.iter().find(|timed| timed.device == FIRST_GPU).unwrap();
+    assert!(on_gpu.family == "sgd" && on_gpu.host_ceiling > Some(0.0));
+    let heads = bench.measurements.iter().find(|timed| timed.family == "rls-heads").unwrap();
+    assert_eq!((heads.device, heads.learners, heads.host_ceiling), (0, 64, None));
+}
