@@ -89,10 +89,15 @@ impl Intervals {
             for (output, width) in widths.iter_mut().enumerate() {
                 let squares: f64 =
                     moves.iter().skip(output).step_by(outputs).map(|by| by * by).sum();
-                *width = width.hypot(self.normal_multiple * (squares / rows as f64).sqrt());
+                *width = self.widened(*width, (squares / rows as f64).sqrt());
             }
         }
         Ok(widths)
+    }
+
+    /// A half-width that also allows for a further error, with this standard deviation.
+    pub fn widened(&self, half_width: f64, deviation: f64) -> f64 {
+        half_width.hypot(self.normal_multiple * deviation)
     }
 
     fn effect(&mut self, feature: usize) -> Result<&[f64]> {

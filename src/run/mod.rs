@@ -16,6 +16,7 @@ mod resumable_state;
 mod resume;
 mod rollout_schedule;
 mod second_pass;
+mod stale_lags;
 mod sweep_plan;
 mod training;
 

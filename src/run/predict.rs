@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use super::Run;
 use super::reading::{read_ahead, skip_to};
+use super::stale_lags::StaleLags;
 use crate::columns::find_in_new_input::{CellUse, match_by_name};
 use crate::error::{Result, fail};
 use crate::features::assembly::Assembler;
@@ -190,6 +191,7 @@ struct Predictor {
     model: Arc<Model>,
     intervals: Option<Intervals>,
     assembler: Assembler,
+    stale_lags: StaleLags,
     free_run: Option<FreeRun>,
 }
 
@@ -214,7 +216,7 @@ impl Predictor {
             squared_errors: 0.0,
             errors: 0.0,
         });
-        Ok(Self { model, intervals, assembler, free_run })
+        Ok(Self { model, intervals, stale_lags: StaleLags::new(&assembler), assembler, free_run })
     }
 
     fn cell_uses(&self) -> Vec<CellUse> {
@@ -238,6 +240,7 @@ impl Predictor {
         let is_warming_up = self.free_run.as_ref().is_some_and(|free_run| free_run.warm_up > 0);
         let mut x = Vec::new();
         let mut is_predicted = Vec::new();
+        let mut stale = Vec::new();
         for cells in cells.chunks(self.assembler.wanted.len()) {
             let length = x.len();
             self.assembler.forget_at_reset(cells);
@@ -247,7 +250,13 @@ impl Predictor {
                 x.truncate(length);
             }
             is_predicted.push(has_inputs && x.len() > length);
+            if has_inputs {
+                stale.extend(
+                    self.stale_lags.deviations().map(|(feature, by)| (length + feature, by)),
+                );
+            }
             if self.free_run.is_none() {
+                self.stale_lags.remember(cells);
                 self.assembler.remember(cells);
             }
         }
@@ -256,10 +265,19 @@ impl Predictor {
             free_run.feed_back(&predictions.values, cells)?;
             self.assembler.remember(cells);
         }
-        let half_widths = match &mut self.intervals {
-            Some(intervals) => intervals.half_widths(&x, &predictions)?,
-            None => Vec::new(),
-        };
+        let mut half_widths = Vec::new();
+        if let Some(intervals) = &mut self.intervals {
+            half_widths = intervals.half_widths(&x, &predictions)?;
+            if !stale.is_empty() && !self.model.task.loss.classifies() {
+                stale.into_iter().for_each(|(place, deviation)| x[place] += deviation);
+                let moved = self.model.predict(&x)?.values;
+                for ((width, after), before) in
+                    half_widths.iter_mut().zip(moved).zip(&predictions.values)
+                {
+                    *width = intervals.widened(*width, after - before);
+                }
+            }
+        }
         Ok(PredictedRows { is_predicted, predictions, half_widths })
     }
 }

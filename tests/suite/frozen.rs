@@ -167,3 +167,19 @@ fn an_interval_widens_by_what_a_missing_feature_would_have_told() {
         assert_near(&[upper[row] - lower[row]], &[2.0 * 1.96 * deviation], 0.12, row);
     }
 }
+
+#[test]
+fn an_interval_widens_with_the_age_of_a_lag_that_is_carried_over_a_gap() {
+    let desk = Desk::new();
+    let y = wandering(4000, 1.0, 1.0, 1);
+    split(&desk, &[("y", &y)], 3000);
+    desk.ok("sweep old.csv --target y --lags y=1 --learner rls -p forgetting=1 --out run");
+    desk.write("new.csv", desk.text("new.csv") + "NA\nNA\nNA\n1\n2\n");
+    let text = desk.ok("predict run new.csv").0;
+    let [lower, upper] = ["lower", "upper"].map(|name| column(&text, name));
+    // A random walk's variance is its number of steps since the last known value.
+    for (row, steps) in (1000..).zip([1.0, 2.0, 3.0, 4.0, 1.0f64]) {
+        let width = upper[row].parse::<f64>().unwrap() - lower[row].parse::<f64>().unwrap();
+        assert_near(&[width], &[2.0 * 1.96 * steps.sqrt()], 0.1, row);
+    }
+}

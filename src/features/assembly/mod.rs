@@ -25,6 +25,15 @@ pub enum Origin {
 }
 
 impl Origin {
+    /// How many features it gives.
+    pub fn features(&self) -> usize {
+        match self {
+            Self::Cells(cells) => cells.len(),
+            Self::Lag { .. } => 1,
+            Self::OneHot { levels, .. } => *levels,
+        }
+    }
+
     pub fn cells(&self) -> Range<usize> {
         match *self {
             Self::Cells(ref cells) => cells.clone(),
@@ -133,11 +142,7 @@ impl Assembler {
 
     /// A chunk that `take` can add rows to.
     pub fn empty_chunk(&self) -> RowChunk<'static> {
-        let widths = self.inputs.iter().map(|origin| match origin {
-            Origin::Cells(cells) => cells.len(),
-            Origin::Lag { .. } => 1,
-            Origin::OneHot { levels, .. } => *levels,
-        });
+        let widths = self.inputs.iter().map(Origin::features);
         let rewards = self.episodes.as_ref().map_or(0, |episodes| episodes.reward.len());
         RowChunk::empty(widths.sum(), self.targets + rewards)
     }

@@ -27,10 +27,11 @@ function answer() {
 }
 
 function ranking() {
-  const part = section("Leaderboard", "The best learners and each family's best. Click a heading to sort; summary.csv has them all.");
-  const heads = ["rank", "learner", ...data.scores, `${data.curve_name}, later half`, "tied", "settings"];
+  const part = section("Leaderboard", "The best learners, each family's best and the one to freeze. Click a heading to sort; summary.csv has them all.");
+  const ifFrozen = (cell) => (data.table.some((row) => row.frozen != null) ? [cell] : []);
+  const heads = ["rank", "learner", ...data.scores, `${data.curve_name}, later half`, ...ifFrozen("frozen"), "tied", "settings"];
   table(part, heads, data.table.map((row) => [
-    row.rank, BigInt(row.learner), ...row.scores, row.late, row.tied ? "yes" : "",
+    row.rank, BigInt(row.learner), ...row.scores, row.late, ...ifFrozen(row.frozen), row.tied ? "yes" : "",
     row.settings + (row.diverged == null ? "" : ` (diverged at row ${row.diverged})`),
   ]));
 }

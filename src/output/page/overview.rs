@@ -33,6 +33,7 @@ pub fn overview(run: &Outcome) -> Value {
             "settings": results.describe(learner),
             "scores": results.mean_scores(learner),
             "late": results.over_seeds(learner, |seed| run.verdict.halves(results, seed)[1]),
+            "frozen": results.frozen_loss(learner).map(|loss| results.as_score(loss)),
             "tied": run.verdict.is_tied(learner),
             "diverged": results.diverged_at(learner),
         })
