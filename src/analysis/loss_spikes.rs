@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use serde::Serialize;
 
-use super::loss_curves::LossCurves;
+use super::paired_tests::LossCurves;
 
 /// A window is a spike if its loss is more than this many times the median window's.
 const HEIGHT: f64 = 8.0;

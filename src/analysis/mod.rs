@@ -2,8 +2,8 @@
 
 pub(crate) mod giveaways;
 pub(crate) mod grid_edges;
-pub(crate) mod loss_curves;
 pub(crate) mod loss_spikes;
 pub(crate) mod outcome;
+pub(crate) mod paired_tests;
 pub(crate) mod verdict;
 pub(crate) mod weight_traces;

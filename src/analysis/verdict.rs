@@ -4,8 +4,8 @@ use rayon::prelude::*;
 use serde::Serialize;
 
 use super::grid_edges::{Edge, edges};
-use super::loss_curves::{LossCurves, lesser};
 use super::loss_spikes::{Spikes, spikes};
+use super::paired_tests::{LossCurves, lesser};
 use crate::scoring::results::Results;
 
 /// Losses that differ by less than this share of them are the same for any purpose.

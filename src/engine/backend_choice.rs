@@ -9,7 +9,7 @@ use super::cpu::Host;
 use super::cpu::simd_dispatch::{Precision, native_lanes};
 use super::gpu::cost::{self, StepCounts};
 use super::gpu::{self, Adapter, AdapterKind, Gpu, GpuOptions};
-use super::split::{Side, SplitEngine};
+use super::several_devices::{Side, SplitEngine};
 use super::{Backend, Device, Engine, Group, Sink};
 use crate::error::{Error, Result, fail};
 use crate::tape::order_settings::Plan;

@@ -3,10 +3,10 @@
 pub mod backend_choice;
 mod cpu;
 pub mod gpu;
-pub mod head_sums;
 pub mod learner_states;
 pub mod rollout;
-mod split;
+mod several_devices;
+pub mod sums_over_heads;
 
 use std::time::Instant;
 
@@ -132,7 +132,7 @@ impl Group {
 /// Receives each segment's sums, in the order of the stream.
 pub trait Sink {
     /// Adds one reported number of the members from `first` on. Sums past the last member are padding.
-    /// Ensembles of several heads report `head_sums` instead, by `Kernel::sink_place`.
+    /// Ensembles of several heads report `sums_over_heads` instead, by `Kernel::sink_place`.
     fn add<S: Copy + Into<f64> + Sync>(
         &mut self,
         group: usize,

@@ -4,9 +4,9 @@
 use std::borrow::Cow;
 
 use super::assembly::Assembler;
+use super::burn_in_rows::HeldRows;
 use super::expansion::{Expander, Expansion};
 use super::glitches::GlitchFilter;
-use super::held_rows::HeldRows;
 use super::imputation::Imputer;
 use super::row_chunk::RowChunk;
 use super::scaling::{Scale, Scaler};

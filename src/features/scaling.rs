@@ -3,8 +3,8 @@
 use serde::{Deserialize, Serialize};
 use strum::{Display, EnumString, VariantNames};
 
-use super::indicators;
 use super::row_chunk::RowChunk;
+use super::unscaled_indicators;
 use crate::format::{Persist, persist, stored};
 
 /// Values that differ by less than this share of their size are one value, rounded differently.
@@ -249,7 +249,7 @@ impl Scaler {
             // Without an intercept, a shift would put one back.
             centred: intercept || scale == Scale::Running,
             follows: true,
-            indicators: indicators::find(burn_in),
+            indicators: unscaled_indicators::find(burn_in),
             seen: 0.0,
             features: Standardizer::identity(features.means.len()),
             targets: Standardizer::identity(targets.means.len()),
@@ -276,7 +276,7 @@ impl Scaler {
             return;
         }
         if self.follows || self.moments.count == 0.0 {
-            indicators::check(&mut self.indicators, x, &self.features);
+            unscaled_indicators::check(&mut self.indicators, x, &self.features);
             if self.scale == Scale::Auto {
                 // Its long rest would make a column that starts to move seem large for a long time.
                 let Moments { count, means, squares } = &mut self.moments;
@@ -295,7 +295,7 @@ impl Scaler {
 
     fn fit_features(&mut self) {
         self.features.fit(&self.moments, self.centred);
-        indicators::leave_unscaled(&self.indicators, &mut self.features);
+        unscaled_indicators::leave_unscaled(&self.indicators, &mut self.features);
     }
 
     pub fn is_automatic(&self) -> bool {

@@ -1,7 +1,7 @@
 //! What a learner declares about itself, and the rule that it implements.
 
+use super::covariance_fields::Spread;
 use super::kernel_variant::Kernel;
-use super::posterior::Spread;
 use super::state_layout::{Field, State};
 use crate::math::loss::Loss;
 use crate::math::real::Real;

@@ -1,9 +1,9 @@
 //! A Kalman filter whose state is the weights, as a random walk. Before every row,
 //! P += process_noise · I; then the measurement update.
 
+use super::covariance_fields::{self, Spread};
 use super::family::{Family, Learner, Next, Reading, RowWeight, Rule};
 use super::kernel_variant::Kernel;
-use super::posterior::{self, Spread};
 use super::state_layout::{Field, State};
 use crate::math::factored::Factored;
 use crate::math::loss::Loss;
@@ -27,14 +27,14 @@ impl Learner for Kalman {
                 .help("the variance of each weight's drift per row"),
             Setting::number("noise_variance", 1.0, 1e-20, 1e15)
                 .help("the variance of the target around the true line"),
-            posterior::PRIOR_VARIANCE,
+            covariance_fields::PRIOR_VARIANCE,
         ]],
         fields: |_| {
             let fields = [
                 Field::constant("process_noise", |s| s.of("process_noise")),
                 Field::constant("noise_variance", |s| s.of("noise_variance")),
             ];
-            fields.into_iter().chain(posterior::FIELDS).collect()
+            fields.into_iter().chain(covariance_fields::FIELDS).collect()
         },
         shader: include_str!("../../shaders/learners/kalman.wgsl"),
         reading: Reading::FilteredRows,
@@ -61,7 +61,7 @@ impl<'a, V: Real> Rule<'a, V> for Filter<'a, V> {
         Self {
             process_noise: kernel.is_on("process_noise").then_some(state.constant("process_noise")),
             noise_variance: state.constant("noise_variance"),
-            covariance: posterior::bind(state),
+            covariance: covariance_fields::bind(state),
         }
     }
 

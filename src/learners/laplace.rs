@@ -7,9 +7,9 @@
 //!
 //! A batch of one row moves the weights only along P·x, so there the same search is over one number.
 
+use super::covariance_fields::{self, Spread};
 use super::family::{Family, Learner, Next, Reading, RowWeight, Rule};
 use super::kernel_variant::Kernel;
-use super::posterior::{self, Spread};
 use super::state_layout::{Extent, Field, State};
 use crate::math::factored::{Factored, variance_along};
 use crate::math::linear::{Shared, add_scaled, dot};
@@ -35,7 +35,7 @@ impl Learner for Laplace {
         default_grid: &[&["covariance=full,diagonal", "prior_variance=log:0.01:100:16"]],
         tame_range: "prior_variance=log:0.1:10",
         own_settings: &[&[
-            posterior::PRIOR_VARIANCE,
+            covariance_fields::PRIOR_VARIANCE,
             Setting::choice("covariance", &["full", "diagonal"])
                 .help("whether the whole covariance is carried forward, or only its diagonal"),
             order_settings::BATCH,
@@ -49,7 +49,7 @@ impl Learner for Laplace {
             let numbers = ["reach", "descent", "swing", "passes"];
             let vectors = vectors.map(|name| Field::zeros(name, Extent::Features));
             let numbers = numbers.map(|name| Field::zeros(name, Extent::Number));
-            [&posterior::FIELDS[..], &prior, &vectors, &numbers].concat()
+            [&covariance_fields::FIELDS[..], &prior, &vectors, &numbers].concat()
         },
         shader: include_str!("../../shaders/learners/laplace.wgsl"),
         reading: Reading::Batches(MAX_PASSES),
@@ -88,7 +88,7 @@ impl<'a, V: Real> Rule<'a, V> for ModeSearch<'a, V> {
         Self {
             batched: kernel.is_on("batched"),
             diagonal_only: kernel.is("covariance", "diagonal"),
-            covariance: posterior::bind(state),
+            covariance: covariance_fields::bind(state),
             prior_upper: state.take("prior_upper"),
             prior_diagonal: state.take("prior_diagonal"),
             newton: state.take("newton"),

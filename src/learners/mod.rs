@@ -1,10 +1,10 @@
 //! The learners, a file each, and their registry. Each has a twin in `shaders/learners`.
 
+pub(crate) mod covariance_fields;
 pub(crate) mod ensemble_head;
 pub(crate) mod family;
 mod gradient;
 pub(crate) mod kernel_variant;
-pub(crate) mod posterior;
 pub(crate) mod state_layout;
 
 pub use family::Family;

@@ -3,9 +3,9 @@
 //! Forgetting inflates P without end along directions that the data never excites. So each Dⱼ
 //! is held to a bound, times the row's variance cap for that feature.
 
+use super::covariance_fields::{self, Spread};
 use super::family::{Family, Learner, Next, Reading, RowWeight, Rule};
 use super::kernel_variant::Kernel;
-use super::posterior::{self, Spread};
 use super::state_layout::{Extent, Field, State};
 use crate::math::factored::Factored;
 use crate::math::loss::Loss;
@@ -38,7 +38,7 @@ impl Learner for Rls {
             Setting::number("forgetting", 0.999, 0.001, 1.0)
                 .or(WINDOW)
                 .help("λ, the share of the past that each row keeps"),
-            posterior::PRIOR_VARIANCE,
+            covariance_fields::PRIOR_VARIANCE,
         ]],
         fields: |_| {
             let fields = [
@@ -52,7 +52,7 @@ impl Learner for Rls {
                 Field::zeros("mass", Extent::Number),
                 Field::zeros("residual", Extent::Outputs),
             ];
-            fields.into_iter().chain(posterior::FIELDS).collect()
+            fields.into_iter().chain(covariance_fields::FIELDS).collect()
         },
         shader: include_str!("../../shaders/learners/rls.wgsl"),
         reading: Reading::RowsWithVarianceCaps,
@@ -88,7 +88,7 @@ impl<'a, V: Real> Rule<'a, V> for Forgetful<'a, V> {
             bound: state.constant("bound"),
             mass: state.number("mass"),
             residual: state.take("residual"),
-            covariance: posterior::bind(state),
+            covariance: covariance_fields::bind(state),
         }
     }
 

@@ -2,7 +2,7 @@
 
 pub mod activation;
 pub mod angle;
-pub mod covariance;
+pub mod dense_covariance;
 pub mod factored;
 pub mod gaussian_output;
 pub mod lanes;

@@ -1,7 +1,7 @@
 //! How sure an exact learner is of its weights, read from its state.
 
 use crate::engine::Group;
-use crate::learners::posterior::{self, Spread};
+use crate::learners::covariance_fields::{self, Spread};
 use crate::math::factored::variance_along;
 use crate::math::linear::dot;
 
@@ -22,7 +22,7 @@ impl Posterior {
         let outputs = 0..group.kernel.outputs;
         let spreads: Vec<Spread> =
             outputs.map(|output| spread(&mut group.layout.split(state), output)).collect();
-        let mut covariance = posterior::bind(&mut group.layout.split(state));
+        let mut covariance = covariance_fields::bind(&mut group.layout.split(state));
         let marginals = covariance.marginals();
         let variances = spreads
             .iter()

@@ -6,7 +6,7 @@ use super::Run;
 use super::folder::{CHECKPOINT, FINISHED};
 use super::progress_and_stopping::{Monitor, Options};
 use super::result_files::file_names;
-use super::resumable_state::Job;
+use super::run_in_progress::Job;
 use crate::analysis::weight_traces::Traces;
 use crate::engine::Device;
 use crate::error::{Result, fail};

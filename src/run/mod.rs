@@ -2,19 +2,19 @@
 
 pub(crate) mod column_stats;
 mod ensemble_plan;
-mod first_rows;
 pub(crate) mod folder;
+mod how_to_reproduce;
 mod input_span;
 mod merge;
+mod misleading_input;
 mod plan;
 pub(crate) mod predict;
 pub(crate) mod progress_and_stopping;
 mod reading;
-mod rerun;
 mod result_files;
-mod resumable_state;
 mod resume;
 mod rollout_schedule;
+mod run_in_progress;
 mod second_pass;
 mod stale_lags;
 mod sweep_plan;
@@ -27,8 +27,8 @@ use folder::{CHECKPOINT, FINISHED, RECORD, REPLACEMENT, read_snapshot};
 pub use merge::merge;
 pub use plan::count_learners;
 use progress_and_stopping::{Monitor, Options};
-use resumable_state::Job;
 pub use resume::Resumption;
+use run_in_progress::Job;
 use serde::Deserialize;
 
 use crate::analysis::outcome::{Leaders, Names, Outcome, Timings};

@@ -4,7 +4,7 @@ use std::sync::mpsc::{RecvTimeoutError, channel};
 use std::time::{Duration, Instant};
 
 use super::folder::RunFolder;
-use super::resumable_state::Job;
+use super::run_in_progress::Job;
 use crate::engine::Backend;
 use crate::engine::gpu::GpuOptions;
 use crate::error::{Error, Result};

@@ -1,7 +1,7 @@
 //! When an ensemble's rollouts are scored: on the holdout or, online, on the last fifth of the
 //! transitions just before it is learned.
 
-use super::resumable_state::Job;
+use super::run_in_progress::Job;
 use crate::error::Result;
 use crate::features::assembly::Assembler;
 use crate::memory;

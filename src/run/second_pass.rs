@@ -3,7 +3,7 @@
 use super::Run;
 use super::progress_and_stopping::Monitor;
 use super::reading::{read_ahead, skip_to};
-use super::resumable_state::{Job, JobRecord};
+use super::run_in_progress::{Job, JobRecord};
 use crate::analysis::outcome::Leaders;
 use crate::analysis::weight_traces::Traces;
 use crate::columns::find_in_new_input::rebind;

@@ -3,10 +3,10 @@
 use std::collections::HashMap;
 use std::ops::Range;
 
-use super::first_rows::{giveaway_features, is_sorted_by_class, unlearned_rows};
+use super::misleading_input::{giveaway_features, is_sorted_by_class, unlearned_rows};
 use super::plan::{Plan, before_holdout};
 use crate::analysis::outcome::Names;
-use crate::columns::level_search;
+use crate::columns::classes_and_levels;
 use crate::columns::selection::SelectedColumns;
 use crate::error::{Error, Result, counted, fail};
 use crate::features::assembly::{Assembler, Origin};
@@ -34,7 +34,7 @@ pub fn plan(spec: &Spec, source: &Table, rows: Range<u64>, stop: &StopSignal) ->
     let mut notes = selected.notes.clone();
     let targets: Vec<String> =
         selected.targets.iter().map(|&target| columns[target].name.clone()).collect();
-    let classes = level_search::classes(
+    let classes = classes_and_levels::classes(
         source,
         &selected.targets,
         spec.loss,
@@ -53,7 +53,7 @@ pub fn plan(spec: &Spec, source: &Table, rows: Range<u64>, stop: &StopSignal) ->
     let levels = selected
         .one_hot
         .iter()
-        .map(|&column| level_search::one_hot(source, column, &rows, &mut notes));
+        .map(|&column| classes_and_levels::one_hot(source, column, &rows, &mut notes));
     let levels: Vec<Levels> = levels.collect::<Result<_>>()?;
     let mut assembler = assembler(&selected, classes.clone(), levels.clone());
 

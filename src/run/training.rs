@@ -4,8 +4,8 @@ use std::sync::mpsc::{Receiver, RecvTimeoutError};
 
 use super::progress_and_stopping::{Monitor, POLL_TIME};
 use super::reading::CellBlock;
-use super::resumable_state::Job;
 use super::rollout_schedule::score_rollouts;
+use super::run_in_progress::Job;
 use crate::analysis::weight_traces::Traces;
 use crate::error::{Error, Result};
 use crate::source::Table;

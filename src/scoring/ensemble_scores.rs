@@ -6,7 +6,7 @@ use super::rollout_scores::RolloutScores;
 use super::step_errors::{OutputError, StepErrors};
 use super::windows::Windows;
 use crate::dynamics::Dynamics;
-use crate::engine::head_sums::{FIRST, NOISE, NUMBERS, OFFSETS, SQUARES};
+use crate::engine::sums_over_heads::{FIRST, NOISE, NUMBERS, OFFSETS, SQUARES};
 use crate::engine::{Group, Sink};
 use crate::features::state_encoding::StateEncoding;
 use crate::format::{Persist, stored};

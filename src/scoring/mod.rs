@@ -1,17 +1,17 @@
 //! Turns what the kernels report into scores and curves.
 
 pub(crate) mod baselines;
-pub(crate) mod class_order;
 pub(crate) mod ensemble_scores;
-pub(crate) mod frozen_choice;
+pub(crate) mod frozen_weights;
 mod group_totals;
+pub(crate) mod learner_to_freeze;
 pub(crate) mod probabilities;
 mod ranking;
 pub(crate) mod results;
 pub(crate) mod rollout_scores;
 mod running_quantile;
+pub(crate) mod sorted_by_class;
 pub(crate) mod step_errors;
-pub(crate) mod stretches;
 pub(crate) mod sweep_scores;
 pub(crate) mod windows;
 

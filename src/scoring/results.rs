@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::baselines::Baseline;
 use super::ensemble_scores::SCORE_NAMES;
-use super::frozen_choice::FrozenScores;
+use super::learner_to_freeze::FrozenScores;
 use crate::grid::{Grid, SeedSets};
 use crate::math::loss::Loss;
 use crate::math::schedule::RobbinsMonro;

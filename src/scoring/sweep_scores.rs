@@ -1,8 +1,8 @@
 //! How a sweep scores: the back end sums each learner's scores over segments of rows.
 
 use super::baselines::Baselines;
-use super::class_order::ClassOrder;
 use super::group_totals::GroupTotals;
+use super::sorted_by_class::ClassOrder;
 use super::windows::{Curve, Windows};
 use crate::engine::{Group, Sink};
 use crate::features::row_chunk::Row;

@@ -1,10 +1,10 @@
 //! Everything that defines a run.
 
 mod feature_terms;
-mod learner_grid;
 mod option_table;
 mod option_values;
 mod printed_command;
+mod task_and_grid;
 
 use std::ops::Range;
 

@@ -1,7 +1,7 @@
 //! Turns rows into tapes of steps, which are all that a kernel knows of the stream.
 
 mod feed;
-pub mod network_passes;
+pub mod fixed_weight_passes;
 pub mod order_settings;
 mod row_order;
 mod variance_caps;

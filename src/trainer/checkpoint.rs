@@ -9,7 +9,7 @@ use crate::error::{Result, fail};
 use crate::format::{self, Document, Persist, Snapshot, stored};
 use crate::grid::Grid;
 use crate::scoring::Scorer;
-use crate::scoring::stretches::Stretches;
+use crate::scoring::frozen_weights::Stretches;
 
 impl Trainer {
     /// `job` is what a run folder adds.

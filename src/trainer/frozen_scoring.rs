@@ -8,8 +8,8 @@ use crate::engine::{Group, Sink, backend_choice};
 use crate::error::Result;
 use crate::features::row_chunk::RowChunk;
 use crate::scoring::Scorer;
-use crate::scoring::frozen_choice::FrozenScores;
-use crate::scoring::stretches::{FrozenGroup, Stretch, next_start};
+use crate::scoring::frozen_weights::{FrozenGroup, Stretch, next_start};
+use crate::scoring::learner_to_freeze::FrozenScores;
 use crate::tape::order_settings::Plan;
 use crate::tape::{Arrivals, CLOSE, Feed, FeedKey, Room, SCORE, Tape};
 

@@ -11,7 +11,7 @@ use crate::features::pipeline::PipelineSpec;
 use crate::grid::Grid;
 use crate::learners::ensemble_head::HeadConfig;
 use crate::learners::kernel_variant::Kernel;
-use crate::scoring::stretches;
+use crate::scoring::frozen_weights;
 use crate::scoring::windows::Windows;
 use crate::settings::{Role, SettingValues};
 use crate::tape::order_settings::Plan;
@@ -151,7 +151,7 @@ impl Partition {
             numbers += 2 * slots * usize::from(dynamics.patience.is_some());
         }
         let frozen = self.groups.iter().filter(|_| *purpose == Purpose::Sweep);
-        let frozen: usize = frozen.map(stretches::kept_bytes).sum();
+        let frozen: usize = frozen.map(frozen_weights::kept_bytes).sum();
         let state = slots * placement.backend.number_bytes() + numbers * size_of::<f64>() + frozen;
         let what = format!("{members} learners or heads on {} features", task.terms());
         memory::check(state, &what, "use fewer of them, fewer features or smaller layers")?;

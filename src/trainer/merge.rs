@@ -4,7 +4,7 @@ use super::{Start, Trainer};
 use crate::engine::learner_states::{States, pieces};
 use crate::error::{Result, fail};
 use crate::scoring::Scorer;
-use crate::scoring::stretches::{Stretch, Stretches};
+use crate::scoring::frozen_weights::{Stretch, Stretches};
 
 /// One shard's members of a group of the whole grid.
 struct GroupPart {

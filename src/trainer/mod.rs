@@ -1,27 +1,27 @@
 //! A grid of learners on a back end, fed rows as they come. It trains sweeps and ensembles alike:
 //! an ensemble has a transition stage, several heads for each setting, and its own scorer.
 
-mod calibration;
 mod checkpoint;
+mod ensemble_epochs;
 mod feeding;
+mod frozen_epoch_scoring;
 mod frozen_scoring;
-mod holdout_training;
+mod interval_calibration;
 mod kernel_groups;
 mod merge;
 mod models;
-mod rehearsal;
 mod results;
 mod rollouts;
 
 use std::ops::Range;
 use std::sync::Arc;
 
+use ensemble_epochs::OfflineTraining;
 use feeding::Feeds;
-use holdout_training::OfflineTraining;
+use frozen_epoch_scoring::Rehearsal;
 use kernel_groups::Partition;
 pub use kernel_groups::{favours_gpu, wgsl};
 use rayon::prelude::*;
-use rehearsal::Rehearsal;
 pub use rollouts::Forecast;
 
 use crate::dynamics::Dynamics;
@@ -38,9 +38,9 @@ use crate::limits;
 use crate::model::Model;
 use crate::scoring::Scorer;
 use crate::scoring::ensemble_scores::{EnsembleScores, score_names};
-use crate::scoring::frozen_choice::FrozenScores;
+use crate::scoring::frozen_weights::Stretches;
+use crate::scoring::learner_to_freeze::FrozenScores;
 use crate::scoring::probabilities::ProbabilityScores;
-use crate::scoring::stretches::Stretches;
 use crate::scoring::sweep_scores::SweepScores;
 
 /// The length that `Backend::Auto` assumes of a table that does not say how long it is.

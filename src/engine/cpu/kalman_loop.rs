@@ -11,7 +11,7 @@ use super::simd_dispatch::Precision;
 use crate::engine::learner_states::{PADDING, RUNNING};
 use crate::learners::visit;
 use crate::limits;
-use crate::math::covariance::{Covariance, Doubles};
+use crate::math::dense_covariance::{Covariance, Doubles};
 use crate::math::real::Scalar;
 use crate::tape::{CLOSE, KALMAN_BLOCK, LEARN, SCORE, StepHeader};
 

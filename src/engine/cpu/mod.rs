@@ -1,6 +1,6 @@
 //! The `cpu` and `reference` back ends: tiles of learners, spread over a pool of threads.
 
-mod blocked_loop;
+mod gradient_block_loop;
 mod kalman_loop;
 mod network_loop;
 mod reports;

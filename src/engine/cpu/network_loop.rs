@@ -9,7 +9,7 @@ use crate::limits;
 use crate::math::loss::Loss;
 use crate::math::network::Pass;
 use crate::math::real::{OverLanes, Real, Scalar};
-use crate::tape::network_passes::network_passes;
+use crate::tape::fixed_weight_passes::network_passes;
 use crate::tape::{self, CLOSE, SCORE, Step, StepLayout};
 
 pub fn play<S: Scalar + Real<Scalar = S>>(job: &mut TileJob<S>) {

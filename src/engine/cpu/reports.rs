@@ -2,7 +2,7 @@
 
 use rayon::prelude::*;
 
-use crate::engine::head_sums::{NUMBERS, over_heads};
+use crate::engine::sums_over_heads::{NUMBERS, over_heads};
 use crate::engine::{Group, Sink};
 use crate::learners::kernel_variant::Kernel;
 use crate::math::real::Scalar;

@@ -3,7 +3,7 @@
 use fearless_simd::prelude::*;
 use fearless_simd::{Level, dispatch};
 
-use super::blocked_loop::Blocked;
+use super::gradient_block_loop::Blocked;
 use super::row_blocks::RowBlocks;
 use super::row_loop::{Driver, Stepwise, TileJob, play};
 use super::{kalman_loop, network_loop};

@@ -9,7 +9,7 @@ use super::learner_buffers::LearnerBuffers;
 use super::tape_encoding::{self, WORD};
 use crate::engine::{Group, Sink};
 use crate::error::{Result, fail};
-use crate::tape::network_passes::{NetworkPass, network_passes};
+use crate::tape::fixed_weight_passes::{NetworkPass, network_passes};
 use crate::tape::{StepLayout, Tape};
 
 /// A tape on the device.

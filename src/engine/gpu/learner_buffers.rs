@@ -13,7 +13,7 @@ use super::tape_encoding::{WORD, decode_states, encode_states};
 use crate::engine::Group;
 use crate::engine::learner_states::{States, Tiling};
 use crate::error::{Result, fail};
-use crate::tape::network_passes::NetworkPass;
+use crate::tape::fixed_weight_passes::NetworkPass;
 
 /// Multiply-adds in the shortest run of one buffer's kernel, which no submission can be smaller
 /// than. A slow integrated GPU takes about a tenth of a second over them.

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use super::tape_encoding::WORD;
 use super::thread_team::Hardware;
 use crate::math::network::{Layer, Shape};
-use crate::tape::network_passes::NetworkPass;
+use crate::tape::fixed_weight_passes::NetworkPass;
 
 /// Past this, one workgroup would leave most of a GPU idle for too long.
 const FUSED_PARAMETERS: usize = 1 << 14;

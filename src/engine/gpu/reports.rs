@@ -9,7 +9,7 @@ use super::adapter::Hooks;
 use super::compile::compile;
 use super::device::{OpenDevice, Readback};
 use super::{RING, shader};
-use crate::engine::{Sink, head_sums};
+use crate::engine::{Sink, sums_over_heads};
 use crate::error::Result;
 use crate::learners::kernel_variant::Kernel;
 
@@ -63,7 +63,7 @@ impl Reports {
             1 => (kernel.reported(), lanes),
             heads => {
                 let end = kernel.sink_place(members.end.next_multiple_of(heads));
-                (head_sums::NUMBERS, end - places.start)
+                (sums_over_heads::NUMBERS, end - places.start)
             }
         };
         let words = 1 + segments * numbers * width;
@@ -74,7 +74,8 @@ impl Reports {
         }
 
         if plan.sum_heads.is_none() {
-            let text = shader::render("drivers/head_sums.wgsl", json!({ "threads": THREADS }))?;
+            let text =
+                shader::render("drivers/sums_over_heads.wgsl", json!({ "threads": THREADS }))?;
             plan.sum_heads = compile(device, hooks, &text, &["sum_heads"]).pop();
         }
         let buffer = device.buffer(words, USAGE)?;

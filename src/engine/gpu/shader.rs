@@ -45,7 +45,7 @@ static TEMPLATES: LazyLock<Environment> = LazyLock::new(|| {
         let shared = shaders![
             "drivers/rollout.wgsl",
             "drivers/fused.wgsl",
-            "drivers/head_sums.wgsl",
+            "drivers/sums_over_heads.wgsl",
             "drivers/network.wgsl",
             "drivers/report.wgsl",
             "drivers/state.wgsl",

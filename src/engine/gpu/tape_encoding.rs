@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use crate::engine::learner_states::{PADDING, States, Tiling};
-use crate::tape::network_passes::NetworkPass;
+use crate::tape::fixed_weight_passes::NetworkPass;
 use crate::tape::{APPLY, LEARN, StepHeader, StepLayout, Tape};
 
 pub const WORD: usize = size_of::<u32>();

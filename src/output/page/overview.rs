@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use serde_json::{Value, json};
 
 use super::sensitivity::{drawn_loss, drawn_name};
-use crate::analysis::loss_curves::LossCurves;
 use crate::analysis::outcome::Outcome;
+use crate::analysis::paired_tests::LossCurves;
 use crate::analysis::weight_traces::TracePoint;
 use crate::math::schedule::{Schedule, warm_up};
 use crate::option_spelling::for_command;

@@ -6,7 +6,7 @@ use crate::error::Result;
 use crate::features::row_chunk::RowChunk;
 use crate::model::intervals::Calibration;
 use crate::model::{Model, Predictions};
-use crate::scoring::stretches::{FrozenGroup, Stretch};
+use crate::scoring::frozen_weights::{FrozenGroup, Stretch};
 
 /// Older stretches are left out once there are this many rows, from at least two.
 const ENOUGH_ROWS: usize = 1000;

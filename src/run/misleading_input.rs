@@ -8,7 +8,7 @@ use crate::analysis::giveaways::giveaways;
 use crate::error::Result;
 use crate::features::assembly::{Assembler, Feature};
 use crate::features::row_chunk::Row;
-use crate::scoring::class_order::ClassOrder;
+use crate::scoring::sorted_by_class::ClassOrder;
 use crate::source::Table;
 use crate::task::Task;
 

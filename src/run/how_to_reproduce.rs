@@ -2,7 +2,7 @@
 
 use super::input_span::InputSpan;
 use super::plan::before_holdout;
-use super::resumable_state::Job;
+use super::run_in_progress::Job;
 use crate::dynamics::Dynamics;
 use crate::spec::Rerun;
 use crate::task::Task;

@@ -1,5 +1,5 @@
 //! What an engine reports of ensembles: sums over their heads, so that its size does not grow with
-//! them. Its twin is `shaders/drivers/head_sums.wgsl`.
+//! them. Its twin is `shaders/drivers/sums_over_heads.wgsl`.
 
 // The numbers of one output of one ensemble. Differences from one head keep their digits.
 /// The first head's prediction.
