@@ -5,6 +5,7 @@ mod burn_in_rows;
 pub(crate) mod expansion;
 mod glitches;
 pub(crate) mod imputation;
+mod meters;
 pub(crate) mod pipeline;
 pub(crate) mod row_chunk;
 pub(crate) mod scaling;

@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 use strum::{Display, EnumString, VariantNames};
 
+use super::meters::Meters;
 use super::row_chunk::RowChunk;
 use super::unscaled_indicators;
 use crate::format::{Persist, persist, stored};
@@ -231,15 +232,19 @@ pub(crate) struct Scaler {
     moments: Moments,
     /// The features that are left as they are.
     indicators: Vec<usize>,
+    /// To be subtracted from a row before anything else here is given it.
+    pub meters: Meters,
     pub features: Standardizer,
     pub targets: Standardizer,
 }
-persist!(Scaler => Scaler { seen, indicators; moments, features, targets });
+persist!(Scaler => Scaler { seen, indicators; moments, meters, features, targets });
 
 impl Scaler {
     /// Starts from the burn-in, which is empty unless the scale is `Auto`, and from the targets of
     /// its first `known` rows.
     pub fn new(scale: Scale, intercept: bool, burn_in: &RowChunk, known: usize) -> Self {
+        let meters = Meters::find(burn_in, known);
+        let burn_in = &meters.subtract(burn_in.slice(0..burn_in.len()));
         let mut features = Moments::new(burn_in.features);
         let mut targets = Moments::new(burn_in.targets);
         burn_in.iter().for_each(|row| features.add(row.x));
@@ -250,6 +255,7 @@ impl Scaler {
             centred: intercept || scale == Scale::Running,
             follows: true,
             indicators: unscaled_indicators::find(burn_in),
+            meters,
             seen: 0.0,
             features: Standardizer::identity(features.means.len()),
             targets: Standardizer::identity(targets.means.len()),

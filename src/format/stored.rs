@@ -150,7 +150,11 @@ records! {
         targets: Standardizer,
         #[serde(default)]
         indicators: Vec<usize>,
+        #[serde(default)]
+        meters: Meters,
     }
+    #[derive(Default)]
+    Meters { features: Vec<(usize, usize)>, targets: Vec<(usize, usize)> }
     Moments { count: f64, means: Numbers, squares: Numbers }
     VarianceCaps { rows: f64, square_sums: Numbers }
     Tape { headers: Vec<StepHeader>, values: Numbers }

@@ -233,7 +233,14 @@ fn feed(feed: Feed) -> Result<stored::Feed> {
             training_set: numbers(order.training_set),
             ending: order.ending,
         },
-        scaler: stored::Scaler { seen, moments, features, targets, indicators: Vec::new() },
+        scaler: stored::Scaler {
+            seen,
+            moments,
+            features,
+            targets,
+            indicators: Vec::new(),
+            meters: stored::Meters::default(),
+        },
         variance_caps: feed.ceilings,
         open_block: stored::Tape { headers: feed.open_block.heads, values: feed.open_block.values },
     })

@@ -120,6 +120,19 @@ impl<V: Real> Factored<'_, V> {
     }
 }
 
+/// P x.
+pub fn times(mut upper: &[f64], diagonal: &[f64], x: &[f64]) -> Vec<f64> {
+    let mut result = vec![0.0; x.len()];
+    for (j, &d) in diagonal.iter().enumerate() {
+        let column;
+        (column, upper) = upper.split_at(j);
+        result[j] = d * dot(x[j], column, x);
+        let scaled = result[j];
+        result.iter_mut().zip(column).for_each(|(sum, u)| *sum += u * scaled);
+    }
+    result
+}
+
 /// xᵀPx.
 #[inline(always)]
 pub fn variance_along<V: Real>(mut upper: &[V], diagonal: &[V], x: &[V::Scalar]) -> V {

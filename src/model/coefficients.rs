@@ -4,6 +4,8 @@ use std::collections::BTreeMap;
 
 use super::Model;
 use crate::error::{Result, fail};
+use crate::features::scaling::Scaler;
+use crate::math::linear::product;
 
 impl Model {
     /// For each output in turn: a coefficient for each feature and each polynomial term, then a
@@ -30,12 +32,21 @@ impl Model {
         let scale = &self.scaler.features;
 
         let mut all = Vec::new();
-        for (output, weights) in self.weights().chunks(self.task.weights()).enumerate() {
+        let Scaler { meters, targets, .. } = &self.scaler;
+        let stride = self.heads.shape.last().stride;
+        for output in 0..self.task.outputs() {
+            let weights: Vec<f64> =
+                self.heads.weights[output..].iter().step_by(stride).copied().collect();
             let mut coefficients = vec![0.0; constant + 1];
-            coefficients[constant] = weights.get(constant).copied().unwrap_or(0.0);
-            for (term, product) in products.iter().enumerate() {
-                let weight = weights[term] * scale.factors[term];
-                coefficients[constant] -= weight * scale.shifts[term];
+            let mut slopes: Vec<f64> =
+                weights.iter().zip(&scale.factors).map(|(a, b)| a * b).collect();
+            coefficients[constant] =
+                weights.get(constant).copied().unwrap_or(0.0) - product(&slopes, &scale.shifts);
+            meters.features.iter().for_each(|&(feature, meter)| slopes[meter] -= slopes[feature]);
+            for &(_, meter) in meters.targets.iter().filter(|(target, _)| *target == output) {
+                slopes[meter] += targets.factors[output];
+            }
+            for (term, (product, &weight)) in products.iter().zip(&slopes).enumerate() {
                 // Multiplied out, each factor gives either its feature or its shift.
                 let mut parts = BTreeMap::from([(Vec::new(), weight)]);
                 for &j in product {
@@ -52,7 +63,6 @@ impl Model {
                 }
             }
             if !self.task.loss.classifies() {
-                let targets = &self.scaler.targets;
                 coefficients
                     .iter_mut()
                     .for_each(|coefficient| *coefficient *= targets.spreads[output]);

@@ -113,11 +113,15 @@ impl Model {
         let mut pass = Pass::new(&self.heads.shape);
         let [mut scratch, mut terms, mut scaled, mut summaries, mut variances] =
             [const { Vec::new() }; 5];
+        let meters = &self.scaler.meters;
+        let mut levels = Vec::new();
         let mut found = Predictions::default();
         for rows in rows.chunks(Pass::<S>::ROWS) {
             scaled.clear();
             for row in rows {
                 self.stages.apply(row, &mut scratch, &mut terms);
+                meters.subtract_from_features(&mut terms);
+                levels.extend(meters.targets.iter().map(|&(_, meter)| terms[meter]));
                 scaled.extend(self.scaler.features.apply(&terms));
                 scaled.extend(self.task.intercept.then_some(1.0));
             }
@@ -146,6 +150,15 @@ impl Model {
                     disagreement.iter().zip(noise).map(|(between, within)| between + within),
                 );
             }
+        }
+        for (values, levels) in
+            found.values.chunks_mut(outputs).zip(levels.chunks(meters.targets.len().max(1)))
+        {
+            meters
+                .targets
+                .iter()
+                .zip(levels)
+                .for_each(|(&(target, _), level)| values[target] += level);
         }
         Predictions { variances: self.has_variances().then_some(variances), ..found }
     }

@@ -133,7 +133,10 @@ impl Feed {
         let index = self.order.arrived;
         let counts = row.is_learned();
         if counts && index < self.key.plan.freeze_after {
-            self.scaler.observe(row.x);
+            match self.scaler.meters.subtract_from_row(row) {
+                Some(measured) => self.scaler.observe(&measured.x),
+                None => self.scaler.observe(row.x),
+            }
         }
         let copy = arrivals.copies.get(self.taken).filter(|_| self.order.keeps_rows());
         let kept = copy.map(|values| KeptRow { index, values: values.clone() });
@@ -154,6 +157,9 @@ impl Feed {
     }
 
     fn write_step(&mut self, row: Row, next: &RowUse, tape: &mut Tape) -> Result<()> {
+        let measured = self.scaler.meters.subtract_from_row(row);
+        let row =
+            measured.as_ref().map_or(row, |measured| Row { x: &measured.x, y: &measured.y, ..row });
         let arrived = self.order.arrived as u32;
         tape.headers.push(StepHeader {
             actions: next.actions,

@@ -7,11 +7,13 @@ use crate::engine::Backend;
 use crate::engine::learner_states::{RUNNING, piece_size};
 use crate::engine::rollout::HeadWeights;
 use crate::error::{Result, fail};
+use crate::features::scaling::Scale;
 use crate::learners::kernel_variant::Kernel;
 use crate::math::activation::Activation;
 use crate::math::network::Shape;
 use crate::model::Model;
 use crate::model::posterior::Posterior;
+use crate::settings::Value;
 
 impl Trainer {
     /// A learner as it stands, with its elites if it has any. Nothing is trained for it.
@@ -38,6 +40,15 @@ impl Trainer {
             fail!(Invalid, "only an ensemble is exported as safetensors, and this run is a sweep");
         };
         model.safetensors(encoding, dynamics, &self.grid.describe(learner))
+    }
+
+    /// The prior variance of a learner that stands for least squares, and has a prior only to start.
+    fn unasked_prior(&self, learner: usize) -> Option<f64> {
+        let settings = self.grid.settings(learner);
+        let is_least_squares = settings.get("forgetting") == Some(Value::Number(1.0))
+            && self.grid.task().scale == Scale::Auto
+            && settings.given().all(|(name, _)| name != "prior_variance");
+        is_least_squares.then(|| settings.of("prior_variance"))
     }
 
     /// `heads` are ascending.
@@ -71,16 +82,21 @@ impl Trainer {
                 self.read_states(index, first..members.start + heads[heads.len() - 1] + 1)?;
             for place in heads.iter().map(|head| head - heads[0]) {
                 let state = &mut states.values[place * states.slots..][..states.slots];
-                let weights = &state[group.layout.slots_of("weights")];
-                append_weights(&mut model.heads, kernel, weights);
+                let mut weights = state[group.layout.slots_of("weights")].to_vec();
                 match kernel.tracks_noise() {
                     true => model.heads.noise.extend(&state[group.layout.slots_of("noise_mean")]),
                     false => model.heads.noise.extend(vec![0.0; kernel.outputs]),
                 }
                 if !is_ensemble && kernel.network.is_none() {
-                    model.linear_weights = weights.to_vec();
+                    model.linear_weights = weights.clone();
                     model.posterior = Posterior::read(group, state);
                 }
+                if let Some((posterior, prior)) =
+                    model.posterior.as_ref().zip(self.unasked_prior(learner))
+                {
+                    weights = posterior.without_prior(&weights, prior);
+                }
+                append_weights(&mut model.heads, kernel, &weights);
                 let diverged_at = (states.marks[place] != RUNNING).then(|| states.marks[place] - 1);
                 model.diverged_at = model.diverged_at.into_iter().chain(diverged_at).min();
             }
