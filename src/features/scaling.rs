@@ -283,7 +283,7 @@ impl Scaler {
         }
         if self.follows || self.moments.count == 0.0 {
             unscaled_indicators::check(&mut self.indicators, x, &self.features);
-            if self.scale == Scale::Auto {
+            if self.scale == Scale::Auto && self.moments.count > 0.0 {
                 // Its long rest would make a column that starts to move seem large for a long time.
                 let Moments { count, means, squares } = &mut self.moments;
                 let moved = |column: usize, _| {

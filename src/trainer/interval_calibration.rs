@@ -12,8 +12,7 @@ use crate::scoring::frozen_weights::{FrozenGroup, Stretch};
 const ENOUGH_ROWS: usize = 1000;
 
 impl Trainer {
-    /// A numeric learner's errors on the latest stretches. Each is predicted by the weights from
-    /// its own start and from the start of the one before, so that drift has had time to show.
+    /// A numeric learner's errors on the latest stretches, each by its weights from the start.
     pub fn calibration(&mut self, learner: usize) -> Result<Calibration> {
         let model = self.model(learner)?.for_filled_rows();
         let Some(stretches) = self.stretches.as_ref().filter(|_| !model.task.loss.classifies())
@@ -38,21 +37,15 @@ impl Trainer {
             frozen
         };
         let rehearsed = stretches.whole().next_back().filter(|_| self.is_rehearsed(index));
-        let latest: Vec<&Stretch> = stretches.latest.iter().rev().collect();
         let mut found =
             Calibration { errors: vec![Vec::new(); model.task.outputs()], x: Vec::new() };
         let mut rows = 0;
-        for (age, stretch) in latest.iter().enumerate() {
+        for (age, stretch) in stretches.latest.iter().rev().enumerate() {
             if age >= 2 && (rehearsed.is_some() || rows >= ENOUGH_ROWS) {
                 break;
             }
-            let starts = match &rehearsed {
-                Some(rehearsed) => std::slice::from_ref(rehearsed),
-                None => &latest[age..latest.len().min(age + 2)],
-            };
-            for start in starts {
-                add_errors(&mut found.errors, &frozen_at(start), &model, &stretch.sample)?;
-            }
+            let frozen = frozen_at(rehearsed.unwrap_or(stretch));
+            add_errors(&mut found.errors, &frozen, &model, &stretch.sample)?;
             found.x.extend_from_slice(&stretch.sample.x);
             rows += stretch.sample.len();
         }

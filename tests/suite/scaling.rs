@@ -189,3 +189,58 @@ fn an_ensembles_resting_state_is_scaled_when_it_moves_however_it_is_batched() {
         ["whole", "parts"].map(|run| desk.numbers(&format!("{run}/summary.csv"), "test_mse"));
     assert!(whole == parts && whole[0] < 3e-4 && whole[1] < 5e-3, "{whole:?} {parts:?}");
 }
+
+/// Sweeps data.csv with `rls` and no forgetting, and returns what `export` gives.
+fn exported(desk: &Desk, flags: &str) -> Vec<f64> {
+    desk.ok(&format!(
+        "sweep data.csv --target y --learner rls -p forgetting=1 {flags} --out run --overwrite"
+    ));
+    column(&desk.ok("export run").0, "coefficient")
+        .iter()
+        .map(|cell| cell.parse().unwrap())
+        .collect()
+}
+
+#[test]
+fn rls_without_forgetting_is_least_squares_on_nearly_collinear_features_whatever_the_burn_in() {
+    let desk = Desk::new();
+    let a: Vec<f64> = noise(25, 1).iter().map(|value| 2000.0 + value).collect();
+    let b: Vec<f64> = a.iter().zip(noise(25, 2)).map(|(a, noise)| a + 0.02 * noise).collect();
+    let y: Vec<f64> = a.iter().zip(&b).map(|(a, b)| 30.0 * a - 29.0 * b - 1000.0).collect();
+    desk.write("data.csv", table(&[("a", &a), ("b", &b), ("y", &y)]));
+    for flags in ["", "--burn-in 0", "--burn-in 20"] {
+        assert_near(&exported(&desk, flags)[..2], &[30.0, -29.0], 2e-3, flags);
+    }
+    let ridge = exported(&desk, "-p prior_variance=100");
+    assert!(ridge[0] < 25.0, "a prior that is asked for stays: {ridge:?}");
+}
+
+#[test]
+fn least_squares_shares_a_weight_evenly_between_copies_of_a_feature() {
+    let desk = Desk::new();
+    let a = noise(20_000, 1);
+    let b: Vec<f64> = a.iter().map(|a| 3.0 * a).collect();
+    let y: Vec<f64> = a.iter().zip(noise(20_000, 2)).map(|(a, noise)| 6.0 * a + noise).collect();
+    desk.write("data.csv", table(&[("a", &a), ("b", &b), ("y", &y)]));
+    assert_near(&exported(&desk, "")[..2], &[3.0, 1.0], 0.05, "copies");
+}
+
+#[test]
+fn a_meter_keeps_its_digits_in_scores_predictions_and_coefficients() {
+    let desk = Desk::new();
+    let (mut level, mut rate) = (0.0, 0.0);
+    let reading = |noise: &f64| {
+        rate = 0.5 * rate + noise;
+        level += 1e4 + rate;
+        level
+    };
+    let y: Vec<f64> = noise(20_000, 1).iter().map(reading).collect();
+    desk.write("data.csv", table(&[("y", &y)]));
+    let coefficients = exported(&desk, "--lags y=1-2");
+    assert_near(&coefficients[..2], &[1.5, -0.5], 0.02, "coefficients");
+    assert_near(&desk.numbers("run/summary.csv", "mse"), &[1.0], 0.05, "mse");
+    let lines = desk.ok("predict run data.csv --rows 19990:19993").0;
+    let predicted: f64 = column(&lines, "prediction")[2].parse().unwrap();
+    assert!((predicted - dot(&coefficients, &[y[19_991], y[19_990], 1.0])).abs() < 1e-3);
+    assert!((predicted - y[19_992]).abs() < 5.0);
+}
