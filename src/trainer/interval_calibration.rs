@@ -8,9 +8,6 @@ use crate::model::intervals::Calibration;
 use crate::model::{Model, Predictions};
 use crate::scoring::frozen_weights::{FrozenGroup, Stretch};
 
-/// Older stretches are left out once there are this many rows, from at least two.
-const ENOUGH_ROWS: usize = 1000;
-
 impl Trainer {
     /// A numeric learner's errors on the latest stretches, each by its weights from the start.
     pub fn calibration(&mut self, learner: usize) -> Result<Calibration> {
@@ -39,15 +36,12 @@ impl Trainer {
         let rehearsed = stretches.whole().next_back().filter(|_| self.is_rehearsed(index));
         let mut found =
             Calibration { errors: vec![Vec::new(); model.task.outputs()], x: Vec::new() };
-        let mut rows = 0;
-        for (age, stretch) in stretches.latest.iter().rev().enumerate() {
-            if age >= 2 && (rehearsed.is_some() || rows >= ENOUGH_ROWS) {
-                break;
-            }
+        // A copy that was trained for its epochs has learned all but the last two stretches.
+        let unseen = if rehearsed.is_some() { 2 } else { usize::MAX };
+        for stretch in stretches.latest.iter().rev().take(unseen) {
             let frozen = frozen_at(rehearsed.unwrap_or(stretch));
             add_errors(&mut found.errors, &frozen, &model, &stretch.sample)?;
             found.x.extend_from_slice(&stretch.sample.x);
-            rows += stretch.sample.len();
         }
         Ok(found)
     }
