@@ -117,6 +117,8 @@ def test_another_thread_runs_meanwhile_and_ctrl_c_leaves_a_checkpoint(tmp_path):
         time.sleep(0.2)
         os.kill(os.getpid(), signal.SIGINT)
 
+    # A shell's background job starts with SIGINT ignored.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     threading.Thread(target=interrupt).start()
     with pytest.raises(KeyboardInterrupt):
         manyfit.sweep("stream:drift,rows=4000000000", learner="sgd", backend="cpu", out=tmp_path / "run")
