@@ -52,7 +52,7 @@ impl Traces {
         let rows = trainer.rows();
         let mut point = TracePoint { rows, ..TracePoint::default() };
         for &learner in &self.learners {
-            let model = trainer.model(learner)?;
+            let model = trainer.model_of_heads(learner, &[0])?;
             point.weights.push(model.weights().to_vec());
             point.weights_sd.push(model.weights_sd().unwrap_or_default().to_vec());
             let coefficients = (model.task.terms() == 2).then(|| model.coefficients().ok());

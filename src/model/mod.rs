@@ -6,7 +6,6 @@ pub(crate) mod posterior;
 mod safetensors;
 
 use posterior::Posterior;
-use rayon::prelude::*;
 
 use crate::engine::rollout::HeadWeights;
 use crate::error::{Result, fail};
@@ -17,9 +16,6 @@ use crate::input_arrays::check_not_infinite;
 use crate::math::network::Pass;
 use crate::math::real::Scalar;
 use crate::task::Task;
-
-/// Rows times weights that one thread predicts at a time.
-const LOT_WEIGHTS: usize = 1 << 18;
 
 /// Predictions for some rows: row after row, a number for each output.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -33,15 +29,6 @@ pub struct Predictions {
     pub variances: Option<Vec<f64>>,
     /// For an ensemble, the part of each variance that is between its heads. Otherwise empty.
     pub disagreement: Vec<f64>,
-}
-
-impl Predictions {
-    fn followed_by(mut self, later: Self) -> Self {
-        self.values.extend(later.values);
-        self.variances.iter_mut().zip(later.variances).for_each(|(own, later)| own.extend(later));
-        self.disagreement.extend(later.disagreement);
-        self
-    }
 }
 
 /// A copy of one learner or one ensemble, with the pipeline as it stood.
@@ -96,16 +83,10 @@ impl Model {
         }
         check_not_infinite("feature", x, width, 0)?;
         let rows: Vec<&[f64]> = (0..rows).map(|row| &x[row * width..][..width]).collect();
-        let predict = |rows: &[&[f64]]| match self.narrow {
-            true => self.predict_with(self.heads.narrow(), rows),
-            false => self.predict_with(&self.heads.weights, rows),
-        };
-        let lot = (LOT_WEIGHTS / self.heads.weights.len()).max(Pass::<f64>::ROWS);
-        Ok(rows
-            .par_chunks(lot)
-            .map(predict)
-            .reduce_with(Predictions::followed_by)
-            .unwrap_or_else(|| predict(&[])))
+        Ok(match self.narrow {
+            true => self.predict_with(self.heads.narrow(), &rows),
+            false => self.predict_with(&self.heads.weights, &rows),
+        })
     }
 
     fn predict_with<S: Scalar>(&self, weights: &[S], rows: &[&[f64]]) -> Predictions {
@@ -151,15 +132,9 @@ impl Model {
                 );
             }
         }
-        for (values, levels) in
-            found.values.chunks_mut(outputs).zip(levels.chunks(meters.targets.len().max(1)))
-        {
-            meters
-                .targets
-                .iter()
-                .zip(levels)
-                .for_each(|(&(target, _), level)| values[target] += level);
-        }
+        let places = (0..rows.len())
+            .flat_map(|row| meters.targets.iter().map(move |of| row * outputs + of.0));
+        places.zip(levels).for_each(|(place, level)| found.values[place] += level);
         Predictions { variances: self.has_variances().then_some(variances), ..found }
     }
 }

@@ -3,10 +3,12 @@
 use crate::engine::Group;
 use crate::learners::covariance_fields::{self, Spread};
 use crate::math::factored::{times, variance_along};
-use crate::math::linear::dot;
+use crate::math::linear::{add_scaled, dot, product};
 
-/// Rounds of `without_prior`. Each multiplies the prior's pull by the prior's share of the precision.
+/// The most times that `without_prior` fits again.
 const ROUNDS: usize = 64;
+/// A share of the weights that is below the rounding of f32.
+const NEGLIGIBLE: f64 = 1e-9;
 
 /// The covariance as U·D·Uᵀ, and what it means for each output.
 #[derive(Clone, Debug)]
@@ -39,26 +41,35 @@ impl Posterior {
         })
     }
 
+    /// `x` times the prior's share of the precision, which is near 1 only where rows say little.
+    fn pulled(&self, x: &[f64], prior_variance: f64) -> Vec<f64> {
+        let product = times(&self.upper, &self.diagonal, x);
+        product.into_iter().map(|value| value / prior_variance).collect()
+    }
+
+    /// `x` pulled once, twice and so on, for as long as anything is left of it.
+    fn pulls(&self, x: &[f64], prior_variance: f64) -> Vec<Vec<f64>> {
+        let least = NEGLIGIBLE * NEGLIGIBLE * product(x, x);
+        let next = |x: &Vec<f64>| (product(x, x) > least).then(|| self.pulled(x, prior_variance));
+        std::iter::successors(Some(x.to_vec()), next).skip(1).take(ROUNDS).collect()
+    }
+
     /// The least-squares weights, given those of ridge regression with this covariance and prior.
     /// It fits again and again, each time with the prior centred on the last fit.
     pub fn without_prior(&self, weights: &[f64], prior_variance: f64) -> Vec<f64> {
-        let pull = |centre: Vec<f64>| -> Vec<f64> {
-            let product = times(&self.upper, &self.diagonal, &centre);
-            product.into_iter().map(|value| value / prior_variance).collect()
-        };
-        let plus = |a: &[f64], sign: f64, b: &[f64]| -> Vec<f64> {
-            a.iter().zip(b).map(|(a, b)| a + sign * b).collect()
-        };
         let refit = |ridge: &[f64]| {
-            let next = |change: Vec<f64>, _| pull(plus(ridge, 1.0, &change));
-            let mut change = (0..ROUNDS).fold(vec![0.0; ridge.len()], next);
-            // Along directions that the rows leave open, the rounds only magnify rounding. Those are
-            // what the prior's pull leaves whole, so they are taken out of the change.
-            for _ in 0..2 {
-                let open = (0..ROUNDS).fold(change.clone(), |part, _| pull(part));
-                change = plus(&change, -1.0, &open);
+            let mut change = vec![0.0; ridge.len()];
+            for pull in self.pulls(ridge, prior_variance) {
+                add_scaled(&mut change, 1.0, &pull);
             }
-            plus(ridge, 1.0, &change)
+            // Along directions that the rows leave open, that only magnifies rounding. They are
+            // what the pulls leave whole, and are taken out of the change.
+            for _ in 0..2 {
+                let open = self.pulls(&change, prior_variance).pop().unwrap_or_default();
+                add_scaled(&mut change, -1.0, &open);
+            }
+            add_scaled(&mut change, 1.0, ridge);
+            change
         };
         weights.chunks(self.diagonal.len()).flat_map(refit).collect()
     }

@@ -21,8 +21,15 @@ impl Trainer {
         if let Some((_, model)) = self.last_model.as_ref().filter(|(known, _)| *known == learner) {
             return Ok(model.clone());
         }
-        self.locate(learner)?;
-        let model = Arc::new(self.model_of_heads(learner, &self.chosen_heads(learner))?);
+        let (group, _) = self.locate(learner)?;
+        let mut model = self.model_of_heads(learner, &self.chosen_heads(learner))?;
+        if let Some((posterior, prior)) = model.posterior.as_ref().zip(self.unasked_prior(learner))
+        {
+            let weights = posterior.without_prior(&model.linear_weights, prior);
+            model.heads.weights.clear();
+            append_weights(&mut model.heads, &self.groups[group].kernel, &weights);
+        }
+        let model = Arc::new(model);
         self.last_model = Some((learner, model.clone()));
         Ok(model)
     }
@@ -51,7 +58,7 @@ impl Trainer {
         is_least_squares.then(|| settings.of("prior_variance"))
     }
 
-    /// `heads` are ascending.
+    /// With the weights as they are held. `heads` are ascending.
     pub fn model_of_heads(&mut self, learner: usize, heads: &[usize]) -> Result<Model> {
         let (index, members) = self.locate(learner)?;
         let group = &self.groups.clone()[index];
@@ -82,21 +89,16 @@ impl Trainer {
                 self.read_states(index, first..members.start + heads[heads.len() - 1] + 1)?;
             for place in heads.iter().map(|head| head - heads[0]) {
                 let state = &mut states.values[place * states.slots..][..states.slots];
-                let mut weights = state[group.layout.slots_of("weights")].to_vec();
+                let weights = &state[group.layout.slots_of("weights")];
+                append_weights(&mut model.heads, kernel, weights);
                 match kernel.tracks_noise() {
                     true => model.heads.noise.extend(&state[group.layout.slots_of("noise_mean")]),
                     false => model.heads.noise.extend(vec![0.0; kernel.outputs]),
                 }
                 if !is_ensemble && kernel.network.is_none() {
-                    model.linear_weights = weights.clone();
+                    model.linear_weights = weights.to_vec();
                     model.posterior = Posterior::read(group, state);
                 }
-                if let Some((posterior, prior)) =
-                    model.posterior.as_ref().zip(self.unasked_prior(learner))
-                {
-                    weights = posterior.without_prior(&weights, prior);
-                }
-                append_weights(&mut model.heads, kernel, &weights);
                 let diverged_at = (states.marks[place] != RUNNING).then(|| states.marks[place] - 1);
                 model.diverged_at = model.diverged_at.into_iter().chain(diverged_at).min();
             }
