@@ -145,9 +145,6 @@ impl Baselines {
     #[inline]
     fn learn(&mut self, y: &[f64], weight: f64, guess: f64) {
         self.previous.copy_from_slice(y);
-        if weight == 0.0 {
-            return;
-        }
         self.seen += weight;
         self.seen_rows += 1.0;
         if self.classifies {

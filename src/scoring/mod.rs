@@ -37,7 +37,6 @@ impl Scorer {
     /// Takes in a labelled row, as `stages` left it. Returns its `SCORE` and `CLOSE`.
     #[inline]
     pub fn mark(&mut self, row: Row, number: u64, scored: bool, stages: &Stages) -> u16 {
-        let scored = scored && row.weight > 0.0;
         match (self, &stages.transition) {
             (Self::Sweep(scores), _) => scores.mark(row, number, scored),
             (Self::Ensemble(scores), Some(encoding)) if scored => {

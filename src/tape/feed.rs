@@ -173,6 +173,10 @@ impl Feed {
         let layout = self.key.layout;
         let first = tape.values.len();
         tape.values.resize(first + layout.stride(), 0.0);
+        // Such a row only keeps its place. Its values must not make a learner diverge.
+        if next.actions == 0 && !row.is_learned() {
+            return Ok(());
+        }
         let (leading, rest) = tape.values[first..].split_at_mut(StepLayout::LEADING);
         let (x, rest) = rest.split_at_mut(layout.features);
         let (targets, rest) = rest.split_at_mut(layout.outputs);

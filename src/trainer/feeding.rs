@@ -264,7 +264,7 @@ impl Trainer {
             // A holdout is a share of all the rows, but a burn-in counts those that are learned.
             let is_due = number - if holdout { 0 } else { self.feeds.unlabelled } >= burn_in;
             self.feeds.unlabelled += u64::from(!row.is_learned());
-            match row.is_labelled() {
+            match row.is_learned() {
                 true => self.scorer.mark(row, number, is_due, &self.pipeline.stages),
                 false => 0,
             }

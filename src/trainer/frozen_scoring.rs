@@ -50,8 +50,8 @@ impl Trainer {
         if left >= rows.len() as u64 {
             return rows.len();
         }
-        let mut labelled = (0..rows.len()).filter(|&place| rows.row(place).is_labelled());
-        labelled.nth(left as usize - 1).map_or(rows.len(), |last| last + 1)
+        let mut learned = (0..rows.len()).filter(|&place| rows.row(place).is_learned());
+        learned.nth(left as usize - 1).map_or(rows.len(), |last| last + 1)
     }
 
     /// Samples rows that have just been fed, after `scored` scored ones, and begins the next
@@ -124,9 +124,6 @@ impl Trainer {
         {
             let rows =
                 self.pipeline.stages.expander.expand_rows(stretch.sample.slice(0..usize::MAX));
-            if rows.iter().all(|row| row.weight == 0.0) {
-                continue;
-            }
             frozen.fewest_rows = frozen.fewest_rows.min(rows.len());
             for (index, group) in self.groups.iter().enumerate() {
                 let members = stretches.candidates[index].iter().map(|&place| group.members[place]);

@@ -244,3 +244,23 @@ fn a_meter_keeps_its_digits_in_scores_predictions_and_coefficients() {
     assert!((predicted - dot(&coefficients, &[y[19_991], y[19_990], 1.0])).abs() < 1e-3);
     assert!((predicted - y[19_992]).abs() < 5.0);
 }
+
+#[test]
+fn a_row_that_is_not_learned_makes_no_learner_diverge_and_moves_no_baseline() {
+    let mut data = plane(400);
+    let mut weights = vec![1.0; 400];
+    let results = |data: &Data, weights: &[f64], backend| {
+        let mut sweep = data.start("sgd,rls,kalman,mlp", "lr=0.01 process_noise=1e-4", backend);
+        sweep.learn(data.rows(0, 200)).unwrap();
+        sweep.learn(Rows { weights: Some(&weights[200..]), ..data.rows(200, 400) }).unwrap();
+        sweep.finish().unwrap()
+    };
+    weights[300] = 0.0;
+    let wanted = FAST.map(|backend| results(&data, &weights, backend));
+    (data.x[600], data.y[300]) = (1e30, 1e6);
+    for (backend, wanted) in FAST.into_iter().zip(wanted) {
+        let found = results(&data, &weights, backend);
+        assert!(all_bits(&found) == all_bits(&wanted) && found.diverged_at(0).is_none());
+        assert_eq!(found.baselines, wanted.baselines);
+    }
+}

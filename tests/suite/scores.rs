@@ -49,7 +49,7 @@ fn scores_curves_and_baselines_are_weighted_means_from_the_labels_known() {
             let above_half = known.iter().copied().filter(|&y| weight_up_to(y) >= total / 2.0);
             let guesses = [
                 dot(&w, x),
-                known.last().copied().unwrap_or(0.0),
+                known.iter().zip(&weights).rfind(|row| *row.1 > 0.0).map_or(0.0, |row| *row.0),
                 dot(known, &weights) / total.max(1e-300),
                 above_half.reduce(f64::min).unwrap_or(0.0),
             ];
