@@ -13,8 +13,9 @@ use crate::tape::SCORE;
 
 /// The whole stretches that are kept. They cover over half of the scored rows.
 const STRETCHES: usize = 5;
-/// The scored rows before the first stretch.
-const FIRST_START: u64 = 8;
+/// The fewest and the most scored rows before the first stretch. It is later in a large grid, since
+/// each start takes every learner's state through the cache once more.
+const FIRST_START: [u64; 2] = [8, 256];
 /// The most rows, and about the most values, in one stretch's sample.
 const SAMPLE_ROWS: usize = 2048;
 const SAMPLE_VALUES: usize = 1 << 17;
@@ -45,18 +46,14 @@ pub struct Stretches {
     pub candidates: Vec<Vec<usize>>,
     /// The oldest first. The last is still open.
     pub latest: VecDeque<Stretch>,
-    /// A power of two.
+    /// Both are powers of two.
+    first_start: u64,
     sample_rows: u64,
 }
 
 /// Of the stretch that is open after `scored` rows. There are four to each doubling of the rows.
 fn length(scored: u64) -> u64 {
-    1 << (scored.max(FIRST_START).ilog2() - 2)
-}
-
-/// The scored rows at the start of the first stretch after `scored`.
-pub fn next_start(scored: u64) -> u64 {
-    (scored + 1).next_multiple_of(length(scored)).max(FIRST_START)
+    1 << (scored.max(FIRST_START[0]).ilog2() - 2)
 }
 
 /// How many of a group's learners are frozen, if it has more.
@@ -86,11 +83,18 @@ fn candidates(grid: &Grid, group: &Group) -> Vec<usize> {
 impl Stretches {
     pub fn new(grid: &Grid, groups: &[Group]) -> Self {
         let rows = (SAMPLE_VALUES / grid.task().weights()).clamp(128, SAMPLE_ROWS);
+        let learners = grid.whole_learners().next_power_of_two() as u64;
         Self {
+            first_start: (learners >> 10).clamp(FIRST_START[0], FIRST_START[1]),
             candidates: groups.iter().map(|group| candidates(grid, group)).collect(),
             latest: VecDeque::new(),
             sample_rows: 1 << rows.ilog2(),
         }
+    }
+
+    /// The scored rows at the start of the first stretch after `scored`.
+    pub fn next_start(&self, scored: u64) -> u64 {
+        (scored + 1).next_multiple_of(length(scored)).max(self.first_start)
     }
 
     pub fn begin(&mut self, stretch: Stretch) {

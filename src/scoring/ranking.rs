@@ -12,6 +12,8 @@ impl Results {
     /// Ranks the learners by the score at this place, once all scores and curves are filled in.
     pub(crate) fn rank_by(&mut self, score: usize) {
         self.ranked_by = score;
+        self.mean_losses =
+            (0..self.grid.learners()).map(|learner| self.loss_over_seeds(learner)).collect();
         let grid = &self.grid;
         if self.ranking_name() == "pinball" {
             let ranked = grid.ranked_quantile();
@@ -102,6 +104,10 @@ impl Results {
 
     /// The loss of the mean score over its seeds, which is what it is ranked by.
     pub(crate) fn mean_loss(&self, learner: usize) -> f64 {
+        self.mean_losses[learner]
+    }
+
+    fn loss_over_seeds(&self, learner: usize) -> f64 {
         match self.seed_sets.of(learner) {
             None => self.loss(learner),
             Some(seeds) if seeds.iter().any(|&seed| self.diverged[seed].is_some()) => f64::INFINITY,

@@ -57,6 +57,8 @@ pub struct Results {
     pub(crate) quantiles: Vec<f64>,
     pub(crate) seed_sets: SeedSets,
     pub(crate) scores: Vec<f64>,
+    /// What each learner is ranked by.
+    pub(crate) mean_losses: Vec<f64>,
     pub(crate) frozen: Arc<FrozenScores>,
     /// In units of `curve_unit`, which keeps them within f32.
     pub(crate) curves: Vec<f32>,

@@ -8,7 +8,7 @@ use crate::engine::{Group, Sink, backend_choice};
 use crate::error::Result;
 use crate::features::row_chunk::RowChunk;
 use crate::scoring::Scorer;
-use crate::scoring::frozen_weights::{FrozenGroup, Stretch, next_start};
+use crate::scoring::frozen_weights::{FrozenGroup, Stretch};
 use crate::scoring::learner_to_freeze::FrozenScores;
 use crate::tape::order_settings::Plan;
 use crate::tape::{Arrivals, CLOSE, Feed, FeedKey, Room, SCORE, Tape};
@@ -46,7 +46,9 @@ impl Trainer {
 
     /// How many of `rows` can be fed before a stretch may have to begin.
     pub(super) fn rows_within_stretch(&self, rows: &RowChunk) -> usize {
-        let left = self.rows_in_stretches().map_or(u64::MAX, |scored| next_start(scored) - scored);
+        let progress = self.stretches.as_ref().zip(self.rows_in_stretches());
+        let left =
+            progress.map_or(u64::MAX, |(stretches, scored)| stretches.next_start(scored) - scored);
         if left >= rows.len() as u64 {
             return rows.len();
         }
@@ -62,10 +64,10 @@ impl Trainer {
         scoring: &[u16],
         scored: u64,
     ) -> Result<()> {
-        let is_due = self.rows_in_stretches() == Some(next_start(scored));
+        let scored_now = self.rows_in_stretches();
         let Some(stretches) = &mut self.stretches else { return Ok(()) };
         stretches.sample(rows, scoring, scored);
-        if is_due {
+        if scored_now == Some(stretches.next_start(scored)) {
             let candidates = stretches.candidates.clone();
             let mut stretch = self.blank_stretch();
             for (index, places) in candidates.iter().enumerate() {

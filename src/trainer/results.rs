@@ -85,6 +85,7 @@ impl Trainer {
             seed_sets: SeedSets::new(&self.grid),
             scores: vec![f64::INFINITY; learners * score_names.len()],
             curves: vec![f32::INFINITY; learners * window_ends.len()],
+            mean_losses: Vec::new(),
             frozen: Default::default(),
             curve_unit: 1.0,
             ranking_curves: Vec::new(),
