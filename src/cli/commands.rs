@@ -215,13 +215,13 @@ pub struct PredictFlags {
 
 #[derive(Args)]
 pub struct BenchFlags {
-    /// Families to time [default: sgd, adam, rls and mlp]
+    /// Families to time [default: sgd, adam, rls, mlp and the ensemble rls-heads]
     #[arg(long, value_name = "NAMES", value_delimiter = ',')]
     pub learner: Vec<String>,
     /// Numbers of features [default: some that suit each family]
     #[arg(long, value_name = "COUNTS", value_delimiter = ',')]
     pub features: Vec<usize>,
-    /// Numbers of learners [default: 16 to 1,048,576]
+    /// Numbers of learners [default: 64 to 1,048,576]
     #[arg(long, value_name = "COUNTS", value_delimiter = ',')]
     pub learners: Vec<usize>,
     /// About how long to take [default: 45]

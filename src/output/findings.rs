@@ -153,7 +153,7 @@ fn to_freeze(run: &Outcome) -> Option<String> {
     let mut others = results.frozen.scores.keys().filter(|&&other| results.competes(other));
     let is_beaten = others.any(|&other| results.frozen_loss(other).is_some_and(|own| own < loss));
     Some(format!(
-        "That score is of a learner that keeps learning. Predicting and exporting learn nothing, and use \
+        "The winner is best while it keeps learning. Predicting and exporting learn nothing, and use \
          {which}. Frozen and scored on the rows that followed, it had {} {}{}.{}",
         results.ranking_name(),
         score(results, loss),
