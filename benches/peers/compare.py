@@ -226,8 +226,9 @@ def predictions(setup: Setup, features: int) -> dict[str, float]:
 
     speeds = {"manyfit": copies * len(x) / timed(ours, 3)[0]}
     wanted = written()
+    _, prediction, _, upper = wanted[0].tolist()
     for name, _, variant in setup.variants("predict"):
-        took, _ = timed(partial(variant, rows, weights, out), 3)
+        took, _ = timed(partial(variant, rows, weights, upper - prediction, out), 3)
         if agrees(name, written(), wanted, 1e-3):
             speeds[name] = copies * len(x) / took
     return speeds

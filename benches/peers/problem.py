@@ -15,8 +15,9 @@ Network = Callable[[Floats, Floats, int, tuple[int, ...], int, int], Callable[[]
 # Takes an exported model's tensors, the first states and each step's actions. Its work returns each
 # step's mean next states, their variance across heads and their predicted noise.
 Rollout = Callable[[dict[str, Floats], Floats, Floats], Callable[[], tuple[Floats, Floats, Floats]]]
-# Reads a CSV file, multiplies its columns by the weights, and writes each row's number and prediction.
-Predict = Callable[[Path, dict[str, float], Path], None]
+# Reads a CSV file, multiplies its columns by the weights, and writes each row's number, its prediction,
+# and the ends of an interval with the given half-width.
+Predict = Callable[[Path, dict[str, float], float, Path], None]
 
 L2 = 1e-4
 CLASSES = 4
