@@ -23,17 +23,23 @@ impl From<usize> for Cell<'_> {
 /// A CSV writer that puts an apostrophe before any text that a spreadsheet would run as a formula.
 pub struct CsvWriter<'a> {
     csv: csv::Writer<&'a mut dyn Write>,
+    record: csv::ByteRecord,
     text: String,
 }
 
 impl<'a> CsvWriter<'a> {
     /// Writes to `out`.
     pub fn new(out: &'a mut dyn Write) -> Self {
-        Self { csv: csv::Writer::from_writer(out), text: String::new() }
+        Self {
+            csv: csv::Writer::from_writer(out),
+            record: csv::ByteRecord::new(),
+            text: String::new(),
+        }
     }
 
     /// Writes a row. All have the same length.
     pub fn row(&mut self, cells: &[Cell]) -> Result<()> {
+        self.record.clear();
         for cell in cells {
             self.text.clear();
             match *cell {
@@ -43,9 +49,9 @@ impl<'a> CsvWriter<'a> {
                     self.text.extend([if is_formula(text) { "'" } else { "" }, text]);
                 }
             }
-            self.csv.write_field(&self.text).map_err(cause)?;
+            self.record.push_field(self.text.as_bytes());
         }
-        Ok(self.csv.write_record(None::<&[u8]>).map_err(cause)?)
+        Ok(self.csv.write_byte_record(&self.record).map_err(cause)?)
     }
 
     /// Writes what is still buffered.

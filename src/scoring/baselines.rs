@@ -123,7 +123,7 @@ impl Baselines {
             for (target, &value) in y.iter().enumerate() {
                 let quantile = self.quantiles.get(target).map_or(0.0, |known| known.estimate);
                 let guesses = [self.previous[target], self.summary[target], quantile];
-                for (scores, guess) in scores.iter_mut().zip(guesses) {
+                for (scores, guess) in scores.iter_mut().zip(guesses).take(self.sums.len()) {
                     let error = guess - value;
                     scores[0] += error * error;
                     scores[1] += error.abs();
@@ -155,8 +155,9 @@ impl Baselines {
                 self.majority = class;
             }
         } else {
+            let share = weight / self.seen;
             for (mean, y) in self.summary.iter_mut().zip(y) {
-                *mean += weight * (y - *mean) / self.seen;
+                *mean += share * (y - *mean);
             }
             for (quantile, &y) in self.quantiles.iter_mut().zip(y) {
                 quantile.add(y, weight, self.followed_level);

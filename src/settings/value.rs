@@ -14,14 +14,21 @@ pub enum Value {
 }
 
 impl Value {
+    /// The least number that is written with a positive exponent.
+    const EXPONENT_FROM: f64 = 1e16;
+
     /// Appends the shortest text that reads back as the same value.
     pub fn push_to(self, text: &mut String) {
         match self {
             Self::Word(word) => text.push_str(word),
             Self::Number(number) => {
-                let mut buffer = ryu::Buffer::new();
+                let mut buffer = zmij::Buffer::new();
                 let digits = buffer.format(number);
-                text.push_str(digits.strip_suffix(".0").unwrap_or(digits));
+                if number.abs() < Self::EXPONENT_FROM {
+                    text.push_str(digits.strip_suffix(".0").unwrap_or(digits));
+                } else {
+                    text.push_str(&digits.replace("e+", "e"));
+                }
             }
             Self::Layers(layers) => {
                 let sizes: Vec<String> = layers.sizes().iter().map(usize::to_string).collect();

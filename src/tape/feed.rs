@@ -105,17 +105,20 @@ impl Feed {
             || in_block > 0
             || tape.headers.len() < room.steps && tape.segments < room.segments
         {
-            if let Some(next) = self.order.next() {
-                in_whole_batch = self.key.whole_batches && next.actions & (LEARN | APPLY) == LEARN;
-                self.write_use(arrivals.rows, &next, tape)?;
-                let ends = ends_block(in_block + 1, block, tape.headers[tape.headers.len() - 1]);
-                in_block = if ends { 0 } else { in_block + 1 };
+            let next = if let Some(next) = self.order.next() {
+                next
             } else if self.taken == arrivals.scoring.len() {
                 has_more = false;
                 break;
-            } else if !self.order.allow_epochs(u32::MAX) {
-                self.take_row(arrivals);
-            }
+            } else if self.order.allow_epochs(u32::MAX) {
+                continue;
+            } else {
+                self.take_row(arrivals)
+            };
+            in_whole_batch = self.key.whole_batches && next.actions & (LEARN | APPLY) == LEARN;
+            self.write_use(arrivals.rows, &next, tape)?;
+            let ends = ends_block(in_block + 1, block, tape.headers[tape.headers.len() - 1]);
+            in_block = if ends { 0 } else { in_block + 1 };
         }
         let over = ended && !self.order.has_epochs_left();
         tape.move_last(if !over { in_block } else { 0 }, &mut self.open_block);
@@ -128,7 +131,7 @@ impl Feed {
         self.write_step(row, &RowUse { row: None, actions: PROBE, batch: 0, update: 0 }, tape)
     }
 
-    fn take_row(&mut self, arrivals: &Arrivals) {
+    fn take_row(&mut self, arrivals: &Arrivals) -> RowUse {
         let row = arrivals.rows.row(self.taken);
         let index = self.order.arrived;
         let counts = row.is_learned();
@@ -140,8 +143,9 @@ impl Feed {
         }
         let copy = arrivals.copies.get(self.taken).filter(|_| self.order.keeps_rows());
         let kept = copy.map(|values| KeptRow { index, values: values.clone() });
-        self.order.arrive(arrivals.scoring[self.taken], counts, kept);
+        let scoring = arrivals.scoring[self.taken];
         self.taken += 1;
+        self.order.arrive(scoring, counts, kept)
     }
 
     fn write_use(&mut self, rows: &RowChunk, next: &RowUse, tape: &mut Tape) -> Result<()> {

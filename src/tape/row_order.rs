@@ -191,28 +191,28 @@ impl RowOrder {
         self.plan.label_delay == 0 && self.plan.replay.is_none() && !self.whole_batches
     }
 
-    /// Takes the next row, which is first predicted with `scoring`. Call it once `next` runs dry.
+    /// Takes the next row, and returns its first use, which predicts it with `scoring`.
+    /// Call it once `next` runs dry.
     #[inline]
-    pub fn arrive(&mut self, scoring: u16, counts: bool, kept: Option<KeptRow>) {
+    pub fn arrive(&mut self, scoring: u16, counts: bool, kept: Option<KeptRow>) -> RowUse {
         let frozen = self.is_frozen();
         self.arrived += 1;
         let kept = kept.filter(|_| counts);
-        if counts && !frozen && self.learns_on_arrival() {
-            self.training_set.extend(kept.filter(|_| self.plan.epochs > 1));
-            self.learn(None, scoring, self.plan.batch);
-        } else {
-            self.queue.push_back(RowUse { row: None, actions: scoring, batch: 0, update: 0 });
-            if !frozen && !self.learns_on_arrival() {
-                self.awaiting_label.push_back(kept);
-                if self.awaiting_label.len() > self.plan.label_delay {
-                    self.label_oldest();
-                }
+        let mut first = RowUse { row: None, actions: scoring, batch: 0, update: 0 };
+        if !frozen && !self.learns_on_arrival() {
+            self.awaiting_label.push_back(kept);
+            if self.awaiting_label.len() > self.plan.label_delay {
+                self.label_oldest();
             }
+        } else if !frozen && counts {
+            self.training_set.extend(kept.filter(|_| self.plan.epochs > 1));
+            first = self.learning_use(None, scoring, self.plan.batch);
         }
         if !frozen && self.is_frozen() {
             self.awaiting_label.clear();
             self.end();
         }
+        first
     }
 
     /// No more rows will be learned.
@@ -244,7 +244,7 @@ impl RowOrder {
                     self.close_batch();
                 }
             }
-            None => self.learn(Some(row), 0, self.plan.batch),
+            None => self.queue_learning(row, self.plan.batch),
         }
     }
 
@@ -282,7 +282,7 @@ impl RowOrder {
             true => self.draws_left,
             false => self.random.random_range(0..self.buffer.len() as u32),
         };
-        self.learn(Some(self.buffer[place as usize].clone()), 0, batch);
+        self.queue_learning(self.buffer[place as usize].clone(), batch);
         true
     }
 
@@ -292,7 +292,7 @@ impl RowOrder {
         if !self.awaiting_label.is_empty() {
             self.label_oldest();
         } else if let Some(row) = self.training_set.get(next) {
-            self.learn(Some(row.clone()), 0, self.plan.batch);
+            self.queue_learning(row.clone(), self.plan.batch);
             self.ending = Some(Ending { epoch, next: next + 1 });
         } else if self.in_batch > 0 || !self.open_batch.is_empty() {
             self.close_batch();
@@ -314,34 +314,36 @@ impl RowOrder {
         let rows = std::mem::take(&mut self.open_batch);
         let size = rows.len() as u32;
         for row in rows {
-            self.learn(Some(row), 0, size);
+            self.queue_learning(row, size);
         }
         if self.in_batch > 0 {
-            self.push(None, APPLY);
+            let last = self.next_in_batch(None, APPLY);
+            self.queue.push_back(last);
         }
     }
 
+    fn queue_learning(&mut self, row: KeptRow, batch: u32) {
+        let next = self.learning_use(Some(row), 0, batch);
+        self.queue.push_back(next);
+    }
+
     #[inline]
-    fn learn(&mut self, row: Option<KeptRow>, scoring: u16, batch: u32) {
+    fn learning_use(&mut self, row: Option<KeptRow>, scoring: u16, batch: u32) -> RowUse {
         let age = row.as_ref().map_or(0, |row| self.arrived - 1 - row.index);
         self.ages.uses += 1;
         self.ages.sum += age as f64;
         self.ages.most = self.ages.most.max(age);
         self.in_batch += 1;
-        self.push(row, scoring | LEARN | if self.in_batch == batch { APPLY } else { 0 });
+        self.next_in_batch(row, scoring | LEARN | if self.in_batch == batch { APPLY } else { 0 })
     }
 
     #[inline]
-    fn push(&mut self, row: Option<KeptRow>, actions: u16) {
-        self.queue.push_back(RowUse {
-            row,
-            actions,
-            batch: self.in_batch,
-            update: self.updates + 1,
-        });
+    fn next_in_batch(&mut self, row: Option<KeptRow>, actions: u16) -> RowUse {
+        let next = RowUse { row, actions, batch: self.in_batch, update: self.updates + 1 };
         if actions & APPLY != 0 {
             self.updates += 1;
             self.in_batch = 0;
         }
+        next
     }
 }

@@ -102,3 +102,10 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn a_number_is_written_in_its_shortest_form() {
+    let numbers = [0.0, -3.0, 0.1, 1e-7, 9e15, 1e16, -2.5e300, f64::INFINITY];
+    let texts = numbers.map(|number| Value::Number(number).to_string());
+    assert_eq!(texts, ["0", "-3", "0.1", "1e-7", "9000000000000000", "1e16", "-2.5e300", "inf"]);
+}
