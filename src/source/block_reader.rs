@@ -40,12 +40,6 @@ impl Numbers<'_> {
     pub fn at(&self, row: usize) -> f64 {
         *self.values.get(row * self.step).unwrap_or(&f64::NAN)
     }
-
-    /// Whether each number of `next` lies straight after this column's, so both can be copied at once.
-    fn is_just_before(&self, next: &Self) -> bool {
-        self.step == next.step
-            && self.values.get(1..).is_some_and(|rest| std::ptr::eq(rest, next.values))
-    }
 }
 
 /// A table in which each reader has its own loader from `start`.
@@ -136,16 +130,8 @@ fn append_numbers(columns: &[ColumnCells], rows: Range<usize>, cells: &mut Vec<f
     });
     let Some(columns) = numbers.collect::<Option<Vec<_>>>() else { return false };
     let first = cells.len();
-    let stretches: Vec<&[Numbers]> = columns.chunk_by(Numbers::is_just_before).collect();
     for row in rows {
-        for stretch in &stretches {
-            match stretch[0].values.get(row * stretch[0].step..) {
-                Some(rest) if (2..=rest.len()).contains(&stretch.len()) => {
-                    cells.extend_from_slice(&rest[..stretch.len()]);
-                }
-                _ => cells.extend(stretch.iter().map(|numbers| numbers.at(row))),
-            }
-        }
+        cells.extend(columns.iter().map(|numbers| numbers.at(row)));
     }
     let has_infinity = cells[first..].iter().fold(false, |any, cell| any | cell.is_infinite());
     if has_infinity {

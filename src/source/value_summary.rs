@@ -12,34 +12,22 @@ impl ValueSummary {
     pub const EMPTY: Self =
         Self { count: 0, sum: 0.0, low: f64::INFINITY, high: f64::NEG_INFINITY };
 
-    const SPAN_VALUES: usize = 256;
-
     /// The summary of each column of `block`. A missing value makes its sum NaN.
     pub fn of_columns(block: &[f64], width: usize) -> Vec<Self> {
         // Separate arrays, and comparisons in place of `min` and `max`, let this be vectorised.
-        // They span several rows, so that a short row need not wait for the sums of the one before.
-        let span = width * Self::SPAN_VALUES.div_ceil(width);
-        let mut sums = vec![0.0; span];
-        let mut lows = vec![f64::INFINITY; span];
-        let mut highs = vec![f64::NEG_INFINITY; span];
-        for rows in block.chunks(span) {
-            let places = rows.iter().zip(&mut sums).zip(&mut lows).zip(&mut highs);
-            for (((&value, sum), low), high) in places {
+        let mut sums = vec![0.0; width];
+        let mut lows = vec![f64::INFINITY; width];
+        let mut highs = vec![f64::NEG_INFINITY; width];
+        for row in block.chunks_exact(width) {
+            let columns = row.iter().zip(&mut sums).zip(&mut lows).zip(&mut highs);
+            for (((&value, sum), low), high) in columns {
                 *sum += value;
                 *low = if *low < value { *low } else { value };
                 *high = if *high > value { *high } else { value };
             }
         }
-        let mut columns = vec![Self { count: (block.len() / width) as u64, ..Self::EMPTY }; width];
-        for at in 0..span {
-            columns[at % width].add(Self {
-                count: 0,
-                sum: sums[at],
-                low: lows[at],
-                high: highs[at],
-            });
-        }
-        columns
+        let count = (block.len() / width) as u64;
+        (0..width).map(|at| Self { count, sum: sums[at], low: lows[at], high: highs[at] }).collect()
     }
 
     pub fn of_value(value: f64) -> Self {
