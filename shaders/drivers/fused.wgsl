@@ -1,39 +1,101 @@
-// A workgroup takes one small network up to its next update, with its rows in workgroup memory.
-// The dispatch ends there, since only a later one is sure to see every thread's new weights.
-#from "math/matrix.wgsl" import accumulate, store_sums
-
-var<workgroup> scratch: array<f32, {{scratch.words}}>;
+// A workgroup takes one small network through several passes, with its rows and a copy of its
+// weights in workgroup memory.
 
 #include "drivers/network.wgsl"
 
-fn row_score(word: u32) -> f32 { return scratch[SCORES + word]; }
+// Each layer's inputs, and its deltas: first its activations' derivatives, and later the loss's.
+// An odd length spreads neighbouring blocks over the banks of workgroup memory.
+const BLOCK = 4u * QUADS + 1u;
+var<workgroup> blocks: array<vec4f, {{stored_blocks}}u * BLOCK>;
+var<workgroup> copied_weights: array<vec4f, {{copied_vectors}}>;
 
-#for name in products
-fn {{name}}(thread: u32, rows: u32) {
-    let shape = {{name}}_shape(rows);
-    let tiles = (shape.xy + 3u) / 4u;
-    for (var tile = thread; tile < tiles.x * tiles.y; tile += THREADS) {
-        // Neighbouring threads take neighbouring columns, so that their loads coalesce.
-        let ms = tile / tiles.y + vec4u(0u, 1u, 2u, 3u) * tiles.x;
-        let ns = tile % tiles.y + vec4u(0u, 1u, 2u, 3u) * tiles.y;
-        let m = min(ms, vec4u(shape.x - 1u));
-        let n = min(ns, vec4u(shape.y - 1u));
-        var sums = mat4x4f();
-        for (var k = 0u; k < shape.z; k++) {
-            let left = vec4f({% for i in range(4) %}{{name}}_left(m[{{i}}], k), {% endfor %});
-            let right = vec4f({% for j in range(4) %}{{name}}_right(k, n[{{j}}]), {% endfor %});
-            {{accumulate()}}
-        }
-{{store_sums(name)}}
+fn stored(block: u32, j: u32, quad: u32) -> vec4f { return blocks[block * BLOCK + j * QUADS + quad]; }
+fn store(block: u32, j: u32, quad: u32, values: vec4f) { blocks[block * BLOCK + j * QUADS + quad] = values; }
+
+fn stored_tile(block: u32, quad: u32) -> mat4x4f {
+    return mat4x4f({% for j in range(4) %}stored(block, {{j}}u, quad), {% endfor %});
+}
+
+fn store_tile(block: u32, quad: u32, tile: mat4x4f) {
+#for j in range(4)
+    store(block, {{j}}u, quad, tile[{{j}}]);
+#endfor
+}
+
+#for places in layers
+  #set l = loop.index0
+fn input{{l}}(block: u32, j: u32, quad: u32) -> vec4f { return stored({{places.inputs}}u + block, j, quad); }
+fn delta{{l}}(block: u32, j: u32, quad: u32) -> vec4f { return stored({{places.deltas}}u + block, j, quad); }
+fn weight{{l}}(down: u32, j: u32, across: u32) -> vec4f {
+    return copied_weights[{{places.copy}}u + down * {{4 * places.blocks + 1}}u + j * {{places.blocks}}u + across];
+}
+#endfor
+fn set_output(block: u32, j: u32, quad: u32, values: vec4f) { store({{(layers|last).deltas}}u + block, j, quad, values); }
+
+fn prepare(thread: u32) {
+    for (var number = thread; number < WEIGHT_TILES; number += THREADS) {
+        let tile = weight_tile(number);
+#for i in range(4)
+        copied_weights[tile.copy_place + {{i}}u * tile.copy_stride] = parameters(tile.place + min({{i}}u, tile.rows - 1u) * tile.stride);
+#endfor
+    }
+    if thread < QUADS {
+#for layer in network.layers[:-1]
+        store({{layers[loop.index].inputs + layer.units // 4}}u, {{layer.units % 4}}u, thread, vec4f(1.0));
+#endfor
+        atomicStore(&has_tallies, 0u);
     }
 }
 
+{# Runs `caller` for each tile of `count` blocks by the pass's quads, and then waits for all. #}
+#macro each_tile(count)
+    for (var tile = thread; tile < {{count}}u * quads; tile += THREADS) {
+        let block = tile % {{count}}u;
+        let quad = tile / {{count}}u;
+{{caller()}}
+    }
+    workgroupBarrier();
+#endmacro
+fn go_forward(thread: u32, quads: u32) {
+    for (var at = thread; at < {{features}}u * quads; at += THREADS) {
+        let feature = at % {{features}}u;
+        store(feature / 4u, feature % 4u, at / {{features}}u, features(feature / 4u, feature % 4u, at / {{features}}u));
+    }
+    workgroupBarrier();
+#for places in layers[:-1]
+  #set l = loop.index0
+  #call each_tile(places.blocks)
+        let activated = activate{{l}}(block, forward{{l}}(block, quad));
+        store_tile({{layers[l + 1].inputs}}u + block, quad, activated.values);
+        store_tile({{places.deltas}}u + block, quad, activated.derivatives);
+  #endcall
 #endfor
-// A parameter always falls to the same thread, so its gradient may go through storage.
-fn gradients(thread: u32, rows: u32) {
-#for name in products if name is startingwith "gradient"
-    {{name}}(thread, rows);
+#set last = layers|last
+#call each_tile(last.blocks)
+        store_tile({{last.deltas}}u + block, quad, transpose(forward{{layers|length - 1}}(block, quad)));
+#endcall
+    if thread < 4u * quads {
+        offer_scores(thread, assess_row(thread));
+    }
+    workgroupBarrier();
+#call each_tile(last.blocks)
+        store_tile({{last.deltas}}u + block, quad, transpose(stored_tile({{last.deltas}}u + block, quad)));
+#endcall
+}
+
+fn go_backward(thread: u32, quads: u32) {
+#for l in range(1, layers|length)|reverse
+  #call each_tile(layers[l - 1].blocks)
+        let own = {{layers[l - 1].deltas}}u + block;
+        store_tile(own, quad, backward{{l}}(block, quad, stored_tile(own, quad)));
+  #endcall
 #endfor
+}
+
+fn gradients(thread: u32, quads: u32) {
+    for (var number = thread; number < WEIGHT_TILES; number += THREADS) {
+        add_gradient(number, quads);
+    }
 }
 
 @compute @workgroup_size(THREADS)
@@ -42,48 +104,37 @@ fn train(
     @builtin(num_workgroups) workgroups: vec3u,
     @builtin(local_invocation_index) thread: u32,
 ) {
-    enter(workgroup, workgroups, thread);
+    enter(workgroup, workgroups);
+    fetch_numbers(thread);
+    prepare(thread);
     let done = finished_passes();
     var running = is_running();
-    var applied = false;
-    for (var index = done; !applied && index < min(done + {{passes_per_dispatch}}u, pass_count()); index++) {
-        let actions = open_pass(index).actions;
-        applied = (actions & APPLY) != 0u;
+    for (var index = done; index < min(done + {{passes_per_dispatch}}u, pass_count()); index++) {
+        let opened = open_pass(index);
+        let quads = (opened.rows + 3u) / 4u;
+        let applies = (opened.actions & APPLY) != 0u;
         if running {
-#for name in products if name is startingwith "forward"
-            {{name}}(thread, row_count);
-            workgroupBarrier();
-#endfor
-            if thread < row_count {
-                assess_row(thread);
-            }
-            workgroupBarrier();
+            go_forward(thread, quads);
             if thread == 0u {
                 tally_rows();
             }
             running = is_running();
         }
-        if running && (actions & LEARN) != 0u {
-#for name in products if name is startingwith "backward"
-            {{name}}(thread, row_count);
-            workgroupBarrier();
-#endfor
-            // Every thread must finish its loads before any thread stores.
-            storageBarrier();
+        if running && (opened.actions & LEARN) != 0u {
+            go_backward(thread, quads);
+            open_gradients();
 #if options.clip
-            own_squares = 0.0;
-            gradients(thread, row_count);
-            if applied {
-                total_squares(thread, own_squares);
-                workgroupBarrier();
-                open_update();
+            gradients(thread, quads);
+            if applies {
+                open_update(total_squares(thread, own_squares));
+                has_earlier_gradient = true;
                 gradients(thread, 0u);
             }
 #else
-            if applied {
-                open_update();
+            if applies {
+                open_update(0.0);
             }
-            gradients(thread, row_count);
+            gradients(thread, quads);
 #endif
         }
         workgroupBarrier();

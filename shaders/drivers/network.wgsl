@@ -4,25 +4,25 @@
 // mark buffers coherent, so on AMD a barrier does not show one thread another's storage write.
 
 const THREADS = {{threads}}u;
-const SLOTS = {{tiling.slots}}u;
-// The first slot after the fields that have a value for each parameter.
-const NUMBERS = {{(fields|rejectattr("spread")|first).slot}}u;
+// The rows that one workgroup takes through the layers, and how many quads they make.
+const ROWS = {{workgroup_rows}}u;
+const QUADS = ROWS / 4u;
+// A learner's state, in vectors, and the first after the fields that have a value for each parameter.
+const VECTORS = {{tiling.slots // 4}}u;
+#set first_number = (fields|rejectattr("spread")|first).slot
+const NUMBERS = {{first_number // 4}}u;
 // Among the numbers: 0 or the row of its divergence, and the passes of this tape that it has finished.
-const MARK = SLOTS - NUMBERS - 2u;
+const MARK = {{field_slots - first_number}}u;
 const DONE = MARK + 1u;
-const PARAMETERS = {{network.parameters}}u;
-const GRADIENT = {{(fields|selectattr("name", "eq", "gradient_sum")|first).slot}}u;
-// In scratch memory: each row's three scores and its status, then the gradient's length.
-const SCORES = {{scratch.scores}}u;
-const SQUARES = {{scratch.squares}}u;
+const GRADIENT = {{(fields|selectattr("name", "eq", "gradient_sum")|first).slot // 4}}u;
 // A row's status.
 const NOTHING_TO_TALLY = 0.0;
 const TO_TALLY = 1.0;
 const DIVERGED = 2.0;
 
-@group(0) @binding(1) var<storage, read_write> state: array<u32>;
+@group(0) @binding(1) var<storage, read_write> state: array<vec4u>;
 // The learner's slots from NUMBERS on, between `enter` and `leave`.
-var<workgroup> numbers: array<u32, SLOTS - NUMBERS>;
+var<workgroup> numbers: array<u32, 4u * (VECTORS - NUMBERS)>;
 
 // A field with a number for each parameter holds only that of the parameter at hand.
 #for field in fields
@@ -32,9 +32,8 @@ var<private> predictions: array<f32, {{outputs|length}}>;
 var<private> slopes: array<f32, {{outputs|length}}>;
 var<private> learner: u32;
 var<private> learners: u32;
-// Where this learner's state and scratch memory begin.
+// Where this learner's state begins.
 var<private> first: u32;
-var<private> scratch_first: u32;
 // The pass at hand.
 var<private> start: u32;
 var<private> row_count: u32;
@@ -65,7 +64,7 @@ var<workgroup> part_squares: array<f32, THREADS>;
 fn load_numbers() {
 #for field in fields if not field.spread
   #for index in range(field.length)
-    {{cell(field, index)}} = bitcast<f32>(numbers[{{field.slot + index}}u - NUMBERS]);
+    {{cell(field, index)}} = bitcast<f32>(numbers[{{field.slot + index - first_number}}u]);
   #endfor
 #endfor
 }
@@ -73,26 +72,47 @@ fn load_numbers() {
 fn store_numbers() {
 #for field in fields if not field.spread and not field.constant
   #for index in range(field.length)
-    numbers[{{field.slot + index}}u - NUMBERS] = bitcast<u32>({{cell(field, index)}});
+    numbers[{{field.slot + index - first_number}}u] = bitcast<u32>({{cell(field, index)}});
   #endfor
 #endfor
 }
 
-fn enter(workgroup: vec3u, workgroups: vec3u, thread: u32) {
+fn enter(workgroup: vec3u, workgroups: vec3u) {
     learner = workgroup.y;
     learners = workgroups.y;
-    first = learner * SLOTS;
-    scratch_first = learner * {{0 if fused else scratch.words}}u;
-    for (var slot = thread; slot < SLOTS - NUMBERS; slot += THREADS) {
-        numbers[slot] = state[first + NUMBERS + slot];
+    first = learner * VECTORS;
+}
+
+fn set_numbers(vector: u32, words: vec4u) {
+#for i in range(4)
+    numbers[4u * vector + {{i}}u] = words[{{i}}];
+#endfor
+}
+
+fn get_numbers(vector: u32) -> vec4u {
+    return vec4u({% for i in range(4) %}numbers[4u * vector + {{i}}u], {% endfor %});
+}
+
+fn fetch_numbers(thread: u32) {
+    for (var vector = thread; vector < VECTORS - NUMBERS; vector += THREADS) {
+        set_numbers(vector, state[first + NUMBERS + vector]);
     }
 }
 
 fn leave(thread: u32) {
     workgroupBarrier();
-    for (var slot = thread; slot < SLOTS - NUMBERS; slot += THREADS) {
-        state[first + NUMBERS + slot] = numbers[slot];
+    for (var vector = thread; vector < VECTORS - NUMBERS; vector += THREADS) {
+        state[first + NUMBERS + vector] = get_numbers(vector);
     }
+}
+
+fn parameters(place: u32) -> vec4f { return bitcast<vec4f>(state[first + place]); }
+
+// One feature in a quad of the pass's rows. Those past its end repeat the last, and get no deltas.
+fn features(block: u32, j: u32, quad: u32) -> vec4f {
+    let rows = min(4u * quad + vec4u(0u, 1u, 2u, 3u), vec4u(row_count - 1u));
+    let at = (start + rows) * STRIDE + {{step.x}}u + min(4u * block + j, {{features - 1}}u);
+    return bitcast<vec4f>(vec4u({% for i in range(4) %}tape.words[at[{{i}}]], {% endfor %}));
 }
 
 // These two are barriers, and their results may decide whether a later barrier is reached.
@@ -118,70 +138,93 @@ fn open_pass(index: u32) -> Pass {
 }
 
 #set last = network.layers|length - 1
-// Scores one row, and replaces its outputs by the loss's derivatives.
-fn assess_row(row: u32) {
+#set output_blocks = range(layers[last].blocks)
+// Scores one row, and replaces its outputs by the loss's derivatives. Returns its three scores and
+// its status. The last layer's tiles are transposed for this, so that a row has whole vectors.
+fn assess_row(row: u32) -> vec4f {
     load_numbers();
-    cursor = (start + row) * STRIDE;
-    let row_weight = select(0.0, row_weight(), has(LEARN));
+    let is_present = row < row_count;
+    cursor = (start + min(row, row_count - 1u)) * STRIDE;
+    let row_weight = select(0.0, row_weight(), has(LEARN) && is_present);
     let unseen = (pass_actions & LEARN) != 0u && row_weight == 0.0;
     var size = 0u;
+#for block in output_blocks
+    let outputs{{block}} = select(delta{{last}}({{block}}u, row % 4u, row / 4u), vec4f(), unseen);
+    var deltas{{block}} = vec4f();
+#endfor
 #for unit in range(network.layers[last].units)
-    let z{{unit}} = select(scratch[delta{{last}}(row, {{unit}}u)], 0.0, unseen);
+    let z{{unit}} = outputs{{unit // 4}}[{{unit % 4}}];
     size = max(size, bitcast<u32>(z{{unit}}) & 0x7fffffffu);
 #endfor
 #for o in outputs
     predictions[{{o}}] = z{{o}};
 #endfor
     let scores = assess();
-#for s in scores
-    scratch[scratch_first + SCORES + 4u * row + {{s}}u] = scores[{{s}}] * shared_weight();
-#endfor
-    let counts = has({{"LEARN" if tracks_noise else "0u" if emits else "SCORE | CLOSE"}});
-    let status = select(select(NOTHING_TO_TALLY, TO_TALLY, counts), DIVERGED, size >= {{limit_bits}}u);
-    scratch[scratch_first + SCORES + 4u * row + 3u] = status;
 #for o in outputs
   #set raw = o + outputs|length
-  #if emits
-    if has(CLOSE) {
-        emit({{o}}u, z{{o}});
-        emit({{raw}}u, {{"exp(log_variance(z%d).x)"|format(raw) if network.gaussian else "noise_mean[%d]"|format(o)}});
-    }
-  #endif
   #if network.gaussian
     let both{{o}} = gaussian_slopes(slopes[{{o}}], z{{raw}}) * row_weight;
-    scratch[delta{{last}}(row, {{o}}u)] = both{{o}}.x;
-    scratch[delta{{last}}(row, {{raw}}u)] = both{{o}}.y;
+    deltas{{o // 4}}[{{o % 4}}] = both{{o}}.x;
+    deltas{{raw // 4}}[{{raw % 4}}] = both{{o}}.y;
   #else
-    scratch[delta{{last}}(row, {{o}}u)] = slopes[{{o}}] * row_weight;
+    deltas{{o // 4}}[{{o % 4}}] = slopes[{{o}}] * row_weight;
   #endif
 #endfor
+#for block in output_blocks
+    set_output({{block}}u, row % 4u, row / 4u, deltas{{block}});
+#endfor
+#if emits
+    if has(CLOSE) && is_present {
+  #for o in outputs
+    #set raw = o + outputs|length
+        emit({{o}}u, z{{o}});
+        emit({{raw}}u, {{"exp(log_variance(z%d).x)"|format(raw) if network.gaussian else "noise_mean[%d]"|format(o)}});
+  #endfor
+    }
+#endif
+    let counts = has({{"LEARN" if tracks_noise else "0u" if emits else "SCORE | CLOSE"}});
+    let status = select(select(NOTHING_TO_TALLY, TO_TALLY, counts), DIVERGED, size >= {{limit_bits}}u);
+    return vec4f(scores * shared_weight(), status);
+}
+
+// Each row's scores and status, and whether any row has something to tally.
+var<workgroup> row_scores: array<vec4f, {{pass_rows}}>;
+var<workgroup> has_tallies: atomic<u32>;
+
+fn offer_scores(row: u32, scores: vec4f) {
+    row_scores[row] = scores;
+    if scores.w != NOTHING_TO_TALLY {
+        atomicStore(&has_tallies, 1u);
+    }
 }
 
 // One thread takes the rows in order, so that no sum depends on where passes were cut.
-// The driver's `row_score` gives it the words from SCORES on.
 fn tally_rows() {
+    if atomicExchange(&has_tallies, 0u) == 0u {
+        return;
+    }
     load_numbers();
     for (var row = 0u; row < row_count; row++) {
         cursor = (start + row) * STRIDE;
-        let status = row_score(4u * row + 3u);
-        if status == NOTHING_TO_TALLY {
+        let scores = row_scores[row];
+        if scores.w == NOTHING_TO_TALLY {
             continue;
         }
-        if status == DIVERGED {
+        if scores.w == DIVERGED {
             numbers[MARK] = rows_arrived();
             break;
         }
 #if tracks_noise
         if has(LEARN) && row_weight() > 0.0 {
   #for o in outputs
-            slopes[{{o}}] = scratch[delta{{last}}(row, {{o}}u)] / row_weight();
+            slopes[{{o}}] = stored({{layers[last].deltas + o // 4}}u, {{o % 4}}u, row / 4u)[row % 4u] / row_weight();
   #endfor
             track_noise();
         }
 #endif
 #if not emits
   #for s in scores
-        if has(SCORE) { sums[{{s}}] += row_score(4u * row + {{s}}u); }
+        if has(SCORE) { sums[{{s}}] += scores[{{s}}]; }
         if has(CLOSE) {
             emit({{s}}u, sums[{{s}}]);
             sums[{{s}}] = 0.0;
@@ -193,57 +236,89 @@ fn tally_rows() {
 }
 
 #if options.clip
-// Totals the squares of the summed gradient, given this thread's share of them.
-fn total_squares(thread: u32, share: f32) {
+// The squares of the summed gradient, given this thread's share of them. It is a barrier.
+fn total_squares(thread: u32, share: f32) -> f32 {
     part_squares[thread] = share;
     workgroupBarrier();
-    if thread == 0u {
-        var sum = 0.0;
-        for (var other = 0u; other < THREADS; other++) {
-            sum += part_squares[other];
-        }
-        scratch[scratch_first + SQUARES] = sum;
+    var sum = 0.0;
+    for (var other = 0u; other < THREADS; other++) {
+        sum += part_squares[other];
     }
+    return sum;
 }
 #endif
 
-// Whether `add_gradient` also updates its parameter, and with what.
+// Whether `add_gradient` also updates its parameters, and with what.
 var<private> updating: bool;
 var<private> update_rate: f32;
 var<private> update_scale: f32;
+// Whether the stored gradient may be other than 0. Most batches are one pass, and never touch it.
+var<private> has_earlier_gradient: bool;
 // Of the summed gradients that this thread has added to.
 var<private> own_squares: f32;
 
-fn open_update() {
+fn open_gradients() {
+    cursor = start * STRIDE;
+    has_earlier_gradient = batch_rows() > 1u || !has(LEARN);
+    updating = false;
+    own_squares = 0.0;
+}
+
+// `squares` are those of the summed gradient, if it is clipped.
+fn open_update(squares: f32) {
     load_numbers();
     cursor = (start + row_count - 1u) * STRIDE;
     tick();
     updating = true;
     update_rate = lr * schedule_factor(update_number());
-    update_scale = gradient_scale(scratch[scratch_first + SQUARES]);
+    update_scale = gradient_scale(squares);
 }
 
 #set spread = fields|selectattr("spread")|list
-// One parameter's number in each field.
-alias Parameter = array<f32, {{spread|length}}>;
-
-fn load_parameter(place: u32) -> Parameter {
-    return Parameter({% for field in spread %}weight({{field.slot}}u + place), {% endfor %});
-}
-
-fn add_gradient(place: u32, sum: f32, held: Parameter) {
+// Adds the gradient over the first `quads` of the pass to one tile. A tile always falls to the same
+// thread of a dispatch, so its numbers may go through storage.
+fn add_gradient(number: u32, quads: u32) {
+    let tile = weight_tile(number);
+    let sums = gradient(tile, quads);
+    // All loads come before any store, or each would wait for the store before it.
+#for i in range(4)
+    let place{{i}} = tile.place + min({{i}}u, tile.rows - 1u) * tile.stride;
+  #for field in spread
+    var {{field.name}}_of{{i}} = {{"sums[%d]"|format(i) if field.name == "gradient_sum" else "vec4f()"}};
+  #endfor
+#endfor
 #for field in spread
-    {{field.name}}[0] = held[{{loop.index0}}];
-#endfor
-    gradient_sum[0] += sum;
-    own_squares = fma(gradient_sum[0], gradient_sum[0], own_squares);
-    if updating {
-        learn(update_rate, update_scale);
-#for field in spread if field.name != "gradient_sum"
-        state[first + {{field.slot}}u + place] = bitcast<u32>({{field.name}}[0]);
-#endfor
+    if {{"has_earlier_gradient" if field.name == "gradient_sum" else "updating"}} {
+  #for i in range(4)
+        {{field.name}}_of{{i}} {{"+=" if field.name == "gradient_sum" else "="}} parameters({{field.slot // 4}}u + place{{i}});
+  #endfor
     }
-    state[first + GRADIENT + place] = bitcast<u32>(gradient_sum[0]);
+#endfor
+#for i in range(4)
+    if {{i}}u < tile.rows {
+        own_squares += dot(gradient_sum_of{{i}}, gradient_sum_of{{i}});
+        if updating {
+  #for unit in range(4)
+    #for field in spread
+            {{field.name}}[0] = {{field.name}}_of{{i}}[{{unit}}];
+    #endfor
+            learn(update_rate, update_scale);
+    #for field in spread
+            {{field.name}}_of{{i}}[{{unit}}] = {{field.name}}[0];
+    #endfor
+  #endfor
+  #for field in spread if field.name != "gradient_sum"
+            state[first + {{field.slot // 4}}u + place{{i}}] = bitcast<vec4u>({{field.name}}_of{{i}});
+  #endfor
+  #if fused
+            copied_weights[tile.copy_place + {{i}}u * tile.copy_stride] = weights_of{{i}};
+  #endif
+        }
+        if has_earlier_gradient || !updating {
+            state[first + GRADIENT + place{{i}}] = bitcast<vec4u>(gradient_sum_of{{i}});
+        }
+    }
+#endfor
 }
 
 // One thread ends the pass.

@@ -19,18 +19,25 @@ const STRIDE = {{step.stride}}u;
 const {{name}} = {{bit}}u;
 #endfor
 
-#if stage
-// A workgroup fetches this many steps together, so that no step waits on device memory.
-const STAGE = {{stage.steps}}u;
-var<workgroup> staged: array<u32, {{stage.words}}>;
-#endif
-
-// The first word of the step at hand.
+// Where the step at hand begins.
 var<private> cursor: u32;
 
+#if stage
+// A workgroup fetches this many steps together, so that no step waits on device memory. It holds
+// them as vectors, since loading single words would take longer than the arithmetic.
+const STAGE = {{stage.steps}}u;
+const STEP_VECTORS = {{stage.vectors}}u;
+var<workgroup> staged: array<vec4u, STAGE * STEP_VECTORS>;
+
 fn word(offset: u32) -> u32 {
-    return {{"staged" if stage else "tape.words"}}[cursor + offset];
+    let vector = staged[cursor + offset / 4u];
+    return vector[offset % 4u];
 }
+#else
+fn word(offset: u32) -> u32 {
+    return tape.words[cursor + offset];
+}
+#endif
 
 fn number(offset: u32) -> f32 {
     return bitcast<f32>(word(offset));
@@ -45,5 +52,5 @@ fn shared_weight() -> f32 { return number(4u); }
 fn shared_inverse_weight() -> f32 { return number(5u); }
 fn update_number() -> f32 { return number(6u); }
 fn row_energy() -> f32 { return number(7u); }
-fn wanted(output: u32) -> f32 { return number({{step.targets}}u + output); }
-fn unit(output: u32) -> f32 { return number({{step.units}}u + output); }
+fn wanted(output: u32) -> f32 { return number({{step.x if stage else step.targets}}u + output); }
+fn unit(output: u32) -> f32 { return number({{step.x + outputs|length if stage else step.units}}u + output); }

@@ -24,15 +24,43 @@ var<private> learners: u32;
 
 #include "drivers/step.wgsl"
 
-// The thread's kth entry of an array over the features; 0 past the last feature.
-fn owned_entry(first: u32, k: u32) -> f32 {
+#if stage
+// A staged step has its header, its targets and units, and then each array over the features. A
+// vector of those has four of one thread's entries, and is 0 past the last feature.
+const ARRAYS = {{stage.arrays}}u;
+const ARRAY_VECTORS = {{stage.array_vectors}}u;
+
+fn stage_vector(step: u32, vector: u32) -> vec4u {
+    let four = vec4u(0u, 1u, 2u, 3u);
+    var places = 4u * vector + four + select(0u, FEATURES, 4u * vector >= {{step.x}}u);
+    var present = places < vec4u({{step.variance_caps}}u);
+    if vector >= ARRAYS {
+        let within = (vector - ARRAYS) % ARRAY_VECTORS;
+        let features = (within / TEAM * 4u + four) * TEAM + within % TEAM;
+        places = features + select({{step.x}}u, {{step.variance_caps}}u, vector >= ARRAYS + ARRAY_VECTORS);
+        present = features < vec4u(FEATURES);
+    }
+    let at = step * STRIDE + select(vec4u(), places, present);
+    return select(vec4u(), vec4u({% for i in range(4) %}tape.words[at[{{i}}]], {% endfor %}), present);
+}
+
+// The thread's kth entry of the first or the second array over the features.
+fn owned_entry(is_second: bool, k: u32) -> f32 {
+    let vector = staged[cursor + ARRAYS + u32(is_second) * ARRAY_VECTORS + k / 4u * TEAM + lane];
+    return bitcast<f32>(vector[k % 4u]);
+}
+#else
+// The thread's kth entry of the first or the second array over the features; 0 past the last feature.
+fn owned_entry(is_second: bool, k: u32) -> f32 {
+    let first = select({{step.x}}u, {{step.variance_caps}}u, is_second);
     if (k + 1u) * TEAM <= FEATURES {
         return number(first + feature(k));
     }
     return select(0.0, number(first + min(feature(k), FEATURES - 1u)), feature(k) < FEATURES);
 }
+#endif
 
-fn variance_cap(k: u32) -> f32 { return owned_entry({{step.variance_caps}}u, k); }
+fn variance_cap(k: u32) -> f32 { return owned_entry(true, k); }
 
 #include "drivers/state.wgsl"
 
@@ -48,7 +76,7 @@ fn variance_cap(k: u32) -> f32 { return owned_entry({{step.variance_caps}}u, k);
 // compiler may assume that a float is never NaN or infinite.
 fn predict() -> bool {
 #for k in owned
-    x[{{k}}] = owned_entry({{step.x}}u, {{k}}u);
+    x[{{k}}] = owned_entry(false, {{k}}u);
 #endfor
     var size = 0u;
 #for o in outputs
@@ -139,16 +167,16 @@ fn sweep(
     for (var start = 0u; start < tape.steps; start += STAGE) {
         let steps = min(STAGE, tape.steps - start);
         workgroupBarrier();
-    #for first in range(0, stage.words, team.workgroup)
-        staged[{{first}}u + thread] = tape.words[start * STRIDE + min({{first}}u + thread, steps * STRIDE - 1u)];
-    #endfor
+        for (var at = thread; at < steps * STEP_VECTORS; at += WORKGROUP) {
+            staged[at] = stage_vector(start + at / STEP_VECTORS, at % STEP_VECTORS);
+        }
         workgroupBarrier();
   #else
     {
         let steps = tape.steps;
   #endif
         for (var at = 0u; at < steps && mark == 0u; at++) {
-            cursor = at * STRIDE;
+            cursor = at * {{"STEP_VECTORS" if stage else "STRIDE"}};
             if !predict() {
                 mark = team_uniform(rows_arrived());
                 break;

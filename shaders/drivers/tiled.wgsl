@@ -1,149 +1,200 @@
-// Large networks: each phase of a pass is a dispatch, and many workgroups share each product.
-#from "math/matrix.wgsl" import accumulate, store_sums
+// Larger networks. Rows do not depend on each other until their gradients are summed, so a workgroup
+// takes a few of them through every layer and back. A later dispatch has a thread for each tile of weights.
 
-@group(0) @binding(3) var<storage, read_write> scratch: array<f32>;
+@group(0) @binding(3) var<storage, read_write> scratch: array<vec4u>;
 
 #include "drivers/network.wgsl"
 
-// A workgroup's tile has this many rows and columns, and is summed a slice of the depth at a time.
-const TILE = {{tile}}u;
-const SLICE = 16u;
-const ACROSS = TILE / 4u;
-// The padding spreads a column's cells over the banks, and keeps rows aligned for 128-bit loads.
-const PITCH = TILE + 4u;
+// In a learner's scratch memory: each layer's inputs and deltas, each row's scores, the gradient's
+// squares, and the learner's numbers from before the pass was closed.
+const STORED_BLOCKS = {{stored_blocks}}u;
+const SCORES = {{stored_blocks * pass_rows}}u;
+const SQUARES = SCORES + {{pass_rows}}u;
+const EARLIER_NUMBERS = SQUARES + 1u;
 
-var<workgroup> lefts: array<f32, SLICE * PITCH>;
-var<workgroup> rights: array<f32, SLICE * PITCH>;
+// The first quad of this workgroup's rows.
+var<private> first_quad: u32;
 
-// Where an operand's cell is in the tile and in the slice. Neighbouring threads take cells that
-// are neighbours in memory, so that their loads coalesce.
-fn along_depth(cell: u32) -> vec2u { return vec2u(cell / SLICE, cell % SLICE); }
-fn across_depth(cell: u32) -> vec2u { return vec2u(cell % TILE, cell / TILE); }
+fn scratch_place(place: u32) -> u32 { return learner * {{scratch_vectors}}u + place; }
+fn load(place: u32) -> vec4f { return bitcast<vec4f>(scratch[scratch_place(place)]); }
+fn save(place: u32, values: vec4f) { scratch[scratch_place(place)] = bitcast<vec4u>(values); }
+fn stored_place(block: u32, j: u32, quad: u32) -> u32 { return ((first_quad + quad) * 4u + j) * STORED_BLOCKS + block; }
+fn stored(block: u32, j: u32, quad: u32) -> vec4f { return load(stored_place(block, j, quad)); }
 
-#for name in products
-fn {{name}}_tile(tile: u32, rows: u32, thread: u32) {
-    let shape = {{name}}_shape(rows);
-    let tiles = (shape.y + TILE - 1u) / TILE;
-    let corner = vec2u(tile / tiles, tile % tiles) * TILE;
-    if corner.x >= shape.x {
-        return;
-    }
-    let down = thread / ACROSS * 4u;
-    let across = thread % ACROSS * 4u;
-    var sums = mat4x4f();
-    // The limit is never 0. It hides the depth, or a compiler unrolls a shallow product and spills.
-    let depth = shape.z * min(tape.step_limit, 1u);
-    // Each slice is fetched while the one before it is summed.
-    for (var deep = 0u; deep < depth + SLICE; deep += SLICE) {
-  #set parts = range(16 * tile // threads)
-  #for p in parts
-        let l{{p}} = {{"across" if name is startingwith "gradient" else "along"}}_depth({{p}}u * THREADS + thread);
-        let r{{p}} = {{"along" if name is startingwith "backward" else "across"}}_depth({{p}}u * THREADS + thread);
-        let left{{p}} = {{name}}_left(min(corner.x + l{{p}}.x, shape.x - 1u), min(deep + l{{p}}.y, shape.z - 1u));
-        let right{{p}} = {{name}}_right(min(deep + r{{p}}.y, shape.z - 1u), min(corner.y + r{{p}}.x, shape.y - 1u));
-  #endfor
-        if deep > 0u && corner.x + down < shape.x {
-            for (var k = 0u; k < SLICE; k++) {
-                let left = vec4f({% for i in range(4) %}lefts[k * PITCH + down + {{i}}u], {% endfor %});
-                let right = vec4f({% for j in range(4) %}rights[k * PITCH + across + {{j}}u], {% endfor %});
-                {{accumulate()}}
-            }
-        }
-        workgroupBarrier();
-  #for p in parts
-        lefts[l{{p}}.y * PITCH + l{{p}}.x] = select(0.0, left{{p}}, deep + l{{p}}.y < shape.z);
-        rights[r{{p}}.y * PITCH + r{{p}}.x] = right{{p}};
-  #endfor
-        workgroupBarrier();
-    }
-    let ms = corner.x + down + vec4u(0u, 1u, 2u, 3u);
-    let ns = corner.y + across + vec4u(0u, 1u, 2u, 3u);
-{{store_sums(name)}}
+fn store_tile(block: u32, quad: u32, tile: mat4x4f) {
+#for j in range(4)
+    save(stored_place(block, {{j}}u, quad), tile[{{j}}]);
+#endfor
 }
 
+// What the layer at hand takes in: the values of the one before, or the deltas of the one after.
+const BLOCK = 4u * QUADS + 1u;
+var<workgroup> operands: array<vec4f, {{widest_blocks}}u * BLOCK>;
+
+fn operand(block: u32, j: u32, quad: u32) -> vec4f { return operands[block * BLOCK + j * QUADS + quad]; }
+fn set_output(block: u32, j: u32, quad: u32, values: vec4f) { operands[block * BLOCK + j * QUADS + quad] = values; }
+
+// Replaces the operands, once every thread has finished with them.
+fn hand_on(has_tile: bool, block: u32, quad: u32, tile: mat4x4f) {
+    workgroupBarrier();
+    if has_tile {
+#for j in range(4)
+        set_output(block, {{j}}u, quad, tile[{{j}}]);
 #endfor
-#macro phase(name, even_if_diverged=false)
+    }
+    workgroupBarrier();
+}
+
+#for layer in network.layers
+  #set l = loop.index0
+fn input{{l}}(block: u32, j: u32, quad: u32) -> vec4f { return {{"operand" if l else "features"}}(block, j, quad); }
+fn delta{{l}}(block: u32, j: u32, quad: u32) -> vec4f { return operand(block, j, quad); }
+fn weight{{l}}(down: u32, j: u32, across: u32) -> vec4f {
+  #set row = "4u * down + j" if layer.inputs % 4 == 1 else "min(4u * down + j, %du)"|format(layer.inputs - 1)
+    return parameters({{layer.first // 4}}u + ({{row}}) * {{layer.stride // 4}}u + across);
+}
+#endfor
+
+#macro phase(name)
 @compute @workgroup_size(THREADS)
 fn {{name}}(
     @builtin(workgroup_id) workgroup: vec3u,
     @builtin(num_workgroups) workgroups: vec3u,
     @builtin(local_invocation_index) thread: u32,
 ) {
-    enter(workgroup, workgroups, thread);
-    let index = finished_passes();
-    let rows = open_pass(index).rows;
-  #if not even_if_diverged
+    enter(workgroup, workgroups);
+#endmacro
+
+{{phase("through_layers")}}
+    fetch_numbers(thread);
+    let opened = open_pass(finished_passes());
     if !is_running() {
         return;
     }
-  #endif
-#endmacro
-
-#for name in products if name is not startingwith "gradient"
-{{phase(name)}}
-    {{name}}_tile(workgroup.x, rows, thread);
-}
-
-#endfor
-// No layer's gradient waits for another's, so one dispatch has the tiles of all.
-{{phase("gradients")}}
-#if not options.clip
-    if (pass_actions & APPLY) != 0u {
-        open_update();
+    first_quad = workgroup.x * QUADS;
+    start += workgroup.x * ROWS;
+    row_count = min(ROWS, opened.rows - workgroup.x * ROWS);
+    let quads = (row_count + 3u) / 4u;
+    for (var at = thread; at < {{features}}u * quads; at += THREADS) {
+        let feature = at % {{features}}u;
+        save(stored_place(feature / 4u, feature % 4u, at / {{features}}u), features(feature / 4u, feature % 4u, at / {{features}}u));
     }
-#endif
-    var tile = workgroup.x;
-#for count in gradient_tiles
-    if tile < {{count}}u {
-        gradient{{loop.index0}}_tile(tile, rows, thread);
+
+    // A thread has the same tile of every layer, so its derivatives may go through storage.
+    let block = thread / QUADS;
+    let quad = thread % QUADS;
+    var tile = mat4x4f();
+#for places in layers
+  #set l = loop.index0
+    let has_tile{{l}} = block < {{places.blocks}}u && quad < quads;
+    if has_tile{{l}} {
+  #if loop.last
+        tile = transpose(forward{{l}}(block, quad));
+  #else
+        let activated = activate{{l}}(block, forward{{l}}(block, quad));
+        tile = activated.values;
+        store_tile({{layers[l + 1].inputs}}u + block, quad, tile);
+        store_tile({{places.deltas}}u + block, quad, activated.derivatives);
+    #if network.layers[l].units % 4 == 0
+        if block == 0u {
+            save(stored_place({{layers[l + 1].inputs + places.blocks}}u, 0u, quad), vec4f(1.0));
+        }
+    #endif
+  #endif
+    }
+    hand_on(has_tile{{l}}, block, quad, tile);
+#endfor
+    if thread < 4u * quads {
+        save(SCORES + workgroup.x * ROWS + thread, assess_row(thread));
+    }
+    if (opened.actions & LEARN) == 0u {
         return;
     }
-    tile -= {{count}}u;
+
+    workgroupBarrier();
+#for l in range(layers|length)|reverse
+    if has_tile{{l}} {
+        let own = {{layers[l].deltas}}u + block;
+  #if loop.first
+        tile = transpose(mat4x4f({% for j in range(4) %}operand(block, {{j}}u, quad), {% endfor %}));
+  #else
+        tile = backward{{l + 1}}(block, quad, mat4x4f({% for j in range(4) %}stored(own, {{j}}u, quad), {% endfor %}));
+  #endif
+        store_tile(own, quad, tile);
+    }
+  #if l
+    hand_on(has_tile{{l}}, block, quad, tile);
+  #endif
 #endfor
 }
 
-{{phase("score")}}
-    if thread < rows {
-        assess_row(thread);
-    }
-}
-
-// All threads fetch the rows' scores, so that the one that tallies never waits on device memory.
-var<workgroup> row_scores: array<f32, 4u * THREADS>;
-
-fn row_score(word: u32) -> f32 { return row_scores[word]; }
-
+// This closes the pass too, which saves a dispatch. So the phases after it use a copy of the numbers.
 {{phase("tally")}}
-    for (var word = thread; word < 4u * rows; word += THREADS) {
-        row_scores[word] = scratch[scratch_first + SCORES + word];
+    fetch_numbers(thread);
+    atomicStore(&has_tallies, 0u);
+    let index = finished_passes();
+    let rows = open_pass(index).rows;
+    if is_running() {
+        for (var row = thread; row < rows; row += THREADS) {
+            offer_scores(row, load(SCORES + row));
+        }
+        workgroupBarrier();
+        if thread == 0u {
+            tally_rows();
+        }
     }
     workgroupBarrier();
-    if thread == 0u {
-        tally_rows();
+    for (var vector = thread; vector < VECTORS - NUMBERS; vector += THREADS) {
+        scratch[scratch_place(EARLIER_NUMBERS + vector)] = get_numbers(vector);
     }
-    leave(thread);
-}
-
-#if options.clip
-{{phase("measure")}}
-    var squares = 0.0;
-    for (var place = thread; place < PARAMETERS; place += THREADS) {
-        squares = fma(weight(GRADIENT + place), weight(GRADIENT + place), squares);
-    }
-    total_squares(thread, squares);
-}
-
-{{phase("update")}}
-    open_update();
-    for (var place = workgroup.x * THREADS + thread; place < PARAMETERS; place += workgroups.x * THREADS) {
-        add_gradient(place, 0.0, load_parameter(place));
-    }
-}
-
-#endif
-{{phase("close", true)}}
+    workgroupBarrier();
     if thread == 0u {
         close_pass(index);
     }
     leave(thread);
 }
+
+#macro after_tally(name)
+{{phase(name)}}
+    for (var vector = thread; vector < VECTORS - NUMBERS; vector += THREADS) {
+        set_numbers(vector, scratch[scratch_place(EARLIER_NUMBERS + vector)]);
+    }
+    let opened = open_pass(finished_passes());
+    if !is_running() {
+        return;
+    }
+    let number = workgroup.x * THREADS + thread;
+    open_gradients();
+#endmacro
+
+{{after_tally("gradients")}}
+#if not options.clip
+    if (opened.actions & APPLY) != 0u {
+        open_update(0.0);
+    }
+#endif
+    if number < WEIGHT_TILES {
+        add_gradient(number, (opened.rows + 3u) / 4u);
+    }
+}
+#if options.clip
+
+{{after_tally("measure")}}
+    var squares = 0.0;
+    for (var place = thread; place < {{network.parameters // 4}}u; place += THREADS) {
+        squares += dot(parameters(GRADIENT + place), parameters(GRADIENT + place));
+    }
+    squares = total_squares(thread, squares);
+    if thread == 0u {
+        save(SQUARES, vec4f(squares));
+    }
+}
+
+{{after_tally("update")}}
+    open_update(load(SQUARES).x);
+    has_earlier_gradient = true;
+    if number < WEIGHT_TILES {
+        add_gradient(number, 0u);
+    }
+}
+#endif

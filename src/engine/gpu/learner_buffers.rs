@@ -103,7 +103,7 @@ impl LearnerBuffers {
                 pipelines: kernel.pipelines.to_vec(),
                 tiling,
                 state: device.buffer(lanes * state, stored)?,
-                scratch: device.buffer(1 + lanes * scratch, Usage::STORAGE)?,
+                scratch: device.buffer((lanes * scratch).max(4), Usage::STORAGE)?,
                 reports,
             });
         }

@@ -5,109 +5,143 @@ use serde_json::{Value, json};
 
 use super::tape_encoding::WORD;
 use super::thread_team::Hardware;
-use crate::math::network::{Layer, Shape};
+use crate::math::network::Shape;
 use crate::tape::fixed_weight_passes::NetworkPass;
 
-/// Past this, one workgroup would leave most of a GPU idle for too long.
-const FUSED_PARAMETERS: usize = 1 << 14;
 /// More workgroup memory would let too few workgroups run at once.
-const FUSED_BYTES: usize = 24 << 10;
-const FUSED_THREADS: usize = 64;
-/// The most passes in a fused dispatch. It also ends with any pass that updates the weights.
-const FUSED_PASSES: usize = 4;
+const FUSED_BYTES: usize = 40 << 10;
+/// The most passes in a fused dispatch.
+const FUSED_PASSES: usize = 16;
 /// A bound on a learner's single numbers, apart from one for each output.
-const FUSED_NUMBERS: usize = 32;
-const TILED_THREADS: usize = 256;
-/// Rows and columns of a workgroup's tile: four by four for each thread.
-const TILE: usize = 64;
+const SINGLE_NUMBERS: usize = 32;
+/// The most rows in a pass of a tiled network, and in one workgroup's share of it.
+const TILED_PASS_ROWS: usize = 256;
+const TILED_ROWS: usize = 16;
+/// A workgroup has a thread for each tile of its widest layer, within these bounds.
+const THREADS: [usize; 2] = [64, 256];
+/// The side of a thread's tile: units in a block, and rows in a quad.
+const SIDE: usize = 4;
 
-/// Where things are in a learner's scratch memory, in words.
+/// Where one layer's things are.
 #[derive(Clone, Debug, Serialize)]
-struct Scratch {
-    layers: Vec<Value>,
-    scores: usize,
-    squares: usize,
-    words: usize,
+struct LayerPlaces {
+    /// Blocks of its units.
+    blocks: usize,
+    /// The first stored block of its inputs, and of its deltas.
+    inputs: usize,
+    deltas: usize,
+    /// The number of its first tile of weights.
+    first_tile: usize,
+    /// The first vector of its weights' copy in workgroup memory.
+    copy: usize,
 }
 
-impl Scratch {
-    fn new(shape: &Shape, rows: usize, fused: bool) -> Self {
-        // An odd pitch spreads a column over the banks of workgroup memory.
-        let pitch = |units: usize| units | usize::from(fused);
-        let mut words = 0;
-        let layers = shape.layers.iter().map(|layer| {
-            let values = words;
-            let deltas = values + if layer.first > 0 { rows * pitch(layer.inputs - 1) } else { 0 };
-            words = deltas + rows * pitch(layer.units);
-            json!({ "values": values, "deltas": deltas, "pitch": pitch(layer.units) })
-        });
-        let layers = layers.collect();
-        Self { layers, scores: words, squares: words + 4 * rows, words: words + 4 * rows + 1 }
+/// Where all layers' things are, and how much there is of each.
+#[derive(Clone, Debug, Default)]
+struct Places {
+    layers: Vec<LayerPlaces>,
+    stored_blocks: usize,
+    weight_tiles: usize,
+    copied_vectors: usize,
+    widest_blocks: usize,
+}
+
+impl Places {
+    fn new(shape: &Shape) -> Self {
+        let mut all = Self::default();
+        for layer in &shape.layers {
+            let [input_blocks, blocks] = [layer.inputs, layer.units].map(|n| n.div_ceil(SIDE));
+            all.layers.push(LayerPlaces {
+                blocks,
+                inputs: all.stored_blocks,
+                deltas: all.stored_blocks + input_blocks,
+                first_tile: all.weight_tiles,
+                copy: all.copied_vectors,
+            });
+            all.stored_blocks += input_blocks + blocks;
+            all.weight_tiles += input_blocks * blocks;
+            // An odd length spreads neighbouring blocks over the banks of workgroup memory.
+            all.copied_vectors += input_blocks * (SIDE * blocks + 1);
+            all.widest_blocks = all.widest_blocks.max(blocks);
+        }
+        all
+    }
+
+    /// The workgroup memory of a fused kernel whose passes have this many rows.
+    fn fused_bytes(&self, rows: usize, outputs: usize) -> usize {
+        let vectors = self.stored_blocks * (rows + 1) + self.copied_vectors + rows;
+        (SIDE * vectors + THREADS[1] + SINGLE_NUMBERS + outputs) * WORD
     }
 }
 
 /// One of the kernel's entry points.
 #[derive(Clone, Debug)]
 struct Phase {
-    name: String,
-    /// For one learner.
-    workgroups: usize,
-    needed: fn(&NetworkPass) -> bool,
+    name: &'static str,
+    /// For one learner; none if the pass does not need it.
+    workgroups: fn(&NetworkSchedule, &NetworkPass) -> usize,
 }
+
+const TRAIN: Phase = Phase { name: "train", workgroups: |_, _| 1 };
+const TILED_PHASES: [Phase; 3] = [
+    Phase {
+        name: "through_layers",
+        workgroups: |schedule, pass| pass.steps.len().div_ceil(schedule.workgroup_rows),
+    },
+    Phase { name: "tally", workgroups: |_, _| 1 },
+    Phase {
+        name: "gradients",
+        workgroups: |schedule, pass| usize::from(pass.learns) * schedule.gradient_workgroups(),
+    },
+];
+const CLIPPING_PHASES: [Phase; 2] = [
+    Phase { name: "measure", workgroups: |_, pass| pass.applies.into() },
+    Phase {
+        name: "update",
+        workgroups: |schedule, pass| usize::from(pass.applies) * schedule.gradient_workgroups(),
+    },
+];
 
 #[derive(Clone, Debug)]
 pub struct NetworkSchedule {
     fused: bool,
     /// The most rows in a pass; a power of two.
     pub rows: usize,
-    layers: Vec<Layer>,
-    scratch: Scratch,
+    /// The most that one workgroup takes through the layers.
+    workgroup_rows: usize,
+    threads: usize,
+    outputs: usize,
+    places: Places,
     phases: Vec<Phase>,
-}
-
-fn tiles(rows: usize, columns: usize) -> usize {
-    rows.div_ceil(TILE) * columns.div_ceil(TILE)
-}
-
-fn gradient_tiles(layer: &Layer) -> usize {
-    tiles(layer.inputs, layer.units)
 }
 
 impl NetworkSchedule {
     pub fn new(shape: &Shape, clipped: bool, hardware: Hardware) -> Self {
-        let other_words = FUSED_THREADS + FUSED_NUMBERS + shape.outputs;
-        let room = FUSED_BYTES.min(hardware.workgroup_bytes) / WORD - other_words;
+        let places = Places::new(shape);
+        let room = FUSED_BYTES.min(hardware.workgroup_bytes);
         let fitting =
-            [32, 16, 8].into_iter().find(|&rows| Scratch::new(shape, rows, true).words <= room);
-        let fitting = fitting.filter(|_| shape.parameters <= FUSED_PARAMETERS);
-        let rows = fitting.unwrap_or(TILED_THREADS);
-
-        let mut phases = Vec::new();
-        let mut phase = |name: &str, workgroups, needed| {
-            phases.push(Phase { name: name.into(), workgroups, needed });
-        };
-        let [always, has_rows, learns, applies]: [fn(&NetworkPass) -> bool; 4] =
-            [|_| true, |pass| !pass.steps.is_empty(), |pass| pass.learns, |pass| pass.applies];
-        if fitting.is_some() {
-            phase("train", 1, always);
-        } else {
-            for (l, layer) in shape.layers.iter().enumerate() {
-                phase(&format!("forward{l}"), tiles(rows, layer.units), has_rows);
-            }
-            phase("score", 1, has_rows);
-            phase("tally", 1, has_rows);
-            for (l, layer) in shape.layers.iter().enumerate().skip(1).rev() {
-                phase(&format!("backward{l}"), tiles(rows, layer.inputs - 1), learns);
-            }
-            phase("gradients", shape.layers.iter().map(gradient_tiles).sum(), learns);
-            if clipped {
-                phase("measure", 1, applies);
-                phase("update", shape.parameters.div_ceil(4 * TILED_THREADS), applies);
-            }
-            phase("close", 1, always);
+            [32, 16, 8].into_iter().find(|&rows| places.fused_bytes(rows, shape.outputs) <= room);
+        // In the tiled kernel a thread holds its tile while the inputs are replaced, so it has only one.
+        let tiled_rows = (SIDE << (THREADS[1] / places.widest_blocks).ilog2()).min(TILED_ROWS);
+        let workgroup_rows = fitting.unwrap_or(tiled_rows);
+        let tiles = places.widest_blocks * workgroup_rows / SIDE;
+        let clipping = CLIPPING_PHASES.into_iter().filter(|_| clipped);
+        Self {
+            fused: fitting.is_some(),
+            rows: fitting.unwrap_or(TILED_PASS_ROWS),
+            workgroup_rows,
+            threads: tiles.next_multiple_of(32).clamp(THREADS[0], THREADS[1]),
+            outputs: shape.outputs,
+            places,
+            phases: match fitting {
+                Some(_) => vec![TRAIN],
+                None => TILED_PHASES.into_iter().chain(clipping).collect(),
+            },
         }
-        let scratch = Scratch::new(shape, rows, fitting.is_some());
-        Self { fused: fitting.is_some(), rows, layers: shape.layers.clone(), scratch, phases }
+    }
+
+    fn gradient_workgroups(&self) -> usize {
+        self.places.weight_tiles.div_ceil(self.threads)
     }
 
     pub fn template(&self) -> &'static str {
@@ -115,12 +149,15 @@ impl NetworkSchedule {
     }
 
     pub fn entry_points(&self) -> Vec<&str> {
-        self.phases.iter().map(|phase| &*phase.name).collect()
+        self.phases.iter().map(|phase| phase.name).collect()
     }
 
     /// Words of device memory for each learner.
     pub fn scratch_words(&self) -> usize {
-        if self.fused { 0 } else { self.scratch.words }
+        // Each row's values and scores, the gradient's squares, and a copy of the single numbers.
+        let vectors = (self.places.stored_blocks + 1) * self.rows + 1;
+        let numbers = (SINGLE_NUMBERS + self.outputs).next_multiple_of(SIDE);
+        if self.fused { 0 } else { SIDE * vectors + numbers }
     }
 
     /// The most passes that must go into one submission.
@@ -130,8 +167,7 @@ impl NetworkSchedule {
 
     /// Cuts a tape's passes where the kernel stops, and so where a submission may end.
     pub fn cut<'a>(&self, passes: &'a [NetworkPass]) -> impl Iterator<Item = &'a [NetworkPass]> {
-        let batches = passes.split_inclusive(|pass| pass.applies);
-        batches.flat_map(|batch| batch.chunks(self.passes_together()))
+        passes.chunks(self.passes_together())
     }
 
     /// Dispatches the phases of one piece from `cut`, given its last pass.
@@ -143,9 +179,10 @@ impl NetworkSchedule {
         learners: usize,
     ) {
         for (phase, pipeline) in self.phases.iter().zip(pipelines) {
-            if (phase.needed)(pass) {
+            let workgroups = (phase.workgroups)(self, pass);
+            if workgroups > 0 {
                 compute.set_pipeline(pipeline);
-                compute.dispatch_workgroups(phase.workgroups as u32, learners as u32, 1);
+                compute.dispatch_workgroups(workgroups as u32, learners as u32, 1);
             }
         }
     }
@@ -157,25 +194,28 @@ impl NetworkSchedule {
 
     /// About how many threads share one learner's products.
     pub fn threads_per_learner(&self) -> usize {
-        let widest = self.layers.iter().map(|layer| tiles(self.rows, layer.units)).max();
-        if self.fused { FUSED_THREADS } else { TILED_THREADS * widest.unwrap_or(1) }
+        self.threads * self.rows / self.workgroup_rows
     }
 
     /// What the templates may name, beyond what every kernel has.
     pub fn context(&self) -> Value {
-        let layers = 0..self.layers.len();
-        let forward = layers.clone().map(|l| format!("forward{l}"));
-        let backward = layers.clone().skip(1).rev().map(|l| format!("backward{l}"));
-        let products = forward.chain(backward).chain(layers.map(|l| format!("gradient{l}")));
+        let Places { layers, stored_blocks, weight_tiles, copied_vectors, widest_blocks } =
+            &self.places;
         json!({
             "fused": self.fused,
-            "threads": if self.fused { FUSED_THREADS } else { TILED_THREADS },
-            "tile": TILE,
-            "scratch": self.scratch,
-            "products": products.collect::<Value>(),
-            "gradient_tiles": self.layers.iter().map(gradient_tiles).collect::<Value>(),
+            "threads": self.threads,
+            "pass_rows": self.rows,
+            "workgroup_rows": self.workgroup_rows,
+            "layers": layers,
+            "stored_blocks": stored_blocks,
+            "weight_tiles": weight_tiles,
+            "copied_vectors": copied_vectors,
+            "widest_blocks": widest_blocks,
+            "scratch_vectors": self.scratch_words() / SIDE,
+            "unroll": if self.fused { 1 } else { 4 },
+            "gradient_unroll": if self.fused { 1 } else { 2 },
             "pass_list": self.rows.ilog2(),
-            "passes_per_dispatch": FUSED_PASSES,
+            "passes_per_dispatch": self.passes_together(),
             "stage": null,
         })
     }

@@ -58,7 +58,6 @@ static TEMPLATES: LazyLock<Environment> = LazyLock::new(|| {
             "math/linear.wgsl",
             "math/logistic.wgsl",
             "math/loss.wgsl",
-            "math/matrix.wgsl",
             "math/network.wgsl",
             "math/random.wgsl",
             "math/schedule.wgsl",
@@ -112,8 +111,12 @@ impl Arrangement {
 
     /// A learner's slots are followed by its mark and its count of finished work.
     pub fn tiling(&self, group: &Group) -> Tiling {
-        let width = if let Self::Linear(team) = self { (COALESCED / team.size).max(1) } else { 1 };
-        Tiling { width, slots: group.layout.slots + 2 }
+        let slots = group.layout.slots + 2;
+        match self {
+            Self::Linear(team) => Tiling { width: (COALESCED / team.size).max(1), slots },
+            // Its kernels load four slots at a time.
+            Self::Network(_) => Tiling { width: 1, slots: slots.next_multiple_of(4) },
+        }
     }
 }
 
@@ -170,6 +173,7 @@ fn shared_context(group: &Group, arrangement: &Arrangement) -> Value {
         "tracks_noise": kernel.tracks_noise(),
         "noise_rows": NOISE_ROWS,
         "fields": fields.collect::<Value>(),
+        "field_slots": group.layout.slots,
         "limit_bits": (limits::MAGNITUDE as f32).to_bits(),
         "tiling": { "width": tiling.width, "slots": tiling.slots },
         "step": {
@@ -195,12 +199,7 @@ fn linear_context(group: &Group, team: Team, hardware: Hardware) -> Value {
     let halvings: Vec<usize> = (0..team.shuffled.ilog2()).rev().map(|bit| 1 << bit).collect();
 
     let passes = kernel.family.reading.max_passes();
-    let stride = tape_encoding::stride(kernel.step_layout());
-    let spare_bytes = hardware.workgroup_bytes.saturating_sub(team.bytes(group)).min(STAGE_BYTES);
-    let staged = spare_bytes / tape_encoding::WORD / team.workgroup * team.workgroup / stride;
-    let stage = (passes == 1 && staged >= 2).then(
-        || json!({ "steps": staged, "words": (staged * stride).next_multiple_of(team.workgroup) }),
-    );
+    let stage = stage(group, team, hardware).filter(|_| passes == 1);
     json!({
         "owned": indices(team.share(kernel.features)),
         "columns": columns.collect::<Value>(),
@@ -213,4 +212,16 @@ fn linear_context(group: &Group, team: Team, hardware: Hardware) -> Value {
             "halvings": halvings,
         },
     })
+}
+
+/// How steps lie in workgroup memory, in vectors of four words, if two or more fit there.
+fn stage(group: &Group, team: Team, hardware: Hardware) -> Option<Value> {
+    let layout = group.kernel.step_layout();
+    let arrays =
+        (tape_encoding::STEP_HEADER + StepLayout::LEADING + 2 * layout.outputs).div_ceil(4);
+    let array_vectors = team.share(layout.features).div_ceil(4) * team.size;
+    let vectors = arrays + array_vectors * (1 + usize::from(layout.variance_caps));
+    let spare_bytes = hardware.workgroup_bytes.saturating_sub(team.bytes(group));
+    let steps = spare_bytes.min(STAGE_BYTES) / (4 * tape_encoding::WORD * vectors);
+    (steps >= 2).then(|| json!({ "steps": steps, "vectors": vectors, "arrays": arrays, "array_vectors": array_vectors }))
 }
