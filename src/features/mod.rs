@@ -4,6 +4,7 @@ pub(crate) mod assembly;
 mod burn_in_rows;
 pub(crate) mod expansion;
 mod glitches;
+pub(crate) mod growing_columns;
 pub(crate) mod imputation;
 mod meters;
 pub(crate) mod pipeline;

@@ -174,7 +174,9 @@ impl Pipeline {
         let mut rows = RowChunk::empty(features, targets);
         places.iter().for_each(|&(place, _)| rows.append(&self.held.rows.slice(place..place + 1)));
         self.stages.expander.fit(&rows, self.spec.intercept);
-        Some(self.scaler(&self.stages.expander.expand_rows(rows), known))
+        let scaler = self.scaler(&self.stages.expander.expand_rows(rows), known);
+        // A classifier's carried weights would saturate its logits, which it is slow to undo.
+        Some(if self.spec.classifies { scaler } else { scaler.carrying_over() })
     }
 
     /// The scaler of a pipeline that has seen no rows.

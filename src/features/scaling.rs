@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 use strum::{Display, EnumString, VariantNames};
 
+use super::growing_columns::{GrowingColumns, Rescaling};
 use super::meters::Meters;
 use super::row_chunk::RowChunk;
 use super::unscaled_indicators;
@@ -172,6 +173,11 @@ impl Standardizer {
         self.settling = settling;
     }
 
+    pub fn set(&mut self, column: usize, shift: f64, spread: f64) {
+        (self.shifts[column], self.spreads[column]) = (shift, spread);
+        self.factors[column] = if spread > 0.0 { 1.0 / spread } else { 0.0 };
+    }
+
     pub fn apply(&self, row: &[f64]) -> impl Iterator<Item = f64> {
         let columns = self.shifts.iter().zip(&self.factors);
         row.iter().zip(columns).map(|(value, (shift, factor))| (value - shift) * factor)
@@ -232,12 +238,13 @@ pub(crate) struct Scaler {
     moments: Moments,
     /// The features that are left as they are.
     indicators: Vec<usize>,
+    growing: GrowingColumns,
     /// To be subtracted from a row before anything else here is given it.
     pub meters: Meters,
     pub features: Standardizer,
     pub targets: Standardizer,
 }
-persist!(Scaler => Scaler { seen, indicators; moments, meters, features, targets });
+persist!(Scaler => Scaler { seen, indicators; moments, growing, meters, features, targets });
 
 impl Scaler {
     /// Starts from the burn-in, which is empty unless the scale is `Auto`, and from the targets of
@@ -255,6 +262,7 @@ impl Scaler {
             centred: intercept || scale == Scale::Running,
             follows: true,
             indicators: unscaled_indicators::find(burn_in),
+            growing: GrowingColumns::default(),
             meters,
             seen: 0.0,
             features: Standardizer::identity(features.means.len()),
@@ -269,13 +277,19 @@ impl Scaler {
         scaler
     }
 
+    /// The same, but a column that outgrows the burn-in is rescaled in steps, with its weights.
+    pub fn carrying_over(self) -> Self {
+        Self { growing: GrowingColumns::new(&self.features), ..self }
+    }
+
     /// A copy for one feed. An `exact` learner's fit would be spoiled by coordinates that move.
     pub fn for_feed(&self, exact: bool) -> Self {
         Self { follows: !exact || self.scale == Scale::Running, ..self.clone() }
     }
 
-    /// Takes in the features of a row that has just arrived, and is to be learned.
-    pub fn observe(&mut self, x: &[f64]) {
+    /// Takes in the features of a row that has just arrived, and is to be learned. Adds to
+    /// `changes` those that the learners' weights must be carried over.
+    pub fn observe(&mut self, x: &[f64], changes: &mut Vec<Rescaling>) {
         self.seen += 1.0;
         let is_new = self.seen > self.moments.count;
         if self.scale == Scale::None || !is_new {
@@ -287,12 +301,16 @@ impl Scaler {
                 // Its long rest would make a column that starts to move seem large for a long time.
                 let Moments { count, means, squares } = &mut self.moments;
                 let moved = |column: usize, _| {
-                    squares[column] = *count * (x[column] - means[column]).powi(2)
+                    let distance = (x[column] - means[column]).abs();
+                    squares[column] = *count * distance * distance;
+                    self.growing.restart(column, distance);
                 };
                 self.features.adopt_changes(x, || 1.0, moved);
+                self.growing.find(x, &self.features);
             }
             self.moments.add(x);
             self.fit_features();
+            self.growing.hold(x, &mut self.features, changes);
         } else {
             // At that size, all that was learned from the jitter weighs as much as one new row.
             self.features.adopt_changes(x, || self.seen.sqrt(), |_, _| {});

@@ -35,8 +35,6 @@ pub fn check(indicators: &mut Vec<usize>, x: &[f64], scale: &Standardizer) {
 /// Undoes what `scale` has fitted to them. One that has never been set still has no spread.
 pub fn leave_unscaled(indicators: &[usize], scale: &mut Standardizer) {
     for &feature in indicators {
-        let spread = f64::from(scale.spreads[feature] > 0.0);
-        (scale.shifts[feature], scale.spreads[feature], scale.factors[feature]) =
-            (0.0, spread, spread);
+        scale.set(feature, 0.0, f64::from(scale.spreads[feature] > 0.0));
     }
 }

@@ -152,7 +152,12 @@ records! {
         indicators: Vec<usize>,
         #[serde(default)]
         meters: Meters,
+        #[serde(default)]
+        growing: GrowingColumns,
     }
+    #[derive(Default)]
+    GrowingColumns { bounds: Numbers, grown: Vec<GrownColumn> }
+    GrownColumn { column: usize, shift: f64, spread: f64, recent_square: f64, reach: f64, steps: u32 }
     #[derive(Default)]
     Meters { features: Vec<(usize, usize)>, targets: Vec<(usize, usize)> }
     Moments { count: f64, means: Numbers, squares: Numbers }

@@ -240,6 +240,7 @@ fn feed(feed: Feed) -> Result<stored::Feed> {
             targets,
             indicators: Vec::new(),
             meters: stored::Meters::default(),
+            growing: stored::GrowingColumns::default(),
         },
         variance_caps: feed.ceilings,
         open_block: stored::Tape { headers: feed.open_block.heads, values: feed.open_block.values },

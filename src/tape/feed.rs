@@ -9,6 +9,7 @@ use super::row_order::{KeptRow, RowOrder, RowUse};
 use super::variance_caps::VarianceCaps;
 use super::{APPLY, CLOSE, LEARN, PROBE, Room, StepHeader, StepLayout, Tape, ends_block};
 use crate::error::{Result, fail};
+use crate::features::growing_columns::Rescaling;
 use crate::features::row_chunk::{Row, RowChunk};
 use crate::features::scaling::Scaler;
 use crate::format::{Persist, stored};
@@ -46,6 +47,10 @@ pub struct Feed {
     variance_caps: VarianceCaps,
     /// How many of the rows on offer have been taken.
     taken: usize,
+    /// Whether the scaler has seen the next of them.
+    has_observed: bool,
+    /// What the learners' weights must be carried over, after the last tape and before the next.
+    pub rescalings: Vec<Rescaling>,
     /// The steps of a block that is not yet whole. None of them closes a segment.
     pub open_block: Tape,
 }
@@ -58,6 +63,8 @@ impl Feed {
             units: units(scaler, key.layout),
             variance_caps: VarianceCaps::new(key.layout.features, scaler.is_automatic()),
             taken: 0,
+            has_observed: false,
+            rescalings: Vec::new(),
             open_block: Tape::default(),
             key,
         }
@@ -112,6 +119,8 @@ impl Feed {
                 break;
             } else if self.order.allow_epochs(u32::MAX) {
                 continue;
+            } else if self.changes_scale(arrivals) {
+                return Ok(true);
             } else {
                 self.take_row(arrivals)
             };
@@ -131,16 +140,23 @@ impl Feed {
         self.write_step(row, &RowUse { row: None, actions: PROBE, batch: 0, update: 0 }, tape)
     }
 
-    fn take_row(&mut self, arrivals: &Arrivals) -> RowUse {
+    /// Shows the next row to the scaler, and returns whether the tape must end before that row.
+    fn changes_scale(&mut self, arrivals: &Arrivals) -> bool {
         let row = arrivals.rows.row(self.taken);
-        let index = self.order.arrived;
-        let counts = row.is_learned();
-        if counts && index < self.key.plan.freeze_after {
+        let is_new = !std::mem::replace(&mut self.has_observed, true);
+        if is_new && row.is_learned() && self.order.arrived < self.key.plan.freeze_after {
             match self.scaler.meters.subtract_from_row(row) {
-                Some(measured) => self.scaler.observe(&measured.x),
-                None => self.scaler.observe(row.x),
+                Some(measured) => self.scaler.observe(&measured.x, &mut self.rescalings),
+                None => self.scaler.observe(row.x, &mut self.rescalings),
             }
         }
+        !self.rescalings.is_empty()
+    }
+
+    fn take_row(&mut self, arrivals: &Arrivals) -> RowUse {
+        let index = self.order.arrived;
+        let counts = arrivals.rows.row(self.taken).is_learned();
+        self.has_observed = false;
         let copy = arrivals.copies.get(self.taken).filter(|_| self.order.keeps_rows());
         let kept = copy.map(|values| KeptRow { index, values: values.clone() });
         let scoring = arrivals.scoring[self.taken];

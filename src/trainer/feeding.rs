@@ -8,7 +8,8 @@ use std::time::{Duration, Instant};
 use rayon::prelude::*;
 
 use super::Trainer;
-use crate::engine::Engine;
+use super::carrying_over::carry_over;
+use crate::engine::{Engine, Group};
 use crate::error::{Result, fail};
 use crate::features::row_chunk::RowChunk;
 use crate::features::scaling::Scaler;
@@ -79,6 +80,27 @@ impl Feeds {
     /// Gives the back end any tapes that it has not had.
     pub fn flush(&mut self, engine: &mut dyn Engine<Scorer>, scorer: &mut Scorer) -> Result<()> {
         play_and_clear(&mut self.unplayed, engine, scorer)
+    }
+
+    /// Brings the weights of the `groups` whose feed has changed its scale to the new one.
+    fn carry_over(
+        &mut self,
+        groups: &[Group],
+        engine: &mut dyn Engine<Scorer>,
+        scorer: &mut Scorer,
+    ) -> Result<()> {
+        if self.feeds.iter().all(|feed| feed.rescalings.is_empty()) {
+            return Ok(());
+        }
+        self.flush(engine, scorer)?;
+        engine.wait(scorer)?;
+        for (index, group) in groups.iter().enumerate() {
+            if let changes @ [_, ..] = &self.feeds[group.feed].rescalings[..] {
+                carry_over(engine, index, group, changes)?;
+            }
+        }
+        self.feeds.iter_mut().for_each(|feed| feed.rescalings.clear());
+        Ok(())
     }
 
     /// The bytes of one kept row of `values` features and targets, which the feeds share.
@@ -291,7 +313,7 @@ impl Trainer {
     /// threads fill each long tape while this one submits the one before, so the last one waits.
     fn play(&mut self, arrivals: &Arrivals, deadline: Option<Instant>) -> Result<()> {
         self.last_model = None;
-        self.guarded(|Self { feeds, engine, scorer, .. }| {
+        self.guarded(|Self { feeds, engine, scorer, groups, .. }| {
             feeds.feeds.iter_mut().for_each(Feed::rewind);
             let strides: usize = feeds.feeds.iter().map(|feed| feed.key.layout.stride()).sum();
             let is_short = (1..SERIAL_VALUES).contains(&(arrivals.scoring.len() * strides));
@@ -330,6 +352,7 @@ impl Trainer {
                     feeds.flush(&mut **engine, scorer)?;
                     play_and_clear(&mut feeds.tapes, &mut **engine, scorer)?;
                 }
+                feeds.carry_over(groups, &mut **engine, scorer)?;
             }
             feeds.mid_epoch &= has_more;
             Ok(())

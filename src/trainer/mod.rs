@@ -1,6 +1,7 @@
 //! A grid of learners on a back end, fed rows as they come. It trains sweeps and ensembles alike:
 //! an ensemble has a transition stage, several heads for each setting, and its own scorer.
 
+mod carrying_over;
 mod checkpoint;
 mod ensemble_epochs;
 mod feeding;

@@ -264,3 +264,32 @@ fn a_row_that_is_not_learned_makes_no_learner_diverge_and_moves_no_baseline() {
         assert_eq!(found.baselines, wanted.baselines);
     }
 }
+
+#[test]
+fn what_was_learned_of_a_column_is_carried_over_when_it_grows() {
+    let sizes: [fn(usize) -> f64; 3] = [
+        |row| if row < 1500 { 1.0 } else { 300.0 },
+        |row| 300f64.powf(row as f64 / 3000.0),
+        |row| if row == 1000 { 100.0 } else { 1.0 },
+    ];
+    for size in sizes {
+        let mut data = plane(3000);
+        for (row, (x, y)) in data.x.chunks_mut(2).zip(&mut data.y).enumerate() {
+            *y += 3.0 * x[0] * (size(row) - 1.0);
+            x[0] *= size(row);
+        }
+        let axes = "lr=0.01,0.03 batch=1,2";
+        let reference = data.run("sgd,nlms", axes, Backend::Reference);
+        assert!(reference.scores(reference.best())[0] < 0.03, "the noise is 0.01");
+        for backend in FAST {
+            let whole = data.run("sgd,nlms", axes, backend);
+            assert_near(whole.weights(0), reference.weights(0), 1e-3, backend);
+            let mut sweep = data.start("sgd,nlms", axes, backend);
+            for first in (0..3000).step_by(751) {
+                sweep.learn(data.rows(first, first + 751)).unwrap();
+                sweep = Sweep::load(&sweep.snapshot().unwrap(), &backend.into()).unwrap();
+            }
+            assert_eq!(all_bits(&sweep.finish().unwrap()), all_bits(&whole));
+        }
+    }
+}
