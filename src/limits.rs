@@ -14,6 +14,8 @@ pub const TRACES: usize = 256;
 pub const CLASSES: usize = 256;
 /// Levels of a one-hot column.
 pub const LEVELS: usize = 1024;
+/// Series in one table.
+pub const SERIES: usize = 1 << 20;
 /// Targets of a sweep, or dimensions of a state and its reward.
 pub const OUTPUTS: usize = 512;
 /// Heads of one ensemble.

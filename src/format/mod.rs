@@ -3,6 +3,7 @@
 
 mod packed_arrays;
 pub mod stored;
+pub mod stored_columns;
 mod stored_scores;
 pub mod version_1;
 

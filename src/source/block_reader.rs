@@ -7,6 +7,7 @@ use std::sync::Arc;
 use super::cell_conversion::{Cause, append_row};
 use super::cell_syntax::CellSyntax;
 use super::table::Table;
+use super::typed_times::TimeOrigin;
 use super::{Column, Meaning, Reader, TextOptions, WantedColumn};
 use crate::error::{Result, fail};
 
@@ -21,7 +22,25 @@ pub trait BlockLoader: Send + 'static {
 
 pub enum ColumnCells<'a> {
     Numbers(Numbers<'a>),
+    /// Dates or times, in seconds.
+    Times(Numbers<'a>, TimeOrigin),
     Texts(Box<ConvertText<'a>>),
+}
+
+impl ColumnCells<'_> {
+    #[inline]
+    fn convert(
+        &self,
+        row: usize,
+        meaning: &mut Meaning,
+        syntax: &CellSyntax,
+    ) -> std::result::Result<f64, Cause> {
+        match self {
+            Self::Numbers(numbers) => meaning.of_number(numbers.at(row), syntax),
+            Self::Times(seconds, origin) => meaning.of_typed_time(seconds.at(row), *origin, syntax),
+            Self::Texts(convert) => convert(row, meaning, syntax),
+        }
+    }
 }
 
 /// Gives the number that the text in some row of the block stands for.
@@ -97,14 +116,12 @@ impl<L: BlockLoader> Reader for BlockReader<L> {
         self.next_row += count as u64;
 
         let columns: Vec<_> = wanted.iter().map(|one| self.loader.cells(one.column)).collect();
-        let is_verbatim = wanted.iter().all(|one| one.meaning.is_verbatim(syntax));
-        if is_verbatim && append_numbers(&columns, first..first + count, cells) {
+        if append_numbers(&columns, wanted, syntax, first..first + count, cells) {
             return Ok(count);
         }
         for row in first..first + count {
-            let value_of = |place: usize, one: &mut WantedColumn| match &columns[place] {
-                ColumnCells::Numbers(numbers) => one.meaning.of_number(numbers.at(row), syntax),
-                ColumnCells::Texts(convert) => convert(row, &mut one.meaning, syntax),
+            let value_of = |place: usize, one: &mut WantedColumn| {
+                columns[place].convert(row, &mut one.meaning, syntax)
             };
             if let Err(cause) = append_row(wanted, &table.columns, cells, value_of) {
                 let row = self.loaded.start + row as u64;
@@ -122,20 +139,41 @@ impl<L: BlockLoader> Reader for BlockReader<L> {
     }
 }
 
-/// Appends `rows` as they stand. If any cell is text or infinite, appends none and returns false.
-fn append_numbers(columns: &[ColumnCells], rows: Range<usize>, cells: &mut Vec<f64>) -> bool {
-    let numbers = columns.iter().map(|column| match *column {
-        ColumnCells::Numbers(numbers) => Some(numbers),
+/// Appends `rows` as they stand, and then converts the columns of times and series. If any other
+/// cell needs converting, or any has a fault, appends none and returns false.
+fn append_numbers(
+    columns: &[ColumnCells],
+    wanted: &mut [WantedColumn],
+    syntax: &CellSyntax,
+    rows: Range<usize>,
+    cells: &mut Vec<f64>,
+) -> bool {
+    let is_converted =
+        |meaning: &Meaning| meaning.is_time() || matches!(meaning, Meaning::Series(_));
+    let numbers = columns.iter().zip(&*wanted).map(|(column, one)| match *column {
+        _ if is_converted(&one.meaning) => Some(Numbers { values: &[], step: 0 }),
+        ColumnCells::Numbers(numbers) | ColumnCells::Times(numbers, _) => {
+            one.meaning.is_verbatim(syntax).then_some(numbers)
+        }
         ColumnCells::Texts(_) => None,
     });
-    let Some(columns) = numbers.collect::<Option<Vec<_>>>() else { return false };
+    let Some(numbers) = numbers.collect::<Option<Vec<_>>>() else { return false };
     let first = cells.len();
-    for row in rows {
-        cells.extend(columns.iter().map(|numbers| numbers.at(row)));
+    for row in rows.clone() {
+        cells.extend(numbers.iter().map(|numbers| numbers.at(row)));
     }
-    let has_infinity = cells[first..].iter().fold(false, |any, cell| any | cell.is_infinite());
-    if has_infinity {
+    let block = &mut cells[first..];
+    let has_infinity = block.iter().fold(false, |any, cell| any | cell.is_infinite());
+    let mut converted = wanted.iter_mut().enumerate().filter(|(_, one)| is_converted(&one.meaning));
+    let is_sound = !has_infinity
+        && converted.all(|(place, one)| {
+            block.chunks_exact_mut(columns.len()).zip(rows.clone()).all(|(cells, row)| {
+                let value = columns[place].convert(row, &mut one.meaning, syntax);
+                value.map(|value| cells[place] = value).is_ok()
+            })
+        });
+    if !is_sound {
         cells.truncate(first);
     }
-    !has_infinity
+    is_sound
 }

@@ -1,7 +1,9 @@
 //! What a cell of a wanted column stands for. Every format turns its cells into numbers here.
 
 use super::cell_syntax::{CellSyntax, decoded, number, quoted};
-use super::{Column, Levels, WantedColumn};
+use super::time_format::TimeCell;
+use super::typed_times::TimeOrigin;
+use super::{Column, Levels, SeriesNames, TimeFormat, WantedColumn};
 use crate::error::listed;
 use crate::limits;
 use crate::settings::Value;
@@ -15,7 +17,8 @@ pub enum UnknownValue {
     Missing,
 }
 
-/// How a cell becomes a number. A missing cell becomes NaN, except that a weight must be present.
+/// How a cell becomes a number. A missing cell becomes NaN, except that a weight, a time and a
+/// series must be present.
 #[derive(Clone, Debug)]
 pub enum Meaning {
     Number,
@@ -24,6 +27,12 @@ pub enum Meaning {
     Identity,
     /// The number of its level. While numeric levels are being added, their numbers shift.
     Level(Levels, UnknownValue),
+    /// Seconds, or the number itself in a column of plain numbers.
+    Time(TimeFormat),
+    /// Seconds since midnight, from a column beside a date. A plain number is hours.
+    TimeOfDay,
+    /// The number of its name.
+    Series(SeriesNames),
 }
 
 /// Why a cell cannot be used.
@@ -40,10 +49,27 @@ impl Meaning {
         if let Self::Level(Levels::Text(names, _), _) = self { names } else { &[] }
     }
 
+    /// Whether it can be read from a column of typed dates.
+    pub fn is_time(&self) -> bool {
+        matches!(self, Self::Time(_) | Self::TimeOfDay)
+    }
+
+    /// Whether it needs a cell of a text file as it is spelt, even if that is a number.
+    pub(super) fn needs_spelling(&self) -> bool {
+        match self {
+            Self::Number | Self::Weight | Self::Level(Levels::Numbers(_), _) => false,
+            Self::Time(format) => !format.is_numeric(),
+            Self::Identity | Self::Level(..) | Self::TimeOfDay | Self::Series(_) => true,
+        }
+    }
+
     #[inline]
     pub(super) fn of_text(&mut self, cell: &[u8], syntax: &CellSyntax) -> Result<f64, Cause> {
         match self {
             Self::Level(Levels::Text(..), _) => self.of_label(cell, syntax),
+            Self::Time(format) => format.read(TimeCell::Text(cell), syntax),
+            Self::TimeOfDay => TimeCell::Text(cell).seconds_into_day(syntax),
+            Self::Series(names) => names.of_text(cell, syntax),
             _ => match syntax.number(cell) {
                 Some(value) => self.of_number(value, syntax),
                 None => self.of_word(cell, syntax),
@@ -66,6 +92,20 @@ impl Meaning {
         }
     }
 
+    /// A cell of a column of typed dates or times.
+    pub(super) fn of_typed_time(
+        &mut self,
+        seconds: f64,
+        origin: TimeOrigin,
+        syntax: &CellSyntax,
+    ) -> Result<f64, Cause> {
+        match self {
+            Self::Time(format) => format.read(TimeCell::Typed(seconds, origin), syntax),
+            Self::TimeOfDay => TimeCell::Typed(seconds, origin).seconds_into_day(syntax),
+            _ => self.of_number(seconds, syntax),
+        }
+    }
+
     fn of_word(&mut self, cell: &[u8], syntax: &CellSyntax) -> Result<f64, Cause> {
         match self {
             Self::Identity if syntax.is_typed && !syntax.is_missing_label(cell) => {
@@ -83,7 +123,7 @@ impl Meaning {
         }
     }
 
-    /// A number that is infinite, a weight or a level.
+    /// A number that is infinite, or that is not used as it stands.
     fn of_checked_number(&mut self, value: f64, syntax: &CellSyntax) -> Result<f64, Cause> {
         let shown = Value::Number(value);
         match self {
@@ -91,6 +131,9 @@ impl Meaning {
             Self::Weight => {
                 Err(format!("a weight is from 0 to {:e}, not {shown}", limits::MAGNITUDE))
             }
+            Self::Time(format) => format.read(TimeCell::Number(value), syntax),
+            Self::TimeOfDay => TimeCell::Number(value).seconds_into_day(syntax),
+            Self::Series(names) => names.of_number(value),
             _ if value.is_nan() => Ok(value),
             Self::Level(Levels::Text(..), _) => self.of_label(shown.to_string().as_bytes(), syntax),
             Self::Level(Levels::Numbers(values), unknown) if value.is_finite() => {

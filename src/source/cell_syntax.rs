@@ -15,6 +15,7 @@ const THOUSANDS_MARKS: [char; 6] = [' ', '\u{a0}', '\u{2009}', '\u{202f}', '\'',
 #[derive(Clone, Debug, Default)]
 pub struct CellSyntax {
     pub decimal_comma: bool,
+    pub day_first: Option<bool>,
     /// The format tells strings from numbers and nulls, so a label is exactly what it says.
     pub is_typed: bool,
     missing_words: Vec<String>,
@@ -27,6 +28,7 @@ impl CellSyntax {
         let numbers = spellings.clone().filter_map(|word| bare_number(word.as_bytes(), false));
         Self {
             decimal_comma: options.decimal_comma.unwrap_or(false),
+            day_first: options.day_first,
             is_typed: false,
             missing_words: spellings.map(String::from).collect(),
             missing_numbers: numbers.filter(|number| !number.is_nan()).collect(),
@@ -46,6 +48,11 @@ impl CellSyntax {
         is_among(cell, &MISSING)
             || is_among(cell, &MISSING_NUMBER)
             || is_among(cell, &self.missing_words)
+    }
+
+    /// Whether the user has listed a cell's spelling in `missing`.
+    pub fn is_listed_as_missing(&self, cell: &[u8]) -> bool {
+        is_among(cell, &self.missing_words)
     }
 
     /// Whether a cell among labels is spelt as missing.

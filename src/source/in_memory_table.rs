@@ -1,14 +1,16 @@
 //! A table that a caller holds in memory, such as a data frame from Python.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::block_reader::{self, BlockLoader, ColumnCells, Numbers};
 use super::cell_syntax::{CellSyntax, quoted};
 use super::table::Table;
+use super::typed_times::TimeOrigin;
 use super::{Column, Kind, TextOptions, WantedColumn};
 use crate::error::{Result, fail};
 
-/// Named columns of numbers or of text.
+/// Named columns of numbers, text or dates.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Frame {
     /// The columns' names. [`Frame::INDEX_PREFIX`] before a name marks an index.
@@ -20,6 +22,9 @@ pub struct Frame {
     /// Labels are exact strings, unless the first is empty. That marks a column of mixed types,
     /// which is read as a text file's would be: as numbers, if most of its cells are.
     pub labels: Vec<Vec<String>>,
+    /// The columns of dates, by their places. Their values are seconds since 1970 began on the wall
+    /// clock. One with a zone counts them in UTC, and has the seconds by which its clock is ahead.
+    pub dates: BTreeMap<usize, Option<i32>>,
 }
 
 impl Frame {
@@ -33,7 +38,9 @@ impl Frame {
 
     fn kind(&self, column: usize, syntax: &CellSyntax) -> Kind {
         let labels = &self.labels[column];
-        if labels.is_empty() {
+        if self.dates.contains_key(&column) {
+            Kind::dates()
+        } else if labels.is_empty() {
             Kind::Number
         } else if self.has_mixed_types(column) {
             let values = self.values.iter().skip(column).step_by(self.names.len());
@@ -57,6 +64,11 @@ pub fn open(frame: &Arc<Frame>, options: &TextOptions) -> Result<Table> {
             frame.values.len(),
             frame.labels.len()
         );
+    }
+    if let Some(offset) =
+        frame.dates.values().flatten().find(|offset| offset.unsigned_abs() > 86_400)
+    {
+        fail!(Invalid, "an offset from UTC is at most a day, not {offset} seconds");
     }
     let text_syntax = CellSyntax::of_text(options);
     let columns = frame.names.iter().enumerate().map(|(column, name)| {
@@ -92,7 +104,10 @@ impl BlockLoader for FrameLoader {
         let numbers =
             Numbers { values: &self.frame.values[self.first_row * step + column..], step };
         let labels = &self.frame.labels[column];
-        if labels.is_empty() {
+        if let Some(offset) = self.frame.dates.get(&column) {
+            let origin = offset.map_or(TimeOrigin::WallClock, |offset| TimeOrigin::Utc { offset });
+            return ColumnCells::Times(numbers, origin);
+        } else if labels.is_empty() {
             return ColumnCells::Numbers(numbers);
         }
         let mixed_syntax = self.frame.has_mixed_types(column).then_some(&self.text_syntax);

@@ -24,11 +24,15 @@ mod parquet;
 mod pipe;
 mod prefetch;
 mod sentinels;
+mod series_names;
 mod table;
 #[cfg(test)]
 mod tests;
+mod time_detection;
+mod time_format;
 mod time_order;
 mod totals_row;
+mod typed_times;
 mod value_summary;
 
 pub use built_in::pendulum::Pendulum;
@@ -41,7 +45,9 @@ pub(crate) use levels::Levels;
 pub(crate) use options::OpenOptions;
 pub use options::TextOptions;
 pub(crate) use pipe::StopSignal;
+pub(crate) use series_names::SeriesNames;
 pub(crate) use table::Table;
+pub(crate) use time_format::TimeFormat;
 pub(crate) use value_summary::ValueSummary;
 
 use crate::error::Result;
@@ -59,9 +65,14 @@ pub(crate) enum Kind {
 }
 
 impl Kind {
-    /// The kind of typed dates. A reader gives them as counts of some unit of time.
+    /// The kind of typed dates. A reader gives them in seconds.
     fn dates() -> Self {
         Self::Unreadable("dates or times".into())
+    }
+
+    /// Whether it is typed dates or times, which can be read as times but not as features.
+    pub fn is_dates(&self) -> bool {
+        *self == Self::dates()
     }
 }
 

@@ -24,6 +24,9 @@ pub struct TextOptions {
     /// Whether to read the rows as they stand, even if their dates show the newest first.
     #[serde(default)]
     pub keep_order: bool,
+    /// Whether the time 01/02/2020 is in February.
+    #[serde(default)]
+    pub day_first: Option<bool>,
 }
 
 /// How to open an input.

@@ -1,5 +1,8 @@
 //! What a source promises about pipes, half-written lines and empty rows.
 
+mod series;
+mod times;
+
 use std::path::Path;
 
 use super::*;
@@ -12,6 +15,21 @@ fn open_text(text: &str, options: &OpenOptions) -> (Table, tempfile::NamedTempFi
     let file = tempfile::NamedTempFile::new().unwrap();
     std::fs::write(&file, text).unwrap();
     (open(file.path(), options), file)
+}
+
+fn open_frame(frame: Frame) -> Table {
+    Input::Frame(frame.into()).open(&OpenOptions::default()).unwrap()
+}
+
+fn read_into(table: &Table, wanted: &mut [WantedColumn], cells: &mut Vec<f64>) -> Result<()> {
+    let mut reader = table.last_reader()?;
+    while reader.read(wanted, 4096, cells)? > 0 {}
+    Ok(())
+}
+
+fn read_column(table: &Table, column: usize, meaning: Meaning) -> Result<Vec<f64>> {
+    let mut cells = Vec::new();
+    read_into(table, &mut [WantedColumn { column, meaning }], &mut cells).map(|()| cells)
 }
 
 fn first_column() -> [WantedColumn; 1] {

@@ -83,7 +83,7 @@ fn time_columns(table: &Table) -> Result<Vec<TimeColumn>> {
         let meaning = match &column.kind {
             Kind::Text(_) => Meaning::collecting_labels(CHANGES),
             Kind::Number if is_named_as_time(column) => Meaning::Identity,
-            kind if *kind == Kind::dates() => Meaning::Identity,
+            kind if kind.is_dates() => Meaning::Identity,
             _ => return None,
         };
         Some(WantedColumn { column: place, meaning })

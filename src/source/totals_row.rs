@@ -183,8 +183,7 @@ struct Ending {
 impl Ending {
     /// `None` if the table has a fault, which is for the run to report.
     fn read(table: &Table, mut reader: Box<dyn Reader>) -> Option<Self> {
-        let is_readable =
-            |kind: &Kind| !matches!(kind, Kind::Unreadable(_)) || *kind == Kind::dates();
+        let is_readable = |kind: &Kind| !matches!(kind, Kind::Unreadable(_)) || kind.is_dates();
         let mut wanted: Vec<WantedColumn> = (0..table.columns.len().min(COLUMNS))
             .filter(|&column| is_readable(&table.columns[column].kind))
             .map(|column| WantedColumn { column, meaning: Meaning::Identity })

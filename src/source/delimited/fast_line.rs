@@ -7,7 +7,7 @@ use rayon::prelude::*;
 
 use super::layout::Layout;
 use crate::source::cell_conversion::append_row;
-use crate::source::{Levels, Meaning, WantedColumn};
+use crate::source::{Meaning, WantedColumn};
 
 /// The text that one core takes at a time.
 const PART_BYTES: usize = 1 << 16;
@@ -22,6 +22,23 @@ pub struct FastLineParser<'a> {
     /// For each column of the line: its number if it is numeric, or else where its text is.
     numbers: Vec<f64>,
     spans: Vec<Range<usize>>,
+    /// It leaves the cells that name a series for its caller to fill in.
+    skips_series: bool,
+}
+
+/// The simple lines that one core has read.
+struct Part {
+    span: Range<usize>,
+    cells: Vec<f64>,
+    series_cells: Vec<SeriesCell>,
+}
+
+/// A cell that names a series. Names are numbered as they are met, so these are read in order.
+struct SeriesCell {
+    /// Its place among the part's cells.
+    place: usize,
+    span: Range<usize>,
+    line_start: usize,
 }
 
 impl<'a> FastLineParser<'a> {
@@ -30,8 +47,7 @@ impl<'a> FastLineParser<'a> {
         let mut is_numeric = vec![false; width];
         wanted.iter().for_each(|wanted| is_numeric[wanted.column] = true);
         for WantedColumn { column, meaning } in wanted {
-            is_numeric[*column] &=
-                !matches!(meaning, Meaning::Identity | Meaning::Level(Levels::Text(..), _));
+            is_numeric[*column] &= !meaning.needs_spelling();
         }
         let verbatim = wanted.iter().map(|WantedColumn { column, meaning }| {
             (is_numeric[*column] && meaning.is_verbatim(&layout.syntax)).then_some(*column)
@@ -40,6 +56,7 @@ impl<'a> FastLineParser<'a> {
             verbatim_columns: verbatim.collect(),
             numbers: vec![0.0; width],
             spans: vec![0..0; width],
+            skips_series: false,
             layout,
             is_numeric,
         }
@@ -63,6 +80,7 @@ impl<'a> FastLineParser<'a> {
         let appended = append_row(wanted, columns, cells, |_, WantedColumn { column, meaning }| {
             match self.is_numeric[*column] {
                 true => meaning.of_number(self.numbers[*column], syntax),
+                false if self.skips_series && matches!(meaning, Meaning::Series(_)) => Ok(f64::NAN),
                 false => meaning.of_text(text[self.spans[*column].clone()].trim_ascii(), syntax),
             }
         });
@@ -73,7 +91,7 @@ impl<'a> FastLineParser<'a> {
     pub fn read_many(
         &self,
         text: &[u8],
-        wanted: &[WantedColumn],
+        wanted: &mut [WantedColumn],
         cells: &mut impl Extend<f64>,
     ) -> usize {
         let line_after = |at: usize| {
@@ -83,27 +101,52 @@ impl<'a> FastLineParser<'a> {
         let next = |&start: &usize| (start < text.len()).then(|| line_after(start + PART_BYTES));
         let cuts: Vec<usize> = std::iter::successors(Some(0), next).collect();
         let parts = cuts.par_windows(2).map_init(
-            || (self.clone(), wanted.to_vec()),
-            |(parser, wanted), part| {
-                let mut at = part[0];
-                let mut cells = Vec::with_capacity(PART_BYTES / 4);
-                while at < part[1]
-                    && let Some(length) = parser.read(&text[at..], wanted, &mut cells)
-                {
-                    at += length;
-                }
-                (part[0]..at, cells)
-            },
+            || (Self { skips_series: true, ..self.clone() }, wanted.to_vec()),
+            |(parser, wanted), cuts| parser.read_part(text, cuts[0]..cuts[1], wanted),
         );
         // A part counts only if all before it were simple: a cut may lie within quotes.
         let mut length = 0;
-        for (span, part_cells) in parts.collect::<Vec<_>>() {
-            if span.start == length {
-                length = span.end;
-                cells.extend(part_cells);
+        for mut part in parts.collect::<Vec<_>>() {
+            if part.span.start == length {
+                self.number_series(&mut part, text, wanted);
+                length = part.span.end;
+                cells.extend(part.cells);
             }
         }
         length
+    }
+
+    fn read_part(&mut self, text: &[u8], span: Range<usize>, wanted: &mut [WantedColumn]) -> Part {
+        let is_series = |&place: &usize| matches!(wanted[place].meaning, Meaning::Series(_));
+        let series_places: Vec<usize> = (0..wanted.len()).filter(is_series).collect();
+        let mut at = span.start;
+        let mut cells = Vec::with_capacity(PART_BYTES / 4);
+        let mut series_cells = Vec::new();
+        while at < span.end
+            && let Some(length) = self.read(&text[at..], wanted, &mut cells)
+        {
+            for &place in &series_places {
+                let Range { start, end } = self.spans[wanted[place].column];
+                let place = cells.len() - wanted.len() + place;
+                series_cells.push(SeriesCell { place, span: at + start..at + end, line_start: at });
+            }
+            at += length;
+        }
+        Part { span: span.start..at, cells, series_cells }
+    }
+
+    /// Fills in the series of `part`, which then ends before any line whose series has a fault.
+    fn number_series(&self, part: &mut Part, text: &[u8], wanted: &mut [WantedColumn]) {
+        for SeriesCell { place, span, line_start } in part.series_cells.drain(..) {
+            let in_row = place % wanted.len();
+            let meaning = &mut wanted[in_row].meaning;
+            let Ok(number) = meaning.of_text(text[span].trim_ascii(), &self.layout.syntax) else {
+                part.cells.truncate(place - in_row);
+                part.span.end = line_start;
+                return;
+            };
+            part.cells[place] = number;
+        }
     }
 
     #[inline]

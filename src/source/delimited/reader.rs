@@ -56,7 +56,7 @@ impl DelimitedReader {
     }
 
     /// Parses the simple lines at the start of the buffer on all cores, once for each buffer.
-    fn parse_in_parallel(&mut self, parser: &FastLineParser, wanted: &[WantedColumn]) {
+    fn parse_in_parallel(&mut self, parser: &FastLineParser, wanted: &mut [WantedColumn]) {
         let position = self.records.bytes_read;
         let text = self.records.buffered();
         if position >= self.tried_until && text.len() > PARALLEL_BYTES {

@@ -5,6 +5,7 @@ use std::io::{Read, Result, Seek, SeekFrom};
 use super::header::{ArrayHeader, ItemType};
 use crate::source::block_reader::{ColumnCells, Numbers};
 use crate::source::byte_source::FileReader;
+use crate::source::typed_times::TimeOrigin;
 
 pub struct ArrayBlock {
     file: FileReader,
@@ -37,10 +38,12 @@ impl ArrayBlock {
             return Ok(());
         }
         for (column, field) in header.fields.iter().enumerate() {
-            if let ItemType::Number(decode) | ItemType::Date(decode) = field.item_type {
-                for row in 0..self.rows {
-                    decode(&self.bytes[header.item_span(field, row, self.rows)], &mut self.numbers);
-                }
+            let items =
+                (0..self.rows).map(|row| &self.bytes[header.item_span(field, row, self.rows)]);
+            match field.item_type {
+                ItemType::Number(decode) => items.for_each(|item| decode(item, &mut self.numbers)),
+                ItemType::Date(date) => self.numbers.extend(items.map(|item| date.seconds(item))),
+                _ => {}
             }
             self.numbers.resize((column + 1) * self.rows, 0.0);
         }
@@ -57,6 +60,10 @@ impl ArrayBlock {
                     let text = text_of(&self.bytes[span.unwrap_or_default()], field.item_type);
                     meaning.of_text(text.trim_ascii(), syntax)
                 }))
+            }
+            ItemType::Date(_) => {
+                let values = &self.numbers[column * self.rows..][..self.rows];
+                ColumnCells::Times(Numbers { values, step: 1 }, TimeOrigin::WallClock)
             }
             _ if header.uniform.is_some() && !header.by_columns => {
                 let values = self.numbers.get(column..).unwrap_or_default();

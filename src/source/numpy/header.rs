@@ -6,6 +6,7 @@ use std::ops::Range;
 use half::f16;
 use npyz::{DType, Endianness, NpyHeader, Order, TypeChar, TypeStr};
 
+use super::date_type::DateType;
 use crate::error::{Result, fail};
 use crate::limits;
 use crate::source::Kind;
@@ -20,8 +21,7 @@ pub type Decode = fn(&[u8], &mut Vec<f64>);
 #[derive(Clone, Copy)]
 pub enum ItemType {
     Number(Decode),
-    /// A count of some unit of time since 1970.
-    Date(Decode),
+    Date(DateType),
     Bytes,
     /// Little-endian UTF-32.
     Unicode,
@@ -59,7 +59,11 @@ impl ItemType {
             (TypeChar::Uint, 4) => decode!(u32, f64::from),
             (TypeChar::Uint, 8) => decode!(u64, |value| value as f64),
             (TypeChar::TimeDelta, 8) => decode!(i64, count_of_time),
-            (TypeChar::DateTime, 8) => return Self::Date(decode!(i64, count_of_time)),
+            (TypeChar::DateTime, 8) => {
+                let unit = item.time_units();
+                return unit
+                    .map_or(Self::Other, |unit| Self::Date(DateType { unit, is_big_endian }));
+            }
             (TypeChar::ByteStr, 1..) => return Self::Bytes,
             (TypeChar::UnicodeStr, 1..) if !is_big_endian => return Self::Unicode,
             _ => return Self::Other,

@@ -1,6 +1,7 @@
 //! NumPy arrays side by side as one table: a `.npy` file, or the arrays of an `.npz`.
 
 mod block;
+mod date_type;
 mod header;
 
 use std::collections::BTreeSet;

@@ -134,6 +134,9 @@ impl BlockLoader for ParquetLoader {
     fn cells(&self, column: usize) -> ColumnCells<'_> {
         match self.loaded.get(&column) {
             Some(Values::Numbers(values)) => ColumnCells::Numbers(Numbers { values, step: 1 }),
+            Some(Values::Times(values, origin)) => {
+                ColumnCells::Times(Numbers { values, step: 1 }, *origin)
+            }
             Some(Values::Texts(texts)) => ColumnCells::Texts(Box::new(|row, meaning, syntax| {
                 let text = texts[row].as_ref().map_or(&b""[..], |text| text.data());
                 meaning.of_text(text.trim_ascii(), syntax)
