@@ -31,9 +31,14 @@ pub fn rebind(
     let moved = wanted.iter().map(|wanted| {
         let place = if is_same { wanted.column } else { places[&known[wanted.column]] };
         let column = indices[place];
-        check_readable(&columns[column]).map(|()| WantedColumn { column, ..wanted.clone() })
+        check_fits(wanted, &columns[column]).map(|()| WantedColumn { column, ..wanted.clone() })
     });
     moved.collect()
+}
+
+/// Typed dates can be read only as times.
+fn check_fits(wanted: &WantedColumn, column: &Column) -> Result<()> {
+    if wanted.meaning.is_time() && column.kind.is_dates() { Ok(()) } else { check_readable(column) }
 }
 
 /// Whether a model reads one of the cells that its run wanted.
@@ -94,7 +99,7 @@ pub fn match_by_name(
         }
         match if is_same { Ok(wanted.column) } else { index.find(name) } {
             Ok(column) => {
-                check_readable(&columns[column])?;
+                check_fits(wanted, &columns[column])?;
                 matched.wanted.push(WantedColumn { column, ..wanted.clone() });
                 matched.cells.push(cell);
             }
@@ -143,4 +148,26 @@ fn array_widths(names: &[String]) -> BTreeMap<&str, usize> {
         }
     }
     widths
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::source::{Frame, Input, Meaning, OpenOptions, TimeFormat};
+
+    #[test]
+    fn typed_dates_are_found_again_only_as_times() {
+        let known = ["t".to_string()];
+        let dates = [(0, None)].into();
+        let frame = Frame { names: known.to_vec(), values: vec![0.0], labels: vec![vec![]], dates };
+        let table = Input::Frame(frame.into()).open(&OpenOptions::default()).unwrap();
+        let time = Meaning::Time(TimeFormat::detect(&table, 0).unwrap());
+        for (meaning, fits) in [(time, true), (Meaning::TimeOfDay, true), (Meaning::Number, false)]
+        {
+            let wanted = [WantedColumn { column: 0, meaning }];
+            assert_eq!(rebind(&wanted, &known, &table.columns).is_ok(), fits);
+            let matched = match_by_name(&wanted, &[CellUse::Needed], &known, &[], &table.columns);
+            assert_eq!(matched.is_ok(), fits);
+        }
+    }
 }
