@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 Array = NDArray[np.float64]
 Path = str | os.PathLike[str]
-Table = tuple[list[str], list[Array], list[list[str]]]
+Table = tuple[list[str], list[Array], list[list[str]], dict[int, int | None]]
 Data = Table | Path | list[Path]
 
 # Rust's `Frame::INDEX_PREFIX`.
@@ -29,6 +29,9 @@ class _Block:
     names: list[str]
     values: Array
     labels: list[list[str]]
+    # A column of dates holds seconds since 1970. With a zone they are in UTC, and it has an offset.
+    is_dates: bool = False
+    utc_offset: int | None = None
 
 
 def floats(values: Any) -> Array:
@@ -68,9 +71,8 @@ def _encode(column: NDArray[Any], untyped: bool) -> tuple[Array, list[str]]:
     column = np.ma.getdata(column)
     if kind == "m":
         return np.where(masked | np.isnat(column), np.nan, column.astype(np.int64)), []
-    if kind == "M":
-        texts = np.where(masked | np.isnat(column), "", np.datetime_as_string(column))
-        return _labelled(texts.tolist(), untyped=False)
+    if not masked.any() and set(map(type, texts := column.tolist())) == {str}:
+        return _labelled(texts, untyped)
     cells = [
         None if hidden or _is_null(cell) else cell
         for cell, hidden in zip(column.tolist(), masked, strict=True)
@@ -81,6 +83,28 @@ def _encode(column: NDArray[Any], untyped: bool) -> tuple[Array, list[str]]:
     if False not in are_numbers:
         return np.array([np.nan if cell is None else float(cell) for cell in cells], np.float64), []
     return _labelled(["" if cell is None else _text(cell) for cell in cells], untyped or True in are_numbers)
+
+
+def _seconds(dates: NDArray[Any]) -> Array:
+    """Since 1970. Whole seconds are split off first, since a double cannot count nanoseconds exactly."""
+    masked, dates = np.ma.getmaskarray(dates), np.ma.getdata(dates)
+    unit, _ = np.datetime_data(dates.dtype)
+    # NumPy cannot convert its finest units to seconds.
+    dates = dates.astype("datetime64[ns]") if unit in ("ps", "fs", "as") else dates
+    whole = dates.astype("datetime64[s]")
+    seconds = whole.astype(np.int64) + (dates - whole) / np.timedelta64(1, "s")
+    return np.where(masked | np.isnat(dates), np.nan, seconds)
+
+
+def _utc_offset(column: Any, seconds: Array) -> int | None:
+    """The offset at the earliest time of a pandas, Polars or Arrow column, if it has a zone."""
+    dtype = getattr(column, "dtype", getattr(column, "type", None))
+    dtype = getattr(dtype, "pyarrow_dtype", dtype)
+    if not (getattr(dtype, "tz", None) or getattr(dtype, "time_zone", None)) or np.isnan(seconds).all():
+        return None
+    earliest = getattr(column, "iloc", column)[int(np.nanargmin(seconds))]
+    earliest = earliest.as_py() if hasattr(earliest, "as_py") else earliest
+    return int(earliest.utcoffset().total_seconds())
 
 
 def _as_array(values: Any) -> NDArray[Any]:
@@ -112,6 +136,9 @@ def _blocks(data: Any, name: str | None = None, untyped: bool = False) -> Iterat
             yield from _blocks(data.iloc[:, place] if hasattr(data, "iloc") else data[column], str(column))
     elif (array := _as_array(data)).dtype.names:
         yield from _blocks({field: array[field] for field in array.dtype.names}, name)
+    elif array.ndim == 1 and array.dtype.kind == "M":
+        seconds = _seconds(array)
+        yield _Block([name or "0"], seconds[:, None], [[]], True, _utc_offset(data, seconds))
     elif array.ndim == 1:
         values, labels = _encode(array, untyped)
         yield _Block([name or "0"], values[:, None], [labels])
@@ -169,7 +196,9 @@ def table(data: Any, y: Any = None) -> tuple[Data, list[str]]:
         raise ValueError(f"the columns have different lengths: {sorted(lengths)}")
     names = [name for block in blocks for name in block.names]
     labels = [column_labels for block in blocks for column_labels in block.labels]
-    return (names, [floats(block.values) for block in blocks], labels), target_names
+    owners = [block for block in blocks for _ in block.names]
+    dates = {place: block.utc_offset for place, block in enumerate(owners) if block.is_dates}
+    return (names, [floats(block.values) for block in blocks], labels, dates), target_names
 
 
 def columns(found: list[tuple[str, Array, list[str]]]) -> dict[str, NDArray[Any]]:

@@ -1,5 +1,6 @@
 //! Paths and tables from Python as a run's input.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -12,8 +13,13 @@ use crate::raise;
 
 #[derive(FromPyObject)]
 pub enum Data<'py> {
-    /// Names, blocks of columns side by side, and each column's labels.
-    Table(Vec<String>, Vec<PyReadonlyArray2<'py, f64>>, Vec<Vec<String>>),
+    /// Names, blocks of columns side by side, each column's labels, and `Frame::dates`.
+    Table(
+        Vec<String>,
+        Vec<PyReadonlyArray2<'py, f64>>,
+        Vec<Vec<String>>,
+        BTreeMap<usize, Option<i32>>,
+    ),
     Path(PathBuf),
     Paths(Vec<PathBuf>),
 }
@@ -23,9 +29,12 @@ impl Data<'_> {
         match self {
             Self::Path(path) => Input::from_arguments(&[path]).map_err(raise),
             Self::Paths(paths) => Input::from_arguments(&paths).map_err(raise),
-            Self::Table(names, blocks, labels) => {
-                Ok(Input::Frame(Arc::new(Frame { names, values: side_by_side(&blocks)?, labels })))
-            }
+            Self::Table(names, blocks, labels, dates) => Ok(Input::Frame(Arc::new(Frame {
+                names,
+                values: side_by_side(&blocks)?,
+                labels,
+                dates,
+            }))),
         }
     }
 }
