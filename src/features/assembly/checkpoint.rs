@@ -62,6 +62,9 @@ fn store_column(wanted: &WantedColumn) -> stored::WantedColumn {
         Meaning::Number => stored::Meaning::Number,
         Meaning::Weight => stored::Meaning::Weight,
         Meaning::Identity => stored::Meaning::Identity,
+        Meaning::Time(_) | Meaning::TimeOfDay | Meaning::Series(_) => {
+            unreachable!("no run wants times or series")
+        }
         Meaning::Level(levels, unknown) => stored::Meaning::Level(
             match levels {
                 Levels::Text(names, numbers) => stored::Levels::Text(names, numbers),
