@@ -1,6 +1,10 @@
 //! Intervals around a model's predictions, calibrated on errors that it made while frozen.
 
+mod drift;
+
 use std::collections::HashMap;
+
+pub use drift::FrozenError;
 
 use super::{Model, Predictions};
 use crate::error::Result;
@@ -8,12 +12,16 @@ use crate::math::quantiles::{normal_half_width, student_half_width};
 
 /// The rows on which the effect of filling in a feature is measured.
 const EFFECT_ROWS: usize = 1024;
+/// The fewest errors that count as the recent ones.
+const RECENT_ERRORS: usize = 100;
 
 /// A model's errors on rows that it had not learned.
 #[derive(Default)]
 pub struct Calibration {
-    /// For each output, the size of each error, over the model's own deviation if it has one.
-    pub errors: Vec<Vec<f64>>,
+    /// For each output. Those of the newest copies are in the order of their rows.
+    pub errors: Vec<Vec<FrozenError>>,
+    /// The rows since the first copy was frozen, which make an age of 1.
+    pub span: u64,
     /// Those rows' features, with missing values filled in.
     pub x: Vec<f64>,
 }
@@ -23,13 +31,39 @@ pub struct Intervals {
     model: Model,
     /// What each missing feature is filled in with.
     fillings: Vec<f64>,
-    /// For each output: a half-width over the model's own deviation, or the half-width if it has none.
-    multiples: Vec<f64>,
+    /// For each output.
+    widths: Vec<Width>,
+    /// As in the calibration.
+    span: u64,
+    /// The rows that it has been asked about, which are taken to follow the run's.
+    rows_given: u64,
     normal_multiple: f64,
     /// Empty unless it is calibrated.
     x: Vec<f64>,
     /// By feature: how filling it in moves the predictions for `x`.
     effects: HashMap<usize, Vec<f64>>,
+}
+
+#[derive(Clone, Copy)]
+struct Width {
+    /// At an age of 0: a half-width over the model's own deviation, or the half-width if it has none.
+    multiple: f64,
+    growth: f64,
+}
+
+impl Width {
+    fn calibrated(errors: &[FrozenError], level: f64) -> Option<Self> {
+        let newest = errors.iter().filter(|error| error.is_newest);
+        newest.clone().next()?;
+        let growth = drift::growth(errors);
+        let mut sizes: Vec<f64> =
+            newest.map(|error| error.size / drift::scale(growth, error.age)).collect();
+        // A learner with a long memory falls ever further behind drifting data, and noise may grow.
+        let start = sizes.len().saturating_sub(RECENT_ERRORS.max(sizes.len() / 6));
+        let may_lag = growth > 0.0 || drift::has_risen(&sizes, start);
+        let recent = if may_lag { bound(&mut sizes[start..], level) } else { 0.0 };
+        Some(Self { multiple: bound(&mut sizes, level).max(recent), growth })
+    }
 }
 
 /// The size that `level` of further errors stay within.
@@ -46,13 +80,14 @@ fn bound(errors: &mut [f64], level: f64) -> f64 {
 
 impl Intervals {
     /// Those that cover `level`. Without errors to go by they are the model's own, if it has any.
-    pub fn new(model: &Model, mut calibration: Calibration, level: f64) -> Option<Self> {
+    pub fn new(model: &Model, calibration: Calibration, level: f64) -> Option<Self> {
         let normal_multiple = normal_half_width(level);
-        let errors = calibration.errors.iter_mut().filter(|errors| !errors.is_empty());
-        let mut multiples: Vec<f64> = errors.map(|errors| bound(errors, level)).collect();
-        if multiples.len() < model.task.outputs() {
-            multiples =
-                model.has_variances().then(|| vec![normal_multiple; model.task.outputs()])?;
+        let errors = calibration.errors.iter();
+        let mut widths: Vec<Width> =
+            errors.filter_map(|errors| Width::calibrated(errors, level)).collect();
+        if widths.len() < model.task.outputs() {
+            let own = Width { multiple: normal_multiple, growth: 0.0 };
+            widths = model.has_variances().then(|| vec![own; model.task.outputs()])?;
         }
         let features = model.task.features;
         let rows = calibration.x.chunks(features.max(1));
@@ -63,16 +98,23 @@ impl Intervals {
             model: model.for_filled_rows(),
             x: x.copied().collect(),
             effects: HashMap::new(),
-            multiples,
+            widths,
+            span: calibration.span,
+            rows_given: 0,
             normal_multiple,
         })
     }
 
-    /// A half-width for each of the `predictions` of the rows of `x`.
+    /// A half-width for each of the `predictions` of the rows of `x`, which follow those of earlier calls.
     pub fn half_widths(&mut self, x: &[f64], predictions: &Predictions) -> Result<Vec<f64>> {
-        let outputs = self.multiples.len();
-        let mut widths: Vec<f64> =
-            self.multiples.iter().copied().cycle().take(predictions.values.len()).collect();
+        let outputs = self.widths.len();
+        let mut widths = Vec::with_capacity(predictions.values.len());
+        for _ in 0..predictions.values.len() / outputs {
+            self.rows_given += 1;
+            // Nothing shows that errors go on growing for longer than they were followed.
+            let age = (self.rows_given as f64 / self.span as f64).min(1.0);
+            widths.extend(self.widths.iter().map(|of| of.multiple * drift::scale(of.growth, age)));
+        }
         for (width, variance) in widths.iter_mut().zip(predictions.variances.iter().flatten()) {
             *width *= variance.sqrt();
         }

@@ -3,13 +3,16 @@
 use super::Trainer;
 use super::models::append_weights;
 use crate::error::Result;
-use crate::features::row_chunk::RowChunk;
-use crate::model::intervals::Calibration;
+use crate::model::intervals::{Calibration, FrozenError};
 use crate::model::{Model, Predictions};
 use crate::scoring::frozen_weights::{FrozenGroup, Stretch};
 
+/// The most copies that are scored on one stretch. Older ones say little more, and take as long.
+const COPIES: usize = 3;
+
 impl Trainer {
-    /// A numeric learner's errors on the latest stretches, each by its weights from the start.
+    /// A numeric learner's errors on the latest stretches, each by its weights from the start of
+    /// that stretch and of those just before it.
     pub fn calibration(&mut self, learner: usize) -> Result<Calibration> {
         let model = self.model(learner)?.for_filled_rows();
         let Some(stretches) = self.stretches.as_ref().filter(|_| !model.task.loss.classifies())
@@ -33,22 +36,51 @@ impl Trainer {
             }
             frozen
         };
-        let rehearsed = stretches.whole().next_back().filter(|_| self.is_rehearsed(index));
-        let mut found =
-            Calibration { errors: vec![Vec::new(); model.task.outputs()], x: Vec::new() };
         // A copy that was trained for its epochs has learned all but the last two stretches.
-        let unseen = if rehearsed.is_some() { 2 } else { usize::MAX };
-        for stretch in stretches.latest.iter().rev().take(unseen) {
-            let frozen = frozen_at(rehearsed.unwrap_or(stretch));
-            add_errors(&mut found.errors, &frozen, &model, &stretch.sample)?;
-            found.x.extend_from_slice(&stretch.sample.x);
+        let is_rehearsed = self.is_rehearsed(index) && stretches.whole().len() > 0;
+        let first = if is_rehearsed { stretches.latest.len() - 2 } else { 0 };
+        let unseen: Vec<&Stretch> = stretches.latest.range(first..).collect();
+        let copied = if is_rehearsed { &unseen[..1] } else { &unseen };
+        let copies: Vec<Model> = copied.iter().copied().map(frozen_at).collect();
+        let most_copies = if candidate.is_some() { COPIES } else { 1 };
+
+        let now = self.pipeline.rows_passed();
+        let span = unseen.first().map_or(0, |first| now - first.arrived);
+        let outputs = model.task.outputs();
+        let mut found = Calibration { errors: vec![Vec::new(); outputs], span, x: Vec::new() };
+        let mut rows_before = 0;
+        for (number, Stretch { arrived, sample, .. }) in unseen.iter().enumerate() {
+            // A sample is spread evenly over its stretch.
+            let end = unseen.get(number + 1).map_or(now, |next| next.arrived);
+            let step = (end - arrived) as f64 / sample.len() as f64;
+            let wanted = usual_variances(&model.predict(&sample.x)?, outputs);
+            let newest = number.min(copies.len() - 1);
+            for copy in (0..=newest).rev().take(most_copies) {
+                let waited = (arrived - copied[copy].arrived) as f64;
+                let sizes = error_sizes(&copies[copy].predict(&sample.x)?, &wanted, &sample.y);
+                for (place, size) in
+                    sizes.into_iter().enumerate().filter(|(_, size)| size.is_finite())
+                {
+                    let row = place / outputs;
+                    found.errors[place % outputs].push(FrozenError {
+                        size,
+                        row: rows_before + row,
+                        copy,
+                        age: (waited + step * (row as f64 + 0.5)) / span as f64,
+                        is_newest: copy == newest,
+                    });
+                }
+            }
+            rows_before += sample.len();
+            found.x.extend_from_slice(&sample.x);
         }
         Ok(found)
     }
 }
 
-/// The geometric mean of each output's variances.
-fn usual_variances(variances: &[f64], outputs: usize) -> Vec<f64> {
+/// The geometric mean of each output's variances, or 1 without any.
+fn usual_variances(predictions: &Predictions, outputs: usize) -> Vec<f64> {
+    let Some(variances) = &predictions.variances else { return vec![1.0; outputs] };
     let usual = |output| {
         let logarithms =
             variances.iter().skip(output).step_by(outputs).map(|variance: &f64| variance.ln());
@@ -57,25 +89,15 @@ fn usual_variances(variances: &[f64], outputs: usize) -> Vec<f64> {
     (0..outputs).map(usual).collect()
 }
 
-/// Adds each output's errors by `frozen`, over its own deviations if it has any. A network's rise
-/// and fall together as it learns, so they are first brought to the level of the `latest` model's.
-fn add_errors(
-    errors: &mut [Vec<f64>],
-    frozen: &Model,
-    latest: &Model,
-    rows: &RowChunk,
-) -> Result<()> {
-    let Predictions { values, variances, .. } = frozen.predict(&rows.x)?;
-    let [variances, wanted] = [variances, latest.predict(&rows.x)?.variances]
-        .map(|variances| variances.unwrap_or_else(|| vec![1.0; values.len()]));
-    let [usual, wanted] = [&variances, &wanted].map(|all| usual_variances(all, rows.targets));
-    // A task without features has one prediction for all its rows.
-    let predicted = values.iter().zip(&variances).cycle();
-    for (place, (target, (prediction, variance))) in rows.y.iter().zip(predicted).enumerate() {
-        let output = place % rows.targets;
-        let error =
-            (prediction - target).abs() / (variance / usual[output] * wanted[output]).sqrt();
-        errors[output].extend(error.is_finite().then_some(error));
-    }
-    Ok(())
+/// The errors of a frozen copy, over its own deviations if it has any. A network's rise and fall
+/// together as it learns, so they are first brought to the latest model's `wanted` variances.
+fn error_sizes(frozen: &Predictions, wanted: &[f64], targets: &[f64]) -> Vec<f64> {
+    let usual = usual_variances(frozen, wanted.len());
+    let size = |(place, target): (usize, &f64)| {
+        // A task without features has one prediction for all its rows.
+        let (output, place) = (place % wanted.len(), place % frozen.values.len());
+        let variance = frozen.variances.as_ref().map_or(1.0, |variances| variances[place]);
+        (frozen.values[place] - target).abs() / (variance / usual[output] * wanted[output]).sqrt()
+    };
+    targets.iter().enumerate().map(size).collect()
 }

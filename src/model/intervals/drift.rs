@@ -1,0 +1,106 @@
+//! Finds how fast a frozen model's errors grow with its age, as they do when the data drift.
+
+/// How many standard errors from 0 a change must be to count.
+const CLEAR: f64 = 2.0;
+/// The share of the errors that are cut down to the next largest, so that no few decide.
+const CUT: f64 = 0.02;
+/// Under drift, errors grow about as fast among copies as among rows. Under this share of it, it is
+/// the noise that grows.
+const LEAST_SHARE: f64 = 0.25;
+
+/// The error of one frozen copy of a model on one later row.
+#[derive(Clone, Copy)]
+pub struct FrozenError {
+    /// Over the model's own deviation, if it has one.
+    pub size: f64,
+    /// Rows and copies are numbered from 0, in their order.
+    pub row: usize,
+    pub copy: usize,
+    /// From the copy's freezing to the row, as a share of the rows since the first copy's.
+    pub age: f64,
+    /// Whether no later copy has an error on this row.
+    pub is_newest: bool,
+}
+
+/// How many times larger an error is at `age` than at none. A random walk's variance is in
+/// proportion to its steps.
+pub fn scale(growth: f64, age: f64) -> f64 {
+    (1.0 + growth * age).sqrt()
+}
+
+/// The growth that makes `errors` likeliest, or 0 without clear signs of drift.
+pub fn growth(errors: &[FrozenError]) -> f64 {
+    let squares = cut_squares(errors.iter().map(|error| error.size).collect());
+    // Older copies also do worse on the same rows while a learner converges, and the same copy does
+    // worse on later rows while the noise grows. Drift does both.
+    let among_copies = clear_slope(errors, &squares, |error| error.row);
+    let among_rows = clear_slope(errors, &squares, |error| error.copy);
+    if !among_copies.zip(among_rows).is_some_and(|(copies, rows)| copies > LEAST_SHARE * rows) {
+        return 0.0;
+    }
+    let loss = |growth: f64| {
+        let scales = errors.iter().map(|error| scale(growth, error.age));
+        let scaled = scales.clone().zip(&squares).map(|(scale, square)| square / scale.powi(2));
+        mean(scaled).ln() + 2.0 * mean(scales.map(f64::ln))
+    };
+    let tried = (-12..=40).map(|step| (f64::from(step) / 4.0).exp2());
+    let losses = tried.chain([0.0]).map(|growth| (loss(growth), growth));
+    losses.min_by(|a, b| a.0.total_cmp(&b.0)).map_or(0.0, |(_, growth)| growth)
+}
+
+/// Whether the `sizes` from `start` on are clearly larger than they all are.
+pub fn has_risen(sizes: &[f64], start: usize) -> bool {
+    let squares = cut_squares(sizes.to_vec());
+    let usual = mean(squares.iter().copied());
+    is_clearly_positive(squares[start..].iter().map(|square| square - usual))
+}
+
+fn mean(values: impl ExactSizeIterator<Item = f64>) -> f64 {
+    let count = values.len() as f64;
+    values.sum::<f64>() / count
+}
+
+/// Of the sum of independent `terms`.
+fn is_clearly_positive(terms: impl Iterator<Item = f64> + Clone) -> bool {
+    terms.clone().sum::<f64>() > CLEAR * terms.map(|term| term * term).sum::<f64>().sqrt()
+}
+
+/// The squares of at least one size, as shares of the one that they are cut to.
+fn cut_squares(sizes: Vec<f64>) -> Vec<f64> {
+    let rank = (CUT * sizes.len() as f64) as usize;
+    let most = *sizes.clone().select_nth_unstable_by(rank, |a, b| b.total_cmp(a)).1;
+    sizes.into_iter().map(|size| if size < most { (size / most).powi(2) } else { 1.0 }).collect()
+}
+
+/// How `squares` rise with age among the errors of one `group`, if they clearly do.
+fn clear_slope(
+    errors: &[FrozenError],
+    squares: &[f64],
+    group: fn(&FrozenError) -> usize,
+) -> Option<f64> {
+    let centred = |values: &[f64]| -> Vec<f64> {
+        let sums = sums_by(errors, group, values.iter().copied());
+        let counts = sums_by(errors, group, std::iter::repeat(1.0));
+        let means = errors.iter().map(group).map(|group| sums[group] / counts[group]);
+        values.iter().zip(means).map(|(value, mean)| value - mean).collect()
+    };
+    // The logarithm stresses young ages: a walk always leaves its start, but may come back later.
+    let ages: Vec<f64> = errors.iter().map(|error| (error.age + 0.01).ln()).collect();
+    let (ages, squares) = (centred(&ages), centred(squares));
+    // A row's errors share its noise, so they count as one.
+    let products = ages.iter().zip(squares).map(|(age, square)| age * square);
+    let terms = sums_by(errors, |error| error.row, products);
+    let slope = terms.iter().sum::<f64>() / ages.iter().map(|age| age * age).sum::<f64>();
+    is_clearly_positive(terms.into_iter()).then_some(slope)
+}
+
+/// Each group's sum of `values`, of which there is one for each error.
+fn sums_by(
+    errors: &[FrozenError],
+    group: fn(&FrozenError) -> usize,
+    values: impl Iterator<Item = f64>,
+) -> Vec<f64> {
+    let mut sums = vec![0.0; errors.iter().map(group).max().map_or(0, |last| last + 1)];
+    errors.iter().zip(values).for_each(|(error, value)| sums[group(error)] += value);
+    sums
+}
