@@ -38,26 +38,26 @@ pub fn growth(errors: &[FrozenError]) -> f64 {
     if !among_copies.zip(among_rows).is_some_and(|(copies, rows)| copies > LEAST_SHARE * rows) {
         return 0.0;
     }
-    let loss = |growth: f64| {
-        let scales = errors.iter().map(|error| scale(growth, error.age));
-        let scaled = scales.clone().zip(&squares).map(|(scale, square)| square / scale.powi(2));
-        mean(scaled).ln() + 2.0 * mean(scales.map(f64::ln))
+    // The likelihood peaks where the scaled errors no longer rise with age.
+    let is_too_low = |&growth: &f64| {
+        let [mut scaled, mut ages, mut products] = [0.0; 3];
+        for (error, square) in errors.iter().zip(&squares) {
+            let variance = 1.0 + growth * error.age;
+            scaled += square / variance;
+            ages += error.age / variance;
+            products += square / variance * error.age / variance;
+        }
+        products * errors.len() as f64 > scaled * ages
     };
-    let tried = (-12..=40).map(|step| (f64::from(step) / 4.0).exp2());
-    let losses = tried.chain([0.0]).map(|growth| (loss(growth), growth));
-    losses.min_by(|a, b| a.0.total_cmp(&b.0)).map_or(0.0, |(_, growth)| growth)
+    let tried: Vec<f64> = (-24..=80).map(|step| (f64::from(step) / 8.0).exp2()).collect();
+    tried[..tried.partition_point(is_too_low)].last().copied().unwrap_or(0.0)
 }
 
 /// Whether the `sizes` from `start` on are clearly larger than they all are.
 pub fn has_risen(sizes: &[f64], start: usize) -> bool {
     let squares = cut_squares(sizes.to_vec());
-    let usual = mean(squares.iter().copied());
+    let usual = squares.iter().sum::<f64>() / squares.len() as f64;
     is_clearly_positive(squares[start..].iter().map(|square| square - usual))
-}
-
-fn mean(values: impl ExactSizeIterator<Item = f64>) -> f64 {
-    let count = values.len() as f64;
-    values.sum::<f64>() / count
 }
 
 /// Of the sum of independent `terms`.
