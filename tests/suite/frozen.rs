@@ -155,6 +155,54 @@ fn every_familys_intervals_cover_95_percent_on_stationary_and_drifting_streams()
 }
 
 #[test]
+fn intervals_cover_95_percent_both_soon_and_long_after_a_drifting_run() {
+    const SEEDS: u64 = 20;
+    let families = "sgd,rls,kalman";
+    // A twentieth and a fifth as many rows as the run had.
+    let horizons = [60, 240];
+    let mut shares = [[0.0; 2]; 3];
+    for seed in 0..SEEDS {
+        let desk = Desk::new();
+        let stream = format!("stream drift,rows=1440,features=6,drift=0.04,seed={seed}");
+        desk.write("all.csv", desk.ok(&stream).0);
+        let y = desk.numbers("all.csv", "y");
+        let settings = "-p lr=0.05 -p window=20 -p process_noise=1e-3 -p noise_variance=0.1";
+        desk.ok(&format!("sweep all.csv --rows 0:1200 --target y --learner {families} {settings} --no-second-pass --out run"));
+        for (learner, shares) in shares.iter_mut().enumerate() {
+            let text = desk.ok(&format!("predict run all.csv --rows 1200: --learner {learner}")).0;
+            let [lower, upper] = ["lower", "upper"].map(|name| column(&text, name));
+            let is_covered = |&row: &usize| {
+                (lower[row].parse::<f64>().unwrap()..=upper[row].parse().unwrap())
+                    .contains(&y[1200 + row])
+            };
+            for (share, rows) in shares.iter_mut().zip(horizons) {
+                *share += (0..rows).filter(is_covered).count() as f64 / rows as f64 / SEEDS as f64;
+            }
+        }
+    }
+    for (family, shares) in families.split(',').zip(shares) {
+        assert!(
+            shares.iter().all(|share| (0.93..=0.97).contains(share)),
+            "{family} covers {shares:?}"
+        );
+    }
+}
+
+#[test]
+fn neither_a_converging_learner_nor_growing_noise_is_taken_for_drift() {
+    let [x, error] = [0, 1].map(|seed| noise(2500, seed));
+    for (lr, rise) in [(5e-4, 0.0), (0.01, 1e-3)] {
+        let desk = Desk::new();
+        let y = (0..2500).map(|row| 5.0 * x[row] + (1.0 + rise * row as f64) * error[row]);
+        split(&desk, &[("x", &x), ("y", &y.collect::<Vec<_>>())], 2000);
+        desk.ok(&format!("sweep old.csv --target y --learner sgd -p lr={lr} --out run"));
+        let [_, lower, upper] = predicted(&desk, "");
+        assert_near(&[upper[499] - lower[499]], &[upper[0] - lower[0]], 1e-4, lr);
+        assert!(coverage(&desk, "") > 0.9, "at a rate of {lr}");
+    }
+}
+
+#[test]
 fn an_interval_widens_by_what_a_missing_feature_would_have_told() {
     let desk = Desk::new();
     let [a, b, error] = [0, 1, 2].map(|seed| noise(3000, seed));

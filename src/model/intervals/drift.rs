@@ -7,6 +7,9 @@ const CUT: f64 = 0.02;
 /// Under drift, errors grow about as fast among copies as among rows. Under this share of it, it is
 /// the noise that grows.
 const LEAST_SHARE: f64 = 0.25;
+/// The likeliest growth is too low: the cut falls mostly on old copies' errors, and most walks stay
+/// nearer their start than the average does. This factor evens out the coverage of simulated walks.
+const ALLOWANCE: f64 = 1.5;
 
 /// The error of one frozen copy of a model on one later row.
 #[derive(Clone, Copy)]
@@ -28,7 +31,7 @@ pub fn scale(growth: f64, age: f64) -> f64 {
     (1.0 + growth * age).sqrt()
 }
 
-/// The growth that makes `errors` likeliest, or 0 without clear signs of drift.
+/// How fast the variance of `errors` grows with age, or 0 without clear signs of drift.
 pub fn growth(errors: &[FrozenError]) -> f64 {
     let squares = cut_squares(errors.iter().map(|error| error.size).collect());
     // Older copies also do worse on the same rows while a learner converges, and the same copy does
@@ -50,7 +53,7 @@ pub fn growth(errors: &[FrozenError]) -> f64 {
         products * errors.len() as f64 > scaled * ages
     };
     let tried: Vec<f64> = (-24..=80).map(|step| (f64::from(step) / 8.0).exp2()).collect();
-    tried[..tried.partition_point(is_too_low)].last().copied().unwrap_or(0.0)
+    tried[..tried.partition_point(is_too_low)].last().map_or(0.0, |growth| ALLOWANCE * growth)
 }
 
 /// Whether the `sizes` from `start` on are clearly larger than they all are.
