@@ -54,6 +54,7 @@ impl<'a> Rows<'a> {
             fail!(Data, "row {row}: the weight {weight} is not from 0 to {:e}", allowed.end());
         }
         Ok(RowChunk {
+            stamps: Default::default(),
             features,
             targets,
             x: self.x.into(),

@@ -55,6 +55,7 @@ mod settings;
 mod source;
 mod spec;
 mod sweep;
+mod table_shape;
 mod tape;
 mod task;
 mod trainer;
@@ -85,11 +86,12 @@ pub mod data {
     pub use crate::features::expansion::Expansion;
     pub use crate::run::column_stats::{ColumnStats, InputStats, column_stats};
     pub use crate::source::{Frame, Generated, TextOptions};
+    pub use crate::table_shape::TableShape;
 }
 
 /// The families of learners, their settings, and the ways to choose among those.
 pub mod search {
-    pub use crate::grid::{Search, SettingsTable, Shard};
+    pub use crate::grid::{Search, SettingsTable, Shard, TERM_SETTINGS};
     pub use crate::learners::{FAMILIES, Family, family};
     pub use crate::settings::{Axis, Layers, Setting, Settings, Value};
 }
@@ -111,6 +113,7 @@ pub mod options {
 pub mod runs {
     pub use crate::run::folder::RunFolder;
     pub use crate::run::predict::{Lines, Predicted, Query};
+    pub use crate::run::prediction_file::PredictionFile;
     pub use crate::run::progress_and_stopping::Progress;
     pub use crate::run::{Resumption, count_learners, merge, resume};
 }
@@ -125,6 +128,7 @@ pub mod outcome {
     pub use crate::math::schedule::RobbinsMonro;
     pub use crate::model::Predictions;
     pub use crate::scoring::baselines::Baseline;
+    pub use crate::scoring::over_series::SeriesResult;
     pub use crate::scoring::probabilities::{Quality, RarestClass};
     pub use crate::scoring::rollout_scores::RolloutScores;
     pub use crate::trainer::Forecast;

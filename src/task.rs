@@ -7,6 +7,7 @@ use crate::features::expansion::Expansion;
 use crate::features::scaling::Scale;
 use crate::limits;
 use crate::math::loss::Loss;
+use crate::table_shape::TableShape;
 
 /// The shape of a stream, and how it is scaled and scored.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -33,6 +34,9 @@ pub struct Task {
     pub delay: usize,
     /// Terms that are added to the features.
     pub expansion: Expansion,
+    /// What a run has found of its input; the default otherwise.
+    #[serde(default)]
+    pub table: TableShape,
 }
 
 impl Task {
@@ -52,6 +56,7 @@ impl Task {
             holdout: false,
             delay: 0,
             expansion: Expansion::None,
+            table: TableShape::default(),
         }
     }
 
@@ -79,8 +84,10 @@ impl Task {
     pub(crate) fn check(&self) -> Result<()> {
         let loss = self.loss.name();
         self.expansion.check(self.features)?;
-        if self.terms() > limits::FEATURES {
-            fail!(Invalid, "{} features are past the limit of {}", self.terms(), limits::FEATURES);
+        // Where settings pick the features, the grid counts each learner's terms.
+        let terms = if self.table.feature_axes.is_empty() { self.terms() } else { self.features };
+        if terms > limits::FEATURES {
+            fail!(Invalid, "{terms} features are past the limit of {}", limits::FEATURES);
         }
         if self.weights() == 0 {
             fail!(Invalid, "there is nothing to learn from: no features and no intercept");

@@ -10,7 +10,7 @@ from ._options import Execution, Keywords
 
 _Array: TypeAlias = NDArray[np.float64]
 _Path: TypeAlias = str | PathLike[str]
-_Data: TypeAlias = tuple[list[str], list[_Array], list[list[str]]] | _Path | list[_Path]
+_Data: TypeAlias = tuple[list[str], list[_Array], list[list[str]], dict[int, int | None]] | _Path | list[_Path]
 _Column: TypeAlias = tuple[str, _Array, list[str]]
 
 def setting_names() -> list[str]: ...
@@ -50,6 +50,8 @@ class Run:
         self, data: _Data, learner: int | None, level: float, free_run: int | None, keywords: Keywords
     ) -> list[_Column]: ...
     def coefficients(self, learner: int | None) -> list[_Column]: ...
+    def covariance(self, learner: int | None) -> list[_Column]: ...
+    def series(self) -> list[_Column]: ...
 
 class Sweep:
     def __init__(

@@ -18,6 +18,8 @@ Path = str | os.PathLike[str]
 OptionValue = bool | float | str | tuple[str, int, int] | tuple[int, int]
 
 SETTINGS = frozenset(_core.setting_names())
+# Options that are settings when they have several values.
+TERMS = ("poly", "fourier", "length_scale")
 
 
 @dataclass
@@ -29,6 +31,7 @@ class Execution:
     adapter: str | None = None
     second_pass: bool = True
     save_every: float = 60.0
+    predictions: Path | None = None
 
 
 @dataclass
@@ -46,13 +49,24 @@ class Keywords:
         for name, value in keywords.items():
             if value is None:
                 continue
-            if name in SETTINGS and not (name == "seed" and isinstance(value, Integral)):
+            if _is_setting(name, value):
                 found.settings.append((name, _setting_values(name, value)))
+            elif name == "lags" and isinstance(value, Mapping):
+                swept = {column: sets for column, sets in value.items() if _has_sets(sets)}
+                found.settings += [(f"lags:{column}", _lag_sets(str(column), sets)) for column, sets in swept.items()]
+                fixed = [(str(column), lags) for column, lags in value.items() if column not in swept]
+                found.options.append((name, [run for column, lags in fixed for run in _lag_ranges(column, lags)]))
             elif name.startswith("no_") and isinstance(value, bool):
                 found.options.append((name.removeprefix("no_"), [False] if value else []))
             else:
                 found.options.append((name, _option_values(name, value)))
         return found
+
+
+def _is_setting(name: str, value: Any) -> bool:
+    if name in TERMS:
+        return isinstance(value, Iterable)
+    return name.startswith("lags:") or name in SETTINGS and not (name == "seed" and isinstance(value, Integral))
 
 
 def adapters(adapter: Adapter) -> str | None:
@@ -96,8 +110,6 @@ def _networks(values: Any) -> list[str]:
 def _option_values(name: str, value: Any) -> list[OptionValue]:
     if name == "rows" and isinstance(value, range | slice | tuple):
         return [_row_range(value)]
-    if name == "lags" and isinstance(value, Mapping):
-        return [run for column, lags in value.items() for run in _lag_ranges(str(column), lags)]
     return [_plain(item) for item in _listed(value)]
 
 
@@ -115,6 +127,21 @@ def _row_range(rows: range | slice | tuple[int, int]) -> tuple[int, int]:
     if getattr(rows, "step", None) not in (None, 1) or (start or 0) < 0 or (stop or 0) < 0:
         raise ValueError(f"rows= takes consecutive rows, counted from 0, not {rows}")
     return start or 0, 2**64 - 1 if stop is None else stop
+
+
+def _has_sets(lags: Any) -> bool:
+    """Whether a column's lags are a list of sets to sweep, such as ["1", "1-2"] or [(1, 2), (1, 3)]."""
+    return isinstance(lags, list) and any(isinstance(item, Iterable) for item in lags)
+
+
+def _lag_sets(column: str, sets: list[Any]) -> list[str]:
+    def spelt(lags: Any) -> str:
+        if isinstance(lags, str):
+            return lags
+        runs = [run[1:] for run in _lag_ranges(column, lags) if isinstance(run, tuple)]
+        return "+".join("-".join(map(str, sorted(set(run)))) for run in runs)
+
+    return [spelt(lags) for lags in sets]
 
 
 def _lag_ranges(column: str, lags: Any) -> list[OptionValue]:

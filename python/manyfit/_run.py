@@ -60,10 +60,12 @@ class Run(Results):
         missing: Any = None,
         encoding: str | None = None,
         keep_order: bool = False,
+        day_first: bool | None = None,
     ) -> dict[str, NDArray[Any]]:
         """The columns that `manyfit predict` prints, by the learner to freeze or that of this number."""
         layout = {"delimiter": delimiter, "decimal": decimal, "skip_lines": skip_lines, "header": header}
         reading = {"rows": rows, "missing": missing, "encoding": encoding, "keep_order": keep_order}
+        reading["day_first"] = day_first
         table, _ = _tables.table(data)
         self._warn()
         free_run_from = warm_up if free_run else None
@@ -76,6 +78,16 @@ class Run(Results):
         self._warn()
         return _tables.columns(self._run.coefficients(learner))
 
+    def covariance(self, learner: int | None = None) -> dict[str, NDArray[Any]]:
+        """The matrix P of `rls`, `kalman` or `laplace` for those coefficients."""
+        self._warn()
+        return _tables.columns(self._run.covariance(learner))
+
+    @cached_property
+    def series(self) -> dict[str, NDArray[Any]]:
+        """The columns of `series.csv`: each series' best learner and its scores."""
+        return _tables.columns(self._run.series())
+
     def _warn(self) -> None:
         for warning in self._run.warnings():
             warnings.warn(warning, stacklevel=3)
@@ -84,6 +96,8 @@ class Run(Results):
 def _start(
     keywords: Keywords, data: _tables.Data, execution: Execution, client: Any, shards: int | None
 ) -> Run:
+    if client is not None and execution.predictions is not None:
+        raise ValueError("predictions= mixes the leaders of the whole grid, so it cannot go with client=")
     if client is not None:
         return Run(run_on_cluster(client, shards, keywords, data, execution))
     if shards is not None:
@@ -99,6 +113,7 @@ def sweep(
     overwrite: bool = False,
     adapter: Adapter = None,
     second_pass: bool = True,
+    predictions: Path | None = None,
     save_every: float = Execution.save_every,
     client: Any = None,
     shards: int | None = None,
@@ -114,7 +129,7 @@ def sweep(
     data, targets = _tables.table(x, None if is_named else y)
     second_pass &= not options.pop("no_second_pass", False)
     keywords = Keywords.of({"target": y if is_named else targets, **options})
-    execution = Execution(out, overwrite, adapters(adapter), second_pass, save_every)
+    execution = Execution(out, overwrite, adapters(adapter), second_pass, save_every, predictions)
     return _start(keywords, data, execution, client, shards)
 
 
@@ -154,11 +169,12 @@ def resume(
     missing: Sequence[str | float] | None = None,
     backend: str | None = None,
     adapter: Adapter = None,
+    predictions: Path | None = None,
 ) -> Run:
     """Continues the run in a folder, in place, on the rest of its file or on new data."""
     data = None if x is None else _tables.table(x, None if isinstance(y, str) else y)[0]
     keywords = Keywords.of({"rows": rows, "missing": missing, "backend": backend})
-    return Run(_core.Run.resume(folder, data, keywords, Execution(adapter=adapters(adapter))))
+    return Run(_core.Run.resume(folder, data, keywords, Execution(adapter=adapters(adapter), predictions=predictions)))
 
 
 def merge(shards: Sequence[Path], *, out: Path | None = None, overwrite: bool = False) -> Run:

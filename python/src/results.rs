@@ -140,7 +140,7 @@ impl Results {
                 self.results.weights(learner)
             }
         };
-        self.stacked(py, self.results.grid.task().weights() * self.outputs(), |learner, all| {
+        self.stacked(py, self.results.grid.weights() * self.outputs(), |learner, all| {
             all.extend(of(learner))
         })
     }

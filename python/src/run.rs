@@ -4,8 +4,8 @@ use std::collections::HashMap;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use manyfit::report::Cell;
-use manyfit::runs::{Lines, Query, Resumption, RunFolder};
+use manyfit::report::{Cell, CsvWriter};
+use manyfit::runs::{Lines, PredictionFile, Query, Resumption, RunFolder};
 use manyfit::{Options, Spec};
 use numpy::{IntoPyArray, PyArray1};
 use pyo3::exceptions::PyValueError;
@@ -27,6 +27,7 @@ struct Execution {
     adapter: Option<String>,
     second_pass: bool,
     save_every: f64,
+    predictions: Option<PathBuf>,
 }
 
 impl Execution {
@@ -43,6 +44,7 @@ impl Execution {
         &self,
         py: Python,
         mut folder: Option<RunFolder>,
+        inputs: &[PathBuf],
         work: impl FnOnce(Options) -> manyfit::Result<manyfit::Run> + Send,
     ) -> PyResult<Run> {
         let gpu = gpu(self.adapter.as_deref())?;
@@ -54,14 +56,21 @@ impl Execution {
         };
         let run = interruptible(py, |go_on| {
             let watch = &mut |_| go_on();
-            work(Options {
+            let path = self.predictions.as_deref();
+            let mut file =
+                path.map(|path| PredictionFile::new(path, self.overwrite, inputs)).transpose()?;
+            let mut csv = file.as_mut().map(|file| CsvWriter::new(file));
+            let lines = &mut |cells: &[Cell]| csv.as_mut().map_or(Ok(()), |csv| csv.row(cells));
+            let run = work(Options {
+                predictions: path.map(|_| lines as Lines),
                 folder: folder.as_mut(),
                 watch: Some(watch),
                 gpu,
                 save_every,
                 second_pass: self.second_pass,
                 savable: true,
-            })
+            })?;
+            csv.map_or(Ok(()), CsvWriter::finish).map(|()| run)
         });
         Ok(Run(Shared::new(run?)))
     }
@@ -143,7 +152,9 @@ impl Run {
     #[staticmethod]
     fn start(py: Python, keywords: Keywords, data: Data, execution: Execution) -> PyResult<Self> {
         let spec = Spec { input: data.input()?, ..keywords.spec()? };
-        execution.carry_out(py, execution.new_folder()?, |options| manyfit::run(&spec, options))
+        execution.carry_out(py, execution.new_folder()?, spec.input.paths(), |options| {
+            manyfit::run(&spec, options)
+        })
     }
 
     /// `keywords` may hold the rows, the back end and more spellings of a missing cell.
@@ -161,7 +172,12 @@ impl Run {
         let backend = has_backend.then_some(backend);
         let resumption = Resumption { input, rows, backend, missing: text.missing, expected: None };
         let folder = RunFolder::reopen(&folder).map_err(raise)?;
-        execution.carry_out(py, Some(folder), |options| manyfit::runs::resume(&resumption, options))
+        execution.carry_out(
+            py,
+            Some(folder),
+            resumption.input.as_ref().map_or(&[], |input| input.paths()),
+            |options| manyfit::runs::resume(&resumption, options),
+        )
     }
 
     #[staticmethod]
@@ -172,7 +188,7 @@ impl Run {
         execution: Execution,
     ) -> PyResult<Self> {
         let input = data.map(Data::input).transpose()?;
-        execution.carry_out(py, execution.new_folder()?, |options| {
+        execution.carry_out(py, execution.new_folder()?, &[], |options| {
             manyfit::runs::merge(&shards, input, options)
         })
     }
@@ -250,5 +266,17 @@ impl Run {
         learner: Option<usize>,
     ) -> PyResult<Vec<Column<'py>>> {
         self.table(py, |run, lines| run.coefficients(learner, lines))
+    }
+
+    fn covariance<'py>(
+        &self,
+        py: Python<'py>,
+        learner: Option<usize>,
+    ) -> PyResult<Vec<Column<'py>>> {
+        self.table(py, |run, lines| run.covariance(learner, lines))
+    }
+
+    fn series<'py>(&self, py: Python<'py>) -> PyResult<Vec<Column<'py>>> {
+        self.table(py, |run, lines| run.series(lines))
     }
 }

@@ -79,6 +79,7 @@ pub fn setting_names() -> Vec<&'static str> {
         .iter()
         .flat_map(|family| Loss::ALL.into_iter().flat_map(|loss| family.settings(loss)));
     let mut names: Vec<&str> = settings.flat_map(|setting| setting.names()).collect();
+    names.extend(["feature_set", "sharing"]);
     names.sort_unstable();
     names.dedup();
     names

@@ -70,6 +70,11 @@ fn further_values(setting: &Setting, value: f64, highest: bool, count: usize) ->
     let factors = SIZE_FACTORS.map(|factor| if highest { factor } else { 1.0 / factor });
     let sizes = |of: &dyn Fn(f64) -> String| factors.map(of).to_vec();
     let mut values = match (setting.domain, setting.show(value)) {
+        // Each further degree multiplies the terms.
+        (Domain::Count(least, most, _), _) if setting.name == "poly" => {
+            let next = if highest { value + 1.0 } else { value - 1.0 };
+            [value, next].map(|degree| (degree as u32).clamp(least, most).to_string()).to_vec()
+        }
         (Domain::Count(least, most, _), Value::Number(_)) => {
             sizes(&|factor| ((value * factor) as u32).clamp(least, most).to_string())
         }
@@ -78,7 +83,9 @@ fn further_values(setting: &Setting, value: f64, highest: bool, count: usize) ->
             let widths: Vec<usize> = layers.sizes().into_iter().map(width).collect();
             Value::Layers(Layers::new(&widths)).to_string()
         }),
-        (Domain::Number(least, most), _) if setting.role == Role::Order => {
+        (Domain::Number(least, most), _)
+            if matches!(setting.role, Role::Order | Role::Structure) =>
+        {
             sizes(&|factor| Value::Number((value * factor).clamp(least, most)).brief())
         }
         (Domain::Number(least, most), _) => {

@@ -104,11 +104,14 @@ impl Verdict {
         if results.window_ends.len() >= 4 && loss.is_finite() && results.has_loss_curves() {
             let curves = LossCurves::new(results);
             // The windows that pass before a window's labels are all known.
-            let wait = results.grid.delays().end().div_ceil(results.window_ends[0] as usize);
+            let wait = (results.grid.delays().end() * results.series.len().max(1))
+                .div_ceil(results.window_ends[0] as usize);
             verdict.tied = ties(&curves, winner);
             verdict.honest = honest(&curves, wait);
             verdict.following = following(&curves, wait);
-            verdict.spikes = spikes(&curves, winner, baseline_loss(results).unwrap_or(0.0));
+            verdict.spikes = spikes(&curves, winner, baseline_loss(results).unwrap_or(0.0))
+                // A window of many series is no run of rows.
+                .filter(|_| results.series.is_empty());
         }
         verdict
     }

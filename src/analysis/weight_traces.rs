@@ -1,6 +1,6 @@
 //! Chosen learners' weights over time.
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize};
 
 use crate::error::Result;
 use crate::scoring::windows::Windows;
@@ -22,12 +22,22 @@ pub struct Traces {
 pub struct TracePoint {
     /// How many rows had been learned.
     pub rows: u64,
-    /// For each learner, as [`Model::weights`](crate::Model::weights).
+    /// For each learner, as [`Results::weights`](crate::Results::weights).
+    #[serde(deserialize_with = "with_gaps")]
     pub weights: Vec<Vec<f64>>,
-    /// For each learner, as [`Model::weights_sd`](crate::Model::weights_sd); empty without a posterior.
+    /// For each learner, as [`Results::weights_sd`](crate::Results::weights_sd); empty without a posterior.
+    #[serde(deserialize_with = "with_gaps")]
     pub weights_sd: Vec<Vec<f64>>,
     /// For each learner, as [`Model::coefficients`](crate::Model::coefficients) if there are just two features.
     pub coefficients: Vec<Vec<f64>>,
+}
+
+/// JSON has null in place of NaN.
+fn with_gaps<'a, D: Deserializer<'a>>(from: D) -> std::result::Result<Vec<Vec<f64>>, D::Error> {
+    let lists = Vec::<Vec<Option<f64>>>::deserialize(from)?;
+    let filled =
+        |list: Vec<Option<f64>>| list.into_iter().map(|value| value.unwrap_or(f64::NAN)).collect();
+    Ok(lists.into_iter().map(filled).collect())
 }
 
 impl Traces {
@@ -53,9 +63,18 @@ impl Traces {
         let mut point = TracePoint { rows, ..TracePoint::default() };
         for &learner in &self.learners {
             let model = trainer.model_of_heads(learner, &[0])?;
-            point.weights.push(model.weights().to_vec());
-            point.weights_sd.push(model.weights_sd().unwrap_or_default().to_vec());
-            let coefficients = (model.task.terms() == 2).then(|| model.coefficients().ok());
+            let grid = trainer.grid();
+            let structure = grid.structures().number(&grid.settings(learner));
+            let spread = |own: &[f64]| {
+                let mut all =
+                    vec![f64::NAN; own.len() / grid.weights_of(structure) * grid.weights()];
+                grid.spread_weights(structure, own, &mut all);
+                all
+            };
+            point.weights.push(spread(model.weights()));
+            point.weights_sd.push(spread(model.weights_sd().unwrap_or_default()));
+            let coefficients = (model.task.features == 2 && model.stages.expander.width() == 2)
+                .then(|| model.coefficients().ok());
             point.coefficients.push(coefficients.flatten().unwrap_or_default());
         }
         self.points.retain(|point| {

@@ -59,6 +59,9 @@ pub enum Command {
         /// Its number in summary.csv [default: the learner to freeze]
         #[arg(long, value_name = "N")]
         learner: Option<usize>,
+        /// Prints the matrix P of rls, kalman or laplace for the coefficients, in place of those
+        #[arg(long, conflicts_with = "safetensors")]
+        covariance: bool,
         /// Writes an ensemble's weights and normalisers to this new file
         #[arg(long, value_name = "FILE")]
         safetensors: Option<PathBuf>,
@@ -149,12 +152,15 @@ pub struct RunFlags {
     /// Writes the run folder
     #[arg(long, value_name = "DIR", help_heading = "Output")]
     pub out: Option<PathBuf>,
-    /// Lets --out replace an earlier run, once this one has finished
-    #[arg(long, requires = "out", conflicts_with = "resume", help_heading = "Output")]
+    /// Lets --out replace an earlier run, once this one has finished, and --predictions a file
+    #[arg(long, help_heading = "Output")]
     pub overwrite: bool,
     /// Continues the run in this folder, on the rest of its input or on a new one
     #[arg(long, value_name = "DIR", help_heading = "Output")]
     pub resume: Option<PathBuf>,
+    /// Writes what a mixture of the leaders predicted for each row of a sweep before learning it, as CSV; - is standard output
+    #[arg(long, value_name = "FILE", help_heading = "Output")]
+    pub predictions: Option<PathBuf>,
     /// Seconds between checkpoints
     #[arg(long, value_name = "SECONDS", default_value_t = 60.0, help_heading = "Output")]
     pub save_every: f64,

@@ -97,7 +97,9 @@ pub fn settings_help(examples: &str) -> String {
         format!("  {:<10}{}\n", family.name, names.join(", "))
     });
     let shared = "Every learner also has label_delay and freeze_after, and all but rls, kalman and laplace have\n\
-                  epochs, replay, replay_size, replay_ratio and seed. `manyfit learners` explains them.";
+                  epochs, replay, replay_size, replay_ratio and seed. `manyfit learners` explains them.\n\
+                  A sweep's features are settings too: lags:COLUMN (as in lags:y=1,1-2,1-3+24), poly, fourier,\n\
+                  length_scale and feature_set. With --series, sharing is pooled, each or joined.";
     format!("{examples}\n\nSettings for -p:\n{}{shared}", lines.collect::<String>())
 }
 

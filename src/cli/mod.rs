@@ -53,8 +53,8 @@ fn obey(command: Command, out: &mut dyn Write) -> Result<()> {
         Command::Sweep { spec, run } => train::train(spec.spec, spec.given, &run, out),
         Command::Ensemble { spec, run } => train::train(spec.spec, spec.given, &run, out),
         Command::Predict(flags) => stored_run::predict(&flags, out),
-        Command::Export { run, learner, safetensors } => {
-            stored_run::export(&run, learner, safetensors.as_deref(), out)
+        Command::Export { run, learner, covariance, safetensors } => {
+            stored_run::export(&run, learner, covariance, safetensors.as_deref(), out)
         }
         Command::Report { run, showing } => stored_run::report(&run, &showing, out),
         Command::Merge { shards, out: folder, overwrite, showing } => {

@@ -66,13 +66,15 @@ pub fn predict(flags: &PredictFlags, out: &mut dyn Write) -> Result<()> {
 pub fn export(
     folder: &Path,
     number: Option<usize>,
+    covariance: bool,
     safetensors: Option<&Path>,
     out: &mut dyn Write,
 ) -> Result<()> {
     let mut run = open(folder)?;
     let Some(path) = safetensors else {
         let mut csv = CsvWriter::new(out);
-        run.coefficients(number, &mut |cells| csv.row(cells))?;
+        let table = if covariance { Run::covariance } else { Run::coefficients };
+        table(&mut run, number, &mut |cells| csv.row(cells))?;
         return csv.finish();
     };
     let bytes = run.safetensors(number)?;

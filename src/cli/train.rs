@@ -1,6 +1,7 @@
 //! `manyfit sweep` and `manyfit ensemble`.
 
 use std::io::Write;
+use std::path::Path;
 use std::time::{Duration, Instant};
 
 use indicatif::{ProgressBar, ProgressStyle};
@@ -9,9 +10,12 @@ use super::commands::{RunFlags, Showing};
 use super::{signals, tell};
 use crate::error::{Result, counted, fail, listed};
 use crate::option_spelling::for_command;
+use crate::output::csv::{Cell, CsvWriter};
 use crate::output::leaderboard::leaderboard;
 use crate::output::terminal::rounded;
 use crate::run::folder::{REPORT, RunFolder};
+use crate::run::predict::Lines;
+use crate::run::prediction_file::PredictionFile;
 use crate::run::progress_and_stopping::{Options, Progress};
 use crate::run::{Resumption, Run};
 use crate::source::Input;
@@ -42,7 +46,23 @@ pub fn train(
         (None, None) if !spec.trace.is_empty() => fail!(Invalid, "`trace` needs `out`"),
         (None, None) => None,
     };
+    if flags.overwrite && flags.out.is_none() && flags.predictions.is_none() {
+        fail!(Invalid, "`overwrite` needs `out` or `predictions`");
+    } else if flags.overwrite && flags.resume.is_some() && flags.predictions.is_none() {
+        fail!(Invalid, "`resume` continues a run in place, so it cannot go with `overwrite`");
+    }
+    let to_output = flags.predictions.as_deref() == Some(Path::new("-"));
+    let inputs = input.as_ref().map_or(&[][..], Input::paths);
+    let path = flags.predictions.as_deref().filter(|_| !to_output);
+    let mut file =
+        path.map(|path| PredictionFile::new(path, flags.overwrite, inputs)).transpose()?;
+    let mut csv = CsvWriter::new(if let Some(file) = &mut file { file } else { &mut *out });
+    // Whoever reads standard output may be waiting for each line.
+    let lines = &mut |cells: &[Cell]| {
+        csv.row(cells).and_then(|()| if to_output { csv.flush() } else { Ok(()) })
+    };
     let options = Options {
+        predictions: flags.predictions.is_some().then_some(lines),
         folder: folder.as_mut(),
         save_every,
         gpu: flags.adapter.adapter.clone().unwrap_or_default(),
@@ -63,7 +83,11 @@ pub fn train(
         spec.input = input.unwrap_or(spec.input);
         with_progress(options, |options| crate::run::run(&spec, options))?
     };
-    show(&run, folder.as_ref(), &flags.showing, out)
+    csv.finish()?;
+    match to_output {
+        true => show(&run, folder.as_ref(), &flags.showing, &mut std::io::stderr()),
+        false => show(&run, folder.as_ref(), &flags.showing, out),
+    }
 }
 
 /// Prints a run, and says where its report is if it has a folder.
@@ -110,7 +134,7 @@ pub fn with_progress(
         }
         !signals::was_caught()
     };
-    let Options { folder, save_every, gpu, second_pass, savable, .. } = options;
+    let Options { folder, save_every, gpu, second_pass, savable, predictions, .. } = options;
     let run = carry_out(Options {
         watch: Some(&mut watch),
         folder,
@@ -118,6 +142,7 @@ pub fn with_progress(
         gpu,
         second_pass,
         savable,
+        predictions: predictions.map(|lines| lines as Lines),
     });
     bar.finish_and_clear();
     run.inspect(|run| describe(run, started.elapsed()))

@@ -22,18 +22,28 @@ pub struct Lags {
     pub last: usize,
 }
 
+impl Lags {
+    /// The lags `A-B` or `A` of a column.
+    fn of(column: &str, lags: &str) -> Option<Self> {
+        let (first, last) = lags.split_once('-').unwrap_or((lags, lags));
+        Some(Self {
+            column: column.into(),
+            first: first.trim().parse().ok()?,
+            last: last.trim().parse().ok()?,
+        })
+    }
+
+    /// Several of those, between commas or plus signs.
+    pub(crate) fn list(column: &str, lags: &str) -> Option<Vec<Self>> {
+        lags.split([',', '+']).map(|part| Self::of(column, part)).collect()
+    }
+}
+
 impl FromStr for Lags {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self> {
-        let parsed = text.rsplit_once('=').and_then(|(column, lags)| {
-            let (first, last) = lags.split_once('-').unwrap_or((lags, lags));
-            Some(Self {
-                column: column.into(),
-                first: first.trim().parse().ok()?,
-                last: last.trim().parse().ok()?,
-            })
-        });
+        let parsed = text.rsplit_once('=').and_then(|(column, lags)| Self::of(column, lags));
         parsed.ok_or_else(|| Error::Invalid(format!("{text:?} is not COLUMN=A-B, as in y=1-4")))
     }
 }
@@ -56,6 +66,15 @@ pub struct Selection {
     pub classes: Vec<String>,
     /// How much each row counts in learning and in the scores.
     pub weight: Option<String>,
+    /// The column of times that order the rows, and any other with their times of day.
+    #[serde(default)]
+    pub time: Vec<String>,
+    /// Features that are known ahead, and so are not moved back by a horizon.
+    #[serde(default)]
+    pub known: Vec<String>,
+    /// The column that names each row's series.
+    #[serde(default)]
+    pub series: Option<String>,
 }
 
 /// A selection, by position in a table.
@@ -66,11 +85,19 @@ pub(crate) struct SelectedColumns {
     pub features: Vec<(usize, usize)>,
     pub one_hot: Vec<usize>,
     pub weight: Option<usize>,
+    pub time: Vec<usize>,
+    pub known: Vec<usize>,
+    pub series: Option<usize>,
     pub notes: Vec<String>,
 }
 
 impl SelectedColumns {
-    pub fn new(selection: &Selection, source: &Table) -> Result<Self> {
+    /// `swept` are the columns whose lags are a setting.
+    pub fn new<'a>(
+        selection: &Selection,
+        swept: impl Iterator<Item = &'a String>,
+        source: &Table,
+    ) -> Result<Self> {
         let columns = &source.columns;
         let index = NameIndex::new(columns);
         let targets = find_targets(&selection.targets, source, &index)?;
@@ -78,18 +105,42 @@ impl SelectedColumns {
         let weight = selection.weight.as_ref().map(|name| index.find(name)).transpose()?;
         let lagged = lagged_features(&selection.lags, &index)?;
         let mut excluded: HashSet<usize> = index.find_all(&selection.drop)?.into_iter().collect();
+        let swept: Vec<usize> = swept.map(|name| index.find(name)).collect::<Result<_>>()?;
+        swept
+            .iter()
+            .filter(|column| !targets.contains(column))
+            .try_for_each(|&column| check_numeric(&columns[column]))?;
+        let time = index.find_all(&selection.time)?;
+        let known = index.find_all(&selection.known)?;
+        let series = selection.series.as_ref().map(|name| index.find(name)).transpose()?;
+        if time.len() > 2 {
+            fail!(Invalid, "`time` takes one column, or one of dates and one of times of day");
+        } else if let Some(&column) =
+            time.iter().chain(&known).chain(&series).find(|column| targets.contains(column))
+        {
+            fail!(
+                Invalid,
+                "{:?} is the target, so it cannot be in `time`, `series` or `known`",
+                columns[column].name
+            );
+        }
+        let ordering = time.iter().chain(&series).map(|&column| &columns[column]);
+        ordering.filter(|column| !column.kind.is_dates()).try_for_each(check_readable)?;
         excluded.extend(&one_hot);
+        let has_lags = !lagged.is_empty() || !swept.is_empty();
 
         let mut notes = Vec::new();
         let mut plain = index.find_all(&selection.features)?;
         if plain.is_empty() {
-            let lagged_columns = lagged.iter().map(|&(column, _)| column);
+            let lagged_columns = lagged.iter().map(|&(column, _)| column).chain(swept);
+            let named = time.iter().chain(&series).chain(&known).copied();
             let used: HashSet<usize> =
-                targets.iter().copied().chain(weight).chain(lagged_columns).collect();
+                targets.iter().copied().chain(weight).chain(lagged_columns).chain(named).collect();
             let others = (0..columns.len())
                 .filter(|column| !used.contains(column) && !excluded.contains(column));
-            if lagged.is_empty() {
-                plain = default_features(source, others, !one_hot.is_empty(), &mut notes)?;
+            if !has_lags {
+                let has_others = !one_hot.is_empty() || !time.is_empty() || !known.is_empty();
+                plain = default_features(source, others, has_others, &mut notes)?;
             } else if let names @ [_, ..] =
                 &others.map(|column| &columns[column].name).collect::<Vec<_>>()[..]
             {
@@ -99,9 +150,10 @@ impl SelectedColumns {
                 ));
             }
         }
+        plain.extend(&known);
         plain.retain(|column| !excluded.contains(column));
         let features = plain.into_iter().map(|column| (column, 0)).chain(lagged).collect();
-        let selected = Self { targets, features, one_hot, weight, notes };
+        let selected = Self { targets, features, one_hot, weight, time, known, series, notes };
         selected.check(columns)?;
         Ok(selected)
     }
@@ -125,6 +177,11 @@ impl SelectedColumns {
         for &column in self.targets.iter().chain(&self.one_hot) {
             check_readable(&columns[column])?;
         }
+        Ok(())
+    }
+
+    /// Fails unless there is some feature.
+    pub fn check_features(&self, columns: &[Column]) -> Result<()> {
         if self.features.is_empty() && self.one_hot.is_empty() {
             let reasons: String =
                 self.notes.iter().take(3).map(|note| format!(" ({note})")).collect();
@@ -152,7 +209,7 @@ fn find_targets(names: &[String], source: &Table, index: &NameIndex) -> Result<V
 }
 
 /// Each lagged feature's column and lag.
-fn lagged_features(all_lags: &[Lags], index: &NameIndex) -> Result<Vec<(usize, usize)>> {
+pub(crate) fn lagged_features(all_lags: &[Lags], index: &NameIndex) -> Result<Vec<(usize, usize)>> {
     let mut features = Vec::new();
     for Lags { column: name, first, last } in all_lags {
         if first > last || *last > limits::LAG || last - first >= limits::FEATURES {

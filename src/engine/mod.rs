@@ -115,6 +115,8 @@ pub struct Group {
     pub members: Vec<u32>,
     /// Its members over all shards and devices, from which its kernel is chosen.
     pub population: usize,
+    /// Whether each scored row is a segment of its own.
+    pub closes_every_row: bool,
 }
 
 impl Group {
@@ -151,7 +153,11 @@ fn segments_per_tape(groups: &[Group], discount: usize) -> usize {
     let numbers = groups.iter().map(|group| {
         group.members.len() * group.kernel.reported() / group.kernel.heads.min(discount)
     });
-    let most = if groups.iter().any(|group| group.kernel.emits) { 1024 * discount } else { 32 };
+    let most = if groups.iter().any(|group| group.kernel.emits || group.closes_every_row) {
+        1024 * discount
+    } else {
+        32
+    };
     (REPORTED_NUMBERS / numbers.sum::<usize>().max(1)).clamp(1, most)
 }
 
@@ -163,6 +169,8 @@ pub trait Engine<K: Sink>: Send {
     fn play(&mut self, tapes: &[Tape], sink: &mut K) -> Result<()>;
     /// Returns once every sum has reached `sink`.
     fn wait(&mut self, sink: &mut K) -> Result<()>;
+    /// Frees the memory that only playing needs.
+    fn rest(&mut self) {}
     /// Each trip's path; see `RolloutBatch::path_len`.
     fn roll_out(&mut self, rollouts: &RolloutBatch) -> Result<Vec<f64>>;
     /// `members` are ascending places in the group.

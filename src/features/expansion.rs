@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::row_chunk::RowChunk;
 use super::scaling::{Moments, Standardizer};
+use super::structure::Structure;
 use crate::error::{Result, fail};
 use crate::format::persist;
 use crate::math::matrix::PAD;
@@ -70,7 +71,7 @@ impl Expansion {
     }
 
     /// Each product's features, by degree and then in dictionary order.
-    fn products(&self, features: usize) -> Vec<Vec<usize>> {
+    pub(crate) fn products(&self, features: usize) -> Vec<Vec<usize>> {
         let Self::Polynomial { degree, of } = self else { return Vec::new() };
         let chosen: Vec<usize> = if of.is_empty() { (0..features).collect() } else { of.clone() };
         let mut level: Vec<Vec<usize>> = (0..chosen.len()).map(|at| vec![at]).collect();
@@ -84,23 +85,12 @@ impl Expansion {
         }
         all
     }
-
-    /// The terms' names, given the features'.
-    pub(crate) fn names(&self, features: &[String]) -> Vec<String> {
-        let product =
-            |of: Vec<usize>| of.iter().map(|&j| &*features[j]).collect::<Vec<_>>().join("*");
-        match self {
-            Self::Fourier { count, .. } => {
-                (0..*count).map(|term| format!("fourier{term}")).collect()
-            }
-            _ => self.products(features.len()).into_iter().map(product).collect(),
-        }
-    }
 }
 
-/// The stage that adds an expansion's terms.
+/// The stage that picks a structure's features, and adds its terms.
 #[derive(Clone, Debug)]
 pub(crate) struct Expander {
+    pub picked: Option<Vec<usize>>,
     /// Terms are made from the features as this standardises them.
     pub scale: Standardizer,
     pub products: Vec<Vec<usize>>,
@@ -111,7 +101,9 @@ pub(crate) struct Expander {
 persist!(Expander => Expander { waves; scale });
 
 impl Expander {
-    pub fn new(expansion: &Expansion, features: usize) -> Self {
+    /// For rows of `features` values.
+    pub fn new(structure: &Structure, features: usize) -> Self {
+        let (expansion, features) = (&structure.expansion, structure.features(features));
         let mut cosines = 0;
         let mut waves = Vec::new();
         if let Expansion::Fourier { count, length_scale, seed } = *expansion {
@@ -124,12 +116,19 @@ impl Expander {
             cosines = count;
         }
         let products = expansion.products(features);
-        Self { scale: Standardizer::identity(features), products, cosines, waves }
+        Self {
+            picked: structure.picked.clone(),
+            scale: Standardizer::identity(features),
+            products,
+            cosines,
+            waves,
+        }
     }
 
     pub fn fit(&mut self, rows: &RowChunk, centred: bool) {
-        let mut moments = Moments::new(rows.features);
-        rows.iter().for_each(|row| moments.add(row.x));
+        let mut moments = Moments::new(self.scale.shifts.len());
+        let mut picked = Vec::new();
+        rows.iter().for_each(|row| moments.add(self.pick(row.x, &mut picked)));
         self.scale.fit(&moments, centred);
         self.scale.fill_spreads(|_| 1.0);
     }
@@ -144,11 +143,12 @@ impl Expander {
     }
 
     pub fn expand_rows<'a>(&self, rows: RowChunk<'a>) -> RowChunk<'a> {
-        if self.terms() == 0 {
+        if self.terms() == 0 && self.picked.is_none() {
             return rows;
         }
         let mut x = Vec::with_capacity(rows.len() * self.width());
-        rows.iter().for_each(|row| self.expand(row.x, &mut x));
+        let mut picked = Vec::new();
+        rows.iter().for_each(|row| self.expand(self.pick(row.x, &mut picked), &mut x));
         RowChunk { features: self.width(), x: x.into(), ..rows }
     }
 
@@ -156,7 +156,15 @@ impl Expander {
         (2.0 / self.cosines.max(1) as f64).sqrt()
     }
 
-    /// Appends `x` and its terms to `out`.
+    /// Its own features of the row `x`. `room` is any vector.
+    pub fn pick<'a>(&self, x: &'a [f64], room: &'a mut Vec<f64>) -> &'a [f64] {
+        let Some(picked) = &self.picked else { return x };
+        room.clear();
+        room.extend(picked.iter().map(|&place| x[place]));
+        room
+    }
+
+    /// Appends the picked features `x` and their terms to `out`.
     pub fn expand<S: Scalar>(&self, x: &[f64], out: &mut Vec<S>) {
         out.extend(x.iter().map(|&value| S::narrow(value)));
         let product = |of: &Vec<usize>| of.iter().map(|&j| self.standard(x, j)).product();

@@ -13,8 +13,8 @@ const MOST_METERS: usize = 64;
 
 /// Each entry is a column and the feature that it is measured from. No such feature is itself
 /// measured from another.
-#[derive(Clone, Debug, Default)]
-pub(crate) struct Meters {
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Meters {
     pub features: Vec<(usize, usize)>,
     pub targets: Vec<(usize, usize)>,
 }

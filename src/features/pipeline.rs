@@ -2,16 +2,19 @@
 //! burn-in, glitches, missing values, the state's encoding, expansion, and scaling.
 
 use std::borrow::Cow;
+use std::sync::Arc;
 
 use super::assembly::Assembler;
 use super::burn_in_rows::HeldRows;
-use super::expansion::{Expander, Expansion};
+use super::expansion::Expander;
 use super::glitches::GlitchFilter;
 use super::imputation::Imputer;
+use super::meters::Meters;
 use super::row_chunk::RowChunk;
 use super::scaling::{Scale, Scaler};
 use super::state_encoding::StateEncoding;
-use crate::format::{Persist, persist, stored};
+use super::structure::Structure;
+use crate::format::{Persist, stored};
 
 /// What a pipeline is built from.
 #[derive(Clone, Debug)]
@@ -22,7 +25,9 @@ pub struct PipelineSpec {
     pub classifies: bool,
     pub intercept: bool,
     pub scale: Scale,
-    pub expansion: Expansion,
+    pub structures: Arc<[Structure]>,
+    /// Whether glitches have been set aside, and missing values filled in, already.
+    pub is_clean: bool,
     /// An ensemble has this stage in place of the imputer.
     pub transition: Option<StateEncoding>,
     /// How many of the first learned rows the stages are fitted to, if they come before any holdout.
@@ -40,7 +45,6 @@ pub struct Stages {
     pub transition: Option<StateEncoding>,
     pub expander: Expander,
 }
-persist!(Stages => Stages { ; imputer, transition, expander });
 
 impl Stages {
     /// Replaces `terms` by those of a row, and learns nothing from it. `scratch` is any vector.
@@ -51,6 +55,10 @@ impl Stages {
         }
         if let Some(transition) = &self.transition {
             scratch.extend(transition.encode(x));
+        }
+        if let Some(picked) = &self.expander.picked {
+            picked.iter().enumerate().for_each(|(own, &place)| scratch[own] = scratch[place]);
+            scratch.truncate(picked.len());
         }
         terms.clear();
         self.expander.expand(scratch, terms);
@@ -63,7 +71,10 @@ pub struct Pipeline {
     spec: PipelineSpec,
     /// Unused where rows come as arrays.
     pub assembler: Assembler,
-    pub stages: Stages,
+    pub imputer: Option<Imputer>,
+    pub transition: Option<StateEncoding>,
+    /// One for each structure.
+    pub expanders: Vec<Expander>,
     pub glitches: GlitchFilter,
     fitted: bool,
     held: HeldRows,
@@ -76,26 +87,39 @@ impl Pipeline {
         let transition = spec.transition.take();
         let may_shift = spec.scale == Scale::Running || spec.scale == Scale::Auto && spec.intercept;
         let inputs = transition.as_ref().map_or(spec.features, |encoding| encoding.inputs.len());
-        let stages = Stages {
-            imputer: transition.is_none().then(|| Imputer::new(spec.features, may_shift)),
-            expander: Expander::new(&spec.expansion, inputs),
-            transition,
-        };
+        let imputer = transition.is_none().then(|| Imputer::new(spec.features, may_shift));
+        let expanders =
+            spec.structures.iter().map(|structure| Expander::new(structure, inputs)).collect();
         let held = HeldRows::new(RowChunk::empty(spec.features, spec.targets), Vec::new());
         Self {
             fitted: spec.fitted_rows == 0,
             spec,
             assembler: Assembler::default(),
-            stages,
+            imputer,
+            transition,
+            expanders,
             held,
             glitches: GlitchFilter::default(),
             passed: 0,
         }
     }
 
+    /// A copy of the stages that one structure's rows pass.
+    pub fn stages(&self, structure: usize) -> Stages {
+        let expander = self.expanders[structure].clone();
+        Stages { imputer: self.imputer.clone(), transition: self.transition.clone(), expander }
+    }
+
     /// Features in a row as it comes in.
     pub fn input_width(&self) -> usize {
         self.spec.features
+    }
+
+    /// A chunk of the shape that `transform` gives.
+    pub fn empty_rows(&self) -> RowChunk<'static> {
+        let features =
+            self.transition.as_ref().map_or(self.spec.features, |encoding| encoding.inputs.len());
+        RowChunk::empty(features, self.spec.targets)
     }
 
     pub fn rows_passed(&self) -> u64 {
@@ -130,20 +154,20 @@ impl Pipeline {
 
     /// Whether rows are cleaned as they come. Before format 3, those that were held were too.
     fn is_cleaning(&self) -> bool {
-        self.fitted || self.stages.imputer.as_ref().is_some_and(Imputer::has_begun)
+        self.fitted || self.imputer.as_ref().is_some_and(Imputer::has_begun)
     }
 
     /// Sets glitches aside and fills in missing values.
     fn clean(&mut self, rows: &mut RowChunk) {
         self.glitches.apply(rows);
-        if let Some(filled) = self.stages.imputer.as_mut().and_then(|imputer| imputer.learn(rows)) {
+        if let Some(filled) = self.imputer.as_mut().and_then(|imputer| imputer.learn(rows)) {
             rows.x = Cow::Owned(filled);
         }
     }
 
-    /// Fits the stages once enough rows are held, or the stream has `ended`. Returns the scaler
-    /// that the feeds then start from.
-    pub fn fit_if_due(&mut self, ended: bool) -> Option<Scaler> {
+    /// Fits the stages once enough rows are held, or the stream has `ended`. Returns the
+    /// scaler that each structure's feeds then start from.
+    pub fn fit_if_due(&mut self, ended: bool) -> Option<Vec<Scaler>> {
         let PipelineSpec { features, targets, fitted_rows, holdout, known_rows, .. } = self.spec;
         let end = holdout.unwrap_or(u64::MAX);
         if self.fitted || !ended && self.held.learned < fitted_rows && self.held.waiting < end {
@@ -151,7 +175,7 @@ impl Pipeline {
         }
         let was_cleaning = self.is_cleaning();
         self.fitted = true;
-        if let Some(transition) = &mut self.stages.transition {
+        if let Some(transition) = &mut self.transition {
             transition.fit(&self.held.rows.slice(0..fitted_rows));
             return None;
         }
@@ -161,7 +185,9 @@ impl Pipeline {
             let mut rows =
                 std::mem::replace(&mut self.held.rows, RowChunk::empty(features, targets));
             let burn_in: Vec<_> = places.iter().map(|place| rows.row(place.0)).collect();
-            self.glitches = GlitchFilter::new(&burn_in, features);
+            if !self.spec.is_clean {
+                self.glitches = GlitchFilter::new(&burn_in, features);
+            }
             self.clean(&mut rows);
             places.retain(|place| rows.row(place.0).is_learned());
             self.held.rows = rows;
@@ -173,19 +199,30 @@ impl Pipeline {
         };
         let mut rows = RowChunk::empty(features, targets);
         places.iter().for_each(|&(place, _)| rows.append(&self.held.rows.slice(place..place + 1)));
-        self.stages.expander.fit(&rows, self.spec.intercept);
-        let scaler = self.scaler(&self.stages.expander.expand_rows(rows), known);
+        self.expanders.iter_mut().for_each(|expander| expander.fit(&rows, self.spec.intercept));
+        let scalers = self.scalers(&rows, known);
         // A classifier's carried weights would saturate its logits, which it is slow to undo.
-        Some(if self.spec.classifies { scaler } else { scaler.carrying_over() })
+        Some(
+            scalers
+                .map(|own| if self.spec.classifies { own } else { own.carrying_over() })
+                .collect(),
+        )
     }
 
-    /// The scaler of a pipeline that has seen no rows.
-    pub fn first_scaler(&self) -> Scaler {
-        self.scaler(&RowChunk::empty(self.stages.expander.width(), self.spec.targets), 0)
+    /// Each structure's scaler, before it has seen any rows.
+    pub fn first_scalers(&self) -> Vec<Scaler> {
+        self.scalers(&RowChunk::empty(0, self.spec.targets), 0).collect()
     }
 
-    fn scaler(&self, rows: &RowChunk, known: usize) -> Scaler {
-        Scaler::new(self.spec.scale, self.spec.intercept, rows, known)
+    fn scalers(&self, rows: &RowChunk, known: usize) -> impl Iterator<Item = Scaler> {
+        self.expanders.iter().zip(&*self.spec.structures).map(move |(expander, structure)| {
+            let rows = RowChunk {
+                features: expander.width(),
+                ..expander.expand_rows(rows.slice(0..rows.len()))
+            };
+            let meters = structure.changes.clone().unwrap_or_else(|| Meters::find(&rows, known));
+            Scaler::new(self.spec.scale, self.spec.intercept, &rows, known, meters)
+        })
     }
 
     /// Up to `most` held rows for `transform`, once the stages are fitted.
@@ -193,13 +230,13 @@ impl Pipeline {
         (self.fitted && self.rows_held() > 0).then(|| self.held.release(most))
     }
 
-    /// The rows as the feeds take them.
+    /// The rows as the expanders take them.
     pub fn transform<'a>(&mut self, mut rows: RowChunk<'a>) -> RowChunk<'a> {
-        if let Some(transition) = &mut self.stages.transition {
+        if let Some(transition) = &mut self.transition {
             rows = transition.learn(&rows, self.passed);
         }
         self.passed += rows.len() as u64;
-        self.stages.expander.expand_rows(rows)
+        rows
     }
 }
 
@@ -211,7 +248,12 @@ impl Persist for Pipeline {
             fitted: self.fitted,
             passed: self.passed,
             assembler: self.assembler.store(),
-            stages: self.stages.store(),
+            stages: stored::Stages {
+                imputer: self.imputer.store(),
+                transition: self.transition.store(),
+                expander: self.expanders[0].store(),
+            },
+            later_expanders: self.expanders[1..].iter().map(Expander::store).collect(),
             held: self.held.rows.slice(self.held.released..usize::MAX).store(),
             held_repeats: self.held.repeats[self.held.released..].to_vec(),
             glitches: self.glitches.store(),
@@ -222,7 +264,9 @@ impl Persist for Pipeline {
         self.fitted = stored.fitted;
         self.passed = stored.passed;
         self.assembler.restore(stored.assembler);
-        self.stages.restore(stored.stages);
+        self.imputer.restore(stored.stages.imputer);
+        self.transition.restore(stored.stages.transition);
+        self.expanders.restore([vec![stored.stages.expander], stored.later_expanders].concat());
         self.glitches.restore(stored.glitches);
         let mut rows = RowChunk::empty(self.spec.features, self.spec.targets);
         rows.restore(stored.held);

@@ -25,6 +25,18 @@ impl Row<'_> {
     }
 }
 
+/// Where a row stands in a table that has times or series.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Stamp {
+    /// How many of the table's rows came before it.
+    pub row: u64,
+    pub series: u32,
+    /// Its step of time or, without times, its number within its series.
+    pub step: u64,
+    /// Whether it is in its own series' burn-in, where several series share the learners.
+    pub in_burn_in: bool,
+}
+
 /// Consecutive rows, borrowed or owned. Each array holds row after row.
 #[derive(Clone, Debug)]
 pub struct RowChunk<'a> {
@@ -34,11 +46,14 @@ pub struct RowChunk<'a> {
     pub y: Cow<'a, [f64]>,
     /// Empty if every row has a weight of 1.
     pub weights: Cow<'a, [f64]>,
+    /// Empty without times and series.
+    pub stamps: Cow<'a, [Stamp]>,
 }
 
 impl RowChunk<'_> {
     pub fn empty(features: usize, targets: usize) -> Self {
-        Self { features, targets, x: Cow::default(), y: Cow::default(), weights: Cow::default() }
+        let [x, y, weights] = Default::default();
+        Self { features, targets, x, y, weights, stamps: Cow::default() }
     }
 
     pub fn len(&self) -> usize {
@@ -73,6 +88,7 @@ impl RowChunk<'_> {
             x: self.x[start * self.features..end * self.features].into(),
             y: self.y[start * self.targets..end * self.targets].into(),
             weights: self.weights.get(start..end).unwrap_or_default().into(),
+            stamps: self.stamps.get(start..end).unwrap_or_default().into(),
             ..*self
         }
     }
@@ -85,6 +101,7 @@ impl RowChunk<'_> {
         }
         self.x.to_mut().extend_from_slice(&more.x);
         self.y.to_mut().extend_from_slice(&more.y);
+        self.stamps.to_mut().extend_from_slice(&more.stamps);
     }
 
     pub fn to_owned(&self) -> RowChunk<'static> {
@@ -100,10 +117,20 @@ impl Persist for RowChunk<'_> {
     fn store(&self) -> Self::Stored {
         let [x, y, weights] =
             [&self.x, &self.y, &self.weights].map(|values| values.to_vec().into());
-        Self::Stored { x, y, weights }
+        let stamps = self.stamps.iter().flat_map(|stamp| {
+            [stamp.row, stamp.series.into(), stamp.step, stamp.in_burn_in.into()]
+        });
+        Self::Stored { x, y, weights, stamps: stamps.collect::<Vec<_>>().into() }
     }
 
-    fn restore(&mut self, Self::Stored { x, y, weights }: Self::Stored) {
+    fn restore(&mut self, Self::Stored { x, y, weights, stamps }: Self::Stored) {
         [self.x, self.y, self.weights] = [x, y, weights].map(|values| values.0.into());
+        let stamp = |&[row, series, step, in_burn_in]: &[u64; 4]| Stamp {
+            row,
+            series: series as u32,
+            step,
+            in_burn_in: in_burn_in != 0,
+        };
+        self.stamps = stamps.0.as_chunks().0.iter().map(stamp).collect();
     }
 }

@@ -249,8 +249,13 @@ persist!(Scaler => Scaler { seen, indicators; moments, growing, meters, features
 impl Scaler {
     /// Starts from the burn-in, which is empty unless the scale is `Auto`, and from the targets of
     /// its first `known` rows.
-    pub fn new(scale: Scale, intercept: bool, burn_in: &RowChunk, known: usize) -> Self {
-        let meters = Meters::find(burn_in, known);
+    pub fn new(
+        scale: Scale,
+        intercept: bool,
+        burn_in: &RowChunk,
+        known: usize,
+        meters: Meters,
+    ) -> Self {
         let burn_in = &meters.subtract(burn_in.slice(0..burn_in.len()));
         let mut features = Moments::new(burn_in.features);
         let mut targets = Moments::new(burn_in.targets);

@@ -5,6 +5,7 @@ mod packed_arrays;
 pub mod stored;
 pub mod stored_columns;
 mod stored_scores;
+mod stored_series;
 pub mod version_1;
 
 use std::io::{BufWriter, Write};

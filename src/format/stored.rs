@@ -1,6 +1,6 @@
 //! What a checkpoint of the current format holds. Each type stands for the working struct of the
 //! same name, which explains the fields. A change here needs a new version, and either a
-//! migration or a default for each new field. Format 2 lacks the fields that have defaults.
+//! migration or a default for each new field. Formats 2 and 3 lack some that have defaults.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -10,7 +10,9 @@ use serde::{Deserialize, Serialize};
 
 use super::Document;
 pub use super::packed_arrays::Packed;
+pub use super::stored_columns::{Clock, Cycle};
 pub use super::stored_scores::*;
+pub use super::stored_series::*;
 
 pub(super) type Numbers = Packed<f64>;
 
@@ -37,6 +39,10 @@ records! {
         job: Option<Job>,
         #[serde(default)]
         stretches: Vec<Stretch>,
+        #[serde(default)]
+        panel: Option<Panel>,
+        #[serde(default)]
+        mixing: Option<Box<Mixing>>,
     }
     Grid {
         task: Document,
@@ -63,6 +69,8 @@ records! {
         held_repeats: Vec<u64>,
         #[serde(default)]
         glitches: GlitchFilter,
+        #[serde(default)]
+        later_expanders: Vec<Expander>,
     }
     #[derive(Default)]
     GlitchFilter { centres: Numbers, reaches: Numbers, glitched: Vec<usize> }
@@ -80,7 +88,12 @@ records! {
         incomplete: u64,
         #[serde(default)]
         carried: Option<u64>,
+        #[serde(default)]
+        timeline: Option<Timeline>,
     }
+    #[derive(Default)]
+    Timeline { clock: Option<Clock>, series: Option<usize>, pasts: Vec<Past>, rows: u64, skipped_steps: u64 }
+    Past { history: Vec<Numbers>, depth: usize, step: u64, time: f64 }
     WantedColumn { column: usize, meaning: Meaning }
     EpisodeCells {
         next_state: Range<usize>,
@@ -101,14 +114,29 @@ records! {
         settling: Vec<(usize, u32)>,
     }
     #[derive(Default)]
-    RowChunk { x: Numbers, y: Numbers, weights: Numbers }
+    RowChunk {
+        x: Numbers,
+        y: Numbers,
+        weights: Numbers,
+        #[serde(default)]
+        stamps: Packed<u64>,
+    }
 }
 
 #[derive(Clone, Serialize, Deserialize)]
 pub enum Origin {
     Cells(Range<usize>),
-    Lag { cell: usize, lag: usize },
-    OneHot { cell: usize, levels: usize },
+    Lag {
+        cell: usize,
+        lag: usize,
+    },
+    OneHot {
+        cell: usize,
+        levels: usize,
+        #[serde(default)]
+        lag: usize,
+    },
+    Calendar(Cycle),
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -117,6 +145,9 @@ pub enum Meaning {
     Weight,
     Identity,
     Level(Levels, UnknownValue),
+    Time(super::stored_columns::TimeFormat),
+    TimeOfDay,
+    Series(Vec<String>),
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -131,7 +162,8 @@ pub enum UnknownValue {
     Missing,
 }
 
-// From features to steps. Feeds refer to the kept rows by number.
+// From features to steps. Feeds refer to their structure's kept rows by number, and a late label is
+// its clock, its step and that number.
 records! {
     Feeds {
         feeds: Vec<Feed>,
@@ -141,6 +173,8 @@ records! {
         unlabelled: u64,
         ended: bool,
         mid_epoch: bool,
+        #[serde(default)]
+        later_kept: Vec<(Packed<u64>, Numbers)>,
     }
     Feed { order: RowOrder, scaler: Scaler, variance_caps: VarianceCaps, open_block: Tape }
     Scaler {
@@ -171,6 +205,8 @@ records! {
         buffer: Packed<u64>,
         training_set: Packed<u64>,
         ending: Option<Ending>,
+        #[serde(default)]
+        late_labels: Packed<u64>,
     }
     OrderProgress {
         random: Xoshiro256PlusPlus,

@@ -1,4 +1,4 @@
-//! How a checkpoint holds the way that a column of times is read.
+//! How a checkpoint holds the way that a column of times is read and counted.
 
 use serde::{Deserialize, Serialize};
 
@@ -22,4 +22,27 @@ pub struct TimeFormat {
     pub offset: Option<i32>,
     /// Whether some date had a time other than midnight.
     pub has_times_of_day: bool,
+}
+
+/// How times become steps.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Clock {
+    /// The cell with the time, and any with seconds to add to it.
+    pub cell: usize,
+    pub time_of_day: Option<usize>,
+    /// The first time, and the usual distance between two.
+    pub origin: f64,
+    pub spacing: f64,
+    /// Whether times are seconds since 1970 began.
+    pub is_calendar: bool,
+}
+
+/// A cycle of the calendar, which has a feature for each of its parts.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Cycle {
+    Hour,
+    /// The hour on Saturdays and Sundays, and none on other days.
+    WeekendHour,
+    Weekday,
+    Month,
 }

@@ -10,6 +10,7 @@ use super::stored::{Numbers, Packed, RowChunk, Scaler, records};
 pub enum Scores {
     Sweep(SweepScores),
     Ensemble(EnsembleScores),
+    Shared(Vec<SweepScores>),
 }
 
 // The scores so far, and an ensemble's validation.
@@ -27,7 +28,7 @@ records! {
         #[serde(default)]
         weights: Option<Curve>,
     }
-    Stretch { arrived: u64, groups: Vec<FrozenGroup>, sample: RowChunk }
+    Stretch { arrived: u64, groups: Vec<FrozenGroup>, sample: RowChunk, #[serde(default)] opening: RowChunk }
     FrozenGroup { scaler: Scaler, weights: Packed<f32> }
     ClassOrder { runs: Vec<(usize, u64)>, is_mixed: bool }
     GroupTotals { scored: u64, sums: Vec<Numbers>, closed_total: Numbers, curve: Vec<Packed<f32>> }
@@ -48,6 +49,8 @@ records! {
         repeats: f64,
         #[serde(default)]
         quantiles: Vec<RunningQuantile>,
+        #[serde(default)]
+        season: (Packed<u64>, Numbers),
     }
     RunningQuantile { estimate: f64, seen: u64, halvings: u32, sample: Vec<(f64, f64, u32)> }
     Curve { rows: u64, open_until: u64, sums: Numbers }

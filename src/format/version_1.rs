@@ -154,7 +154,10 @@ pub(super) fn read_checkpoint(bytes: &mut &[u8]) -> Result<stored::Checkpoint> {
         // The seed of a sweep never reached its learners.
         grid: stored::Grid { task, families, shard, seed: 0, rank_by: None },
         layouts: header.groups,
+        panel: None,
+        mixing: None,
         pipeline: stored::Pipeline {
+            later_expanders: Vec::new(),
             fitted: intake.held.is_none(),
             passed: intake.fed,
             assembler: stored::Assembler::default(),
@@ -164,6 +167,7 @@ pub(super) fn read_checkpoint(bytes: &mut &[u8]) -> Result<stored::Checkpoint> {
             glitches: stored::GlitchFilter::default(),
         },
         feeds: stored::Feeds {
+            later_kept: Vec::new(),
             feeds: intake.feeds.into_iter().map(feed).collect::<Result<_>>()?,
             kept_numbers: Packed(kept.keys().copied().collect()),
             kept_values: Packed(kept.into_values().flat_map(Vec::from).collect()),
@@ -226,6 +230,7 @@ fn feed(feed: Feed) -> Result<stored::Feed> {
     let targets = standardizer(feed.targets.into_iter());
     Ok(stored::Feed {
         order: stored::RowOrder {
+            late_labels: Default::default(),
             progress: feed.order.read()?,
             open_batch: numbers(order.open_batch),
             awaiting_label: order.unlabelled.into_iter().map(|row| Some(row?.index)).collect(),
@@ -288,7 +293,7 @@ fn table_assembler(old: Assembler) -> stored::Assembler {
         Origin::Past(history, back) => {
             stored::Origin::Lag { cell: old.histories[history].0, lag: back + 1 }
         }
-        Origin::Levels(cell, levels) => stored::Origin::OneHot { cell, levels },
+        Origin::Levels(cell, levels) => stored::Origin::OneHot { cell, levels, lag: 0 },
     });
     let mut history = vec![Packed::default(); old.wanted.len()];
     old.histories.iter().for_each(|(cell, values)| history[*cell] = values.clone());

@@ -32,7 +32,7 @@ impl Grid {
         let task: Task = stored.task.read()?;
         let mut blocks = Vec::new();
         for stored in &stored.families {
-            let mut block = FamilyGrid::new(family(&stored.family)?, task.loss);
+            let mut block = FamilyGrid::new(family(&stored.family)?, &task);
             block.len = stored.learners;
             for (name, values) in &stored.settings {
                 match block.destination(name) {
@@ -48,9 +48,8 @@ impl Grid {
         }
         Ok(Self {
             shard: stored.shard.read()?,
-            seed: stored.seed,
             rank_by: stored.rank_by.clone(),
-            ..Self::of_blocks(task, blocks)
+            ..Self::of_blocks(task, blocks)?.with_seed(stored.seed)
         })
     }
 }

@@ -4,8 +4,8 @@ use rand::RngExt;
 
 use crate::error::{Result, fail};
 use crate::learners::Family;
-use crate::math::loss::Loss;
 use crate::settings::{Axis, Domain, Role, Setting, SettingValues, Settings};
+use crate::task::Task;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct FamilyGrid {
@@ -25,8 +25,8 @@ pub struct Destination {
 
 impl FamilyGrid {
     /// One learner with every default.
-    pub fn new(family: &'static Family, loss: Loss) -> Self {
-        let declared = family.settings(loss);
+    pub fn new(family: &'static Family, task: &Task) -> Self {
+        let declared = [family.settings(task.loss), super::structures::settings(task)].concat();
         Self { family, columns: vec![SettingValues::Default; declared.len()], declared, len: 1 }
     }
 

@@ -1,53 +1,35 @@
 //! Which learners a sweep runs.
 
+mod brief_grids;
 mod checkpoint;
 mod family_grid;
+mod search;
 mod seed_sets;
 mod settings_table;
 mod shard;
+mod structures;
 
 use std::cmp::Ordering;
 use std::ops::RangeInclusive;
+use std::sync::Arc;
 
 pub(crate) use family_grid::FamilyGrid;
-use rand::SeedableRng;
-use rand::rngs::Xoshiro256PlusPlus;
+pub use search::Search;
+use search::{blocks, check_loss, named_families, parse_axes};
 pub(crate) use seed_sets::SeedSets;
 pub use settings_table::SettingsTable;
 pub use shard::Shard;
+use structures::Structures;
+pub use structures::TERM_SETTINGS;
 
-use crate::error::{Error, Result, fail, unknown};
+use crate::error::{Result, fail};
 use crate::features::pipeline::PipelineSpec;
 use crate::features::scaling::Scale;
-use crate::learners::{FAMILIES, Family, family};
-use crate::limits;
-use crate::math::loss::Loss;
-use crate::settings::{Axis, SettingValues, Settings};
+use crate::learners::{FAMILIES, Family};
+use crate::settings::{SettingValues, Settings};
+use crate::table_shape::{Lateness, SHARING, Sharing};
 use crate::tape::order_settings;
 use crate::task::Task;
-
-/// How settings are chosen.
-#[derive(Clone, Debug, Default, PartialEq)]
-#[non_exhaustive]
-pub enum Search {
-    /// Each family's own default grid.
-    #[default]
-    Defaults,
-    /// Every combination, with the last axis varying fastest. Other settings take their defaults.
-    Product(Vec<Axis>),
-    /// This many learners of each family, each with its own draw from every axis.
-    /// Without axes, from each family's default ranges.
-    Random {
-        /// What to draw from.
-        axes: Vec<Axis>,
-        /// Learners of each family.
-        count: usize,
-        /// Seeds the draws.
-        seed: u64,
-    },
-    /// A learner for each row.
-    Table(SettingsTable),
-}
 
 /// The learners of a sweep, numbered from 0.
 #[derive(Clone, Debug, PartialEq)]
@@ -61,6 +43,7 @@ pub struct Grid {
     rank_by: Option<String>,
     /// Of the whole grid, even if this was picked from it.
     delays: RangeInclusive<usize>,
+    structures: Arc<Structures>,
 }
 
 impl Grid {
@@ -75,83 +58,58 @@ impl Grid {
     /// The learners that `search` picks for each of `families`, in that order.
     pub fn new(task: &Task, families: &[impl AsRef<str>], search: &Search) -> Result<Self> {
         task.check()?;
-        let loss = task.loss;
         let named = named_families(families)?;
-        let chosen = match named.is_empty() {
-            true => FAMILIES
-                .iter()
-                .filter(|family| {
-                    family.losses.contains(&loss) && task.terms() <= family.quick_features
-                })
+        named.iter().try_for_each(|family| check_loss(family, task))?;
+        let suiting = |terms: usize| -> Vec<&'static Family> {
+            let suits = |family: &&Family| {
                 // A network for each value of a wide axis would outweigh all the rest.
-                .filter(|family| !family.is_network() || *search == Search::Defaults)
-                .collect(),
-            false => named.clone(),
+                let is_light = !family.is_network() || *search == Search::Defaults;
+                family.losses.contains(&task.loss) && terms <= family.quick_features && is_light
+            };
+            if named.is_empty() { FAMILIES.iter().filter(suits).collect() } else { named.clone() }
         };
-        named.iter().try_for_each(|family| check_family(family, task))?;
-        let blocks = match search {
-            Search::Defaults => {
-                let products = chosen
-                    .iter()
-                    .flat_map(|&family| family.default_grid.iter().map(move |axes| (family, axes)));
-                products
-                    .map(|(family, axes)| FamilyGrid::new(family, loss).product(&parse_axes(axes)?))
-                    .collect::<Result<_>>()?
-            }
-            Search::Product(axes) => {
-                check_size(
-                    chosen
-                        .iter()
-                        .map(|family| FamilyGrid::new(family, loss).product_len(axes))
-                        .sum::<Result<_>>()?,
-                )?;
-                let blocks =
-                    chosen.iter().map(|family| FamilyGrid::new(family, loss).product(axes));
-                checked(blocks.collect::<Result<_>>()?, axes, loss)?
-            }
-            Search::Random { axes, count, seed } => {
-                check_size(*count as f64 * chosen.len() as f64)?;
-                let mut random = Xoshiro256PlusPlus::seed_from_u64(*seed);
-                let blocks = chosen.iter().map(|family| {
-                    let axes =
-                        if axes.is_empty() { &parse_axes(family.default_grid[0])? } else { axes };
-                    FamilyGrid::new(family, loss).sample(axes, *count, &mut random)
-                });
-                checked(blocks.collect::<Result<_>>()?, axes, loss)?
-            }
-            Search::Table(table) => {
-                check_size(table.rows.len() as f64)?;
-                let blocks =
-                    table.blocks(named.first().copied().filter(|_| named.len() == 1), loss)?;
-                blocks.iter().try_for_each(|block| check_family(block.family, task))?;
-                blocks
-            }
+        let of = |chosen: &[&'static Family]| {
+            Self::of_blocks(task.clone(), blocks(task, chosen, &named, search)?)
         };
-        Ok(Self::of_blocks(task.clone(), blocks))
+        // The grid's own settings may add terms, and so rule out further families.
+        let chosen = suiting(if task.table.feature_axes.is_empty() { task.terms() } else { 0 });
+        let mut grid = of(&chosen)?;
+        if suiting(grid.widest()) != chosen {
+            grid = of(&suiting(grid.widest()))?;
+        }
+        for FamilyGrid { family: Family { name, max_features: most, .. }, .. } in &grid.blocks {
+            if grid.widest() > *most {
+                fail!(
+                    Invalid,
+                    "{name} takes up to {most} features, but there are {}",
+                    grid.widest()
+                );
+            }
+        }
+        Ok(grid)
     }
 
-    fn of_blocks(task: Task, blocks: Vec<FamilyGrid>) -> Self {
-        let ends = blocks.iter().scan(0, |total, block| {
-            *total += block.len;
-            Some(*total)
-        });
+    fn of_blocks(task: Task, blocks: Vec<FamilyGrid>) -> Result<Self> {
         let delays =
             values(&blocks, "label_delay").map(|rows| task.delay.saturating_add(rows as usize));
-        Self {
+        Ok(Self {
             delays: delays.clone().min().unwrap_or(0)..=delays.max().unwrap_or(0),
+            structures: Arc::new(Structures::new(&task, &blocks, 0)?),
             rank_by: None,
             task,
-            starts: [0].into_iter().chain(ends).collect(),
+            starts: starts(&blocks),
             blocks,
             shard: Shard::WHOLE,
             seed: 0,
-        }
+        })
     }
 
     /// The same learners with another seed, which is added to each one's `seed` setting. It
-    /// decides shuffles, replay draws, bootstraps and a network's first weights.
+    /// decides shuffles, replay draws, bootstraps and a network's first weights, and it seeds the
+    /// Fourier features of the setting `fourier`.
     pub fn with_seed(self, seed: u32) -> Self {
-        Self { seed, ..self }
+        let structures = Structures::new(&self.task, &self.blocks, seed);
+        Self { seed, structures: Arc::new(structures.expect("a seed breaks no limit")), ..self }
     }
 
     /// The same learners, to be ranked by the score with this name and not by the loss's own.
@@ -180,6 +138,11 @@ impl Grid {
         values(&self.blocks, "quantile").min_by(nearer_median).unwrap_or(0.5)
     }
 
+    pub(crate) fn has_several_quantiles(&self) -> bool {
+        let ranked = self.ranked_quantile();
+        values(&self.blocks, "quantile").any(|quantile| quantile != ranked)
+    }
+
     /// The same learners, with a burn-in that also waits for the latest learner's labels.
     pub(crate) fn with_delay_in_burn_in(mut self) -> Self {
         self.task.burn_in = self.task.burn_in.saturating_add(*self.delays.end() as u64);
@@ -191,6 +154,9 @@ impl Grid {
         let mut plan = order_settings::Plan::of(settings);
         plan.seed = (plan.seed as u32).wrapping_add(self.seed).into();
         plan.label_delay = plan.label_delay.saturating_add(self.task.delay);
+        if plan.label_delay > 0 || self.task.table.lateness == Lateness::SharedSteps {
+            plan.lateness = self.task.table.lateness;
+        }
         if self.task.holdout {
             plan.freeze_after = plan.freeze_after.min(self.task.burn_in);
         }
@@ -204,21 +170,29 @@ impl Grid {
 
     /// The pipeline that prepares its rows.
     pub(crate) fn pipeline(&self) -> PipelineSpec {
+        self.pipeline_with(self.task.burn_in)
+    }
+
+    /// The same with another burn-in.
+    pub(crate) fn pipeline_with(&self, burn_in: u64) -> PipelineSpec {
         let task = &self.task;
         // Automatic scaling holds back no more than this many rows, or values.
-        let most = ((1 << 22) / task.weights() as u64).min(4096);
-        let fitted_rows = if task.scale == Scale::Auto { task.burn_in.min(most) } else { 0 };
+        let most = ((1 << 22)
+            / (self.widest().max(task.features) + usize::from(task.intercept)).max(1) as u64)
+            .min(4096);
+        let fitted_rows = if task.scale == Scale::Auto { burn_in.min(most) } else { 0 };
         PipelineSpec {
             features: task.features,
             targets: task.targets,
             classifies: task.loss.classifies(),
             intercept: task.intercept,
             scale: task.scale,
-            expansion: task.expansion.clone(),
+            structures: self.structures.all[..].into(),
+            is_clean: false,
             transition: None,
             fitted_rows: fitted_rows as usize,
-            holdout: task.holdout.then_some(task.burn_in),
-            known_rows: task.burn_in.saturating_sub(*self.delays.end() as u64),
+            holdout: task.holdout.then_some(burn_in),
+            known_rows: burn_in.saturating_sub(*self.delays.end() as u64),
         }
     }
 
@@ -237,8 +211,65 @@ impl Grid {
                 len: 1,
             }
         });
-        let picked = Self::of_blocks(self.task.clone(), blocks.collect());
-        Self { seed: self.seed, delays: self.delays(), ..picked }
+        let blocks: Vec<FamilyGrid> = blocks.collect();
+        Self {
+            task: self.task.clone(),
+            starts: starts(&blocks),
+            blocks,
+            shard: Shard::WHOLE,
+            seed: self.seed,
+            rank_by: None,
+            delays: self.delays(),
+            structures: self.structures.clone(),
+        }
+    }
+
+    /// The same, but ranked as this one is.
+    pub(crate) fn part(&self, learners: &[usize]) -> Self {
+        Self { rank_by: self.rank_by.clone(), ..self.pick(learners) }
+    }
+
+    pub(crate) fn with_burn_in(mut self, burn_in: u64) -> Self {
+        self.task.burn_in = burn_in;
+        self
+    }
+
+    pub(crate) fn structures(&self) -> &Structures {
+        &self.structures
+    }
+
+    /// The most features and terms that one learner has.
+    pub(crate) fn widest(&self) -> usize {
+        self.structures.widest()
+    }
+
+    /// The weights that results have for each output: the features, every learner's terms, and then
+    /// the intercept. A learner's are NaN where it lacks the feature or the term.
+    pub fn weights(&self) -> usize {
+        self.task.features + self.structures.terms() + usize::from(self.task.intercept)
+    }
+
+    /// The weights that a learner of one structure has for each output.
+    pub(crate) fn weights_of(&self, structure: usize) -> usize {
+        self.structures.places[structure].len() + usize::from(self.task.intercept)
+    }
+
+    /// Writes something for each of a structure's `own` weights to its place among `all`.
+    pub(crate) fn spread_weights(&self, structure: usize, own: &[f64], all: &mut [f64]) {
+        let intercept = self.task.intercept.then(|| self.weights() - 1);
+        for (own, all) in own.chunks(self.weights_of(structure)).zip(all.chunks_mut(self.weights()))
+        {
+            let places = self.structures.places[structure].iter().chain(&intercept);
+            places.zip(own).for_each(|(&place, &value)| all[place] = value);
+        }
+    }
+
+    /// Which series a learner learns together, if there are series.
+    pub(crate) fn sharing(&self, learner: usize) -> Option<Sharing> {
+        self.task
+            .table
+            .has_series
+            .then(|| Sharing::ALL[self.settings(learner).of(SHARING) as usize])
     }
 
     /// What its learners predict.
@@ -287,6 +318,15 @@ impl Grid {
     }
 }
 
+/// The number of each block's first learner, and then the total.
+fn starts(blocks: &[FamilyGrid]) -> Vec<usize> {
+    let ends = blocks.iter().scan(0, |total, block| {
+        *total += block.len;
+        Some(*total)
+    });
+    [0].into_iter().chain(ends).collect()
+}
+
 /// The values that learners have for a setting, with repeats.
 fn values<'a>(blocks: &'a [FamilyGrid], name: &'a str) -> impl Iterator<Item = f64> + Clone {
     blocks.iter().flat_map(move |block| {
@@ -299,87 +339,4 @@ fn values<'a>(blocks: &'a [FamilyGrid], name: &'a str) -> impl Iterator<Item = f
 /// Orders quantiles by their distance from the median, and then by size.
 pub(crate) fn nearer_median(a: &f64, b: &f64) -> Ordering {
     (a - 0.5).abs().total_cmp(&(b - 0.5).abs()).then(a.total_cmp(b))
-}
-
-fn parse_axes(axes: &[&str]) -> Result<Vec<Axis>> {
-    axes.iter().map(|axis| axis.parse()).collect()
-}
-
-fn named_families(names: &[impl AsRef<str>]) -> Result<Vec<&'static Family>> {
-    let mut families = Vec::new();
-    for name in names {
-        let family = family(name.as_ref().trim())?;
-        if !families.contains(&family) {
-            families.push(family);
-        }
-    }
-    Ok(families)
-}
-
-fn check_family(family: &Family, task: &Task) -> Result<()> {
-    let Family { name, max_features: most, .. } = *family;
-    if !family.losses.contains(&task.loss) {
-        let losses: Vec<_> =
-            family.losses.iter().map(|loss| format!("`loss={}`", loss.name())).collect();
-        fail!(
-            Invalid,
-            "{name} needs {}, but the loss is {}",
-            losses.join(" or "),
-            task.loss.name()
-        );
-    }
-    if task.terms() > most {
-        fail!(Invalid, "{name} takes up to {most} features, but there are {}", task.terms());
-    }
-    Ok(())
-}
-
-fn check_size(learners: f64) -> Result<()> {
-    if !(1.0..=limits::LEARNERS as f64).contains(&learners) {
-        fail!(Invalid, "a sweep takes from 1 to {} learners, not {learners}", limits::LEARNERS);
-    }
-    Ok(())
-}
-
-/// Fails unless every axis has an effect on some learner.
-fn checked(blocks: Vec<FamilyGrid>, axes: &[Axis], loss: Loss) -> Result<Vec<FamilyGrid>> {
-    for Axis { name, .. } in axes {
-        let owners =
-            || blocks.iter().filter_map(|block| Some((block, block.destination(name)?.index)));
-        let Some((first, index)) = owners().next() else {
-            return Err(no_such_setting(
-                name,
-                &blocks.iter().map(|b| b.family).collect::<Vec<_>>(),
-                loss,
-            ));
-        };
-        if let Some(condition) = first.declared[index].condition
-            && !owners().any(|(block, index)| block.applies_anywhere(index))
-        {
-            fail!(Invalid, "{name} has an effect only {}", condition.text);
-        }
-    }
-    Ok(blocks)
-}
-
-fn no_such_setting(name: &str, chosen: &[&'static Family], loss: Loss) -> Error {
-    let has =
-        |family: &'static Family, loss| FamilyGrid::new(family, loss).destination(name).is_some();
-    let ours = chosen.iter().map(|family| family.name).collect::<Vec<_>>().join(", ");
-    let owners: Vec<_> =
-        FAMILIES.iter().filter(|family| has(family, loss)).map(|family| family.name).collect();
-    Error::Invalid(if order_settings::REUSE.iter().any(|setting| setting.name == name) {
-        format!(
-            "{name} is refused for {ours}: a posterior counts each row once, and seeing a row \
-             again would count its evidence twice"
-        )
-    } else if !owners.is_empty() {
-        format!("{name} is a setting of {}, not of {ours}", owners.join(", "))
-    } else if let Some(other) = Loss::ALL.into_iter().find(|&loss| has(chosen[0], loss)) {
-        format!("{name} has an effect only with `loss={}`", other.name())
-    } else {
-        let declared = chosen.iter().flat_map(|family| family.settings(loss));
-        let names = declared.flat_map(|setting| setting.names());
-        return unknown("setting", name, names.collect::<std::collections::BTreeSet<_>>());
-    })
 }

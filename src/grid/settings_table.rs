@@ -3,8 +3,8 @@
 use super::family_grid::FamilyGrid;
 use crate::error::{Error, Result, fail};
 use crate::learners::{Family, family};
-use crate::math::loss::Loss;
 use crate::settings::{SettingValues, parse_value};
+use crate::task::Task;
 
 /// A table of text, with a learner in each row.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -22,12 +22,12 @@ impl SettingsTable {
     pub(crate) fn blocks(
         &self,
         only: Option<&'static Family>,
-        loss: Loss,
+        task: &Task,
     ) -> Result<Vec<FamilyGrid>> {
         let mut blocks: Vec<FamilyGrid> = Vec::new();
         for (number, row) in self.rows.iter().enumerate() {
             let place = |error| Error::Invalid(format!("settings, row {}: {error}", number + 1));
-            let next = self.learner(row, only, loss).map_err(place)?;
+            let next = self.learner(row, only, task).map_err(place)?;
             match blocks.last_mut() {
                 Some(last) if last.family == next.family && same_columns(last, &next) => {
                     append(last, next)
@@ -42,7 +42,7 @@ impl SettingsTable {
         &self,
         row: &[String],
         only: Option<&'static Family>,
-        loss: Loss,
+        task: &Task,
     ) -> Result<FamilyGrid> {
         let cells = || self.names.iter().zip(row).filter(|(_, cell)| !cell.trim().is_empty());
         let named =
@@ -50,10 +50,10 @@ impl SettingsTable {
         let Some(family) = named.transpose()?.or(only) else {
             fail!(Invalid, "name its learner in a column \"family\", or give one `learner`");
         };
-        let mut block = FamilyGrid::new(family, loss);
+        let mut block = FamilyGrid::new(family, task);
         for (name, cell) in cells().filter(|(name, _)| *name != Self::FAMILY) {
             let Some(to) = block.destination(name) else {
-                return Err(super::no_such_setting(name, &[family], loss));
+                return Err(super::search::no_such_setting(name, &[family], task));
             };
             block.set(to, [parse_value(name, to.domain, cell)?])?;
         }

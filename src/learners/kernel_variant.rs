@@ -41,10 +41,11 @@ pub struct Kernel {
 }
 
 impl Kernel {
-    /// The kernel of the learner with these settings.
+    /// The kernel of the learner with these settings, whose `features` count the intercept.
     pub fn new(
         family: &'static Family,
         task: &Task,
+        features: usize,
         head_config: HeadConfig,
         settings: &Settings,
     ) -> Self {
@@ -62,7 +63,6 @@ impl Kernel {
                 _ => None,
             };
         }
-        let features = task.weights();
         let outputs = task.outputs();
         let network = match settings.get("hidden") {
             Some(Value::Layers(hidden)) => {

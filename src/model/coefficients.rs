@@ -23,8 +23,9 @@ impl Model {
         } else if expander.cosines > 0 {
             fail!(Invalid, "a model on Fourier features has no coefficients in the input's units");
         }
-        let features = self.task.features;
-        let constant = self.task.terms();
+        let features = expander.scale.shifts.len();
+        let constant = expander.width();
+        let origins = expander.pick(&imputer.origins, &mut Vec::new()).to_vec();
         let products: Vec<Vec<usize>> =
             (0..features).map(|j| vec![j]).chain(expander.products.clone()).collect();
         let places: BTreeMap<&[usize], usize> =
@@ -51,8 +52,8 @@ impl Model {
                 let mut parts = BTreeMap::from([(Vec::new(), weight)]);
                 for &j in product {
                     let factor = if term < features { 1.0 } else { expander.scale.factors[j] };
-                    let shift = imputer.origins[j]
-                        + if term < features { 0.0 } else { expander.scale.shifts[j] };
+                    let shift =
+                        origins[j] + if term < features { 0.0 } else { expander.scale.shifts[j] };
                     for (of, weight) in std::mem::take(&mut parts) {
                         *parts.entry([&of[..], &[j]].concat()).or_default() += weight * factor;
                         *parts.entry(of).or_default() -= weight * factor * shift;
@@ -71,5 +72,34 @@ impl Model {
             all.extend(coefficients);
         }
         Ok(all)
+    }
+
+    /// The matrix P for the first output's coefficients. It `has_units` if it is in the target's,
+    /// and not in those of a noise of 1.
+    pub(crate) fn covariance(&self, has_units: bool) -> Result<Vec<f64>> {
+        let Some(posterior) = &self.posterior else {
+            fail!(
+                Invalid,
+                "only rls, kalman and laplace have a covariance; choose such a `learner` from the summary"
+            );
+        };
+        // The coefficients are a linear map of the weights, plus the target's shift. Unit weights show it.
+        let (weights, stride) = (self.heads.shape.last().inputs, self.heads.shape.last().stride);
+        let count = self.stages.expander.width() + 1;
+        let mut probe = self.clone();
+        probe.heads.weights.fill(0.0);
+        probe.scaler.targets.shifts.fill(0.0);
+        probe.scaler.meters.targets.clear();
+        if !has_units {
+            probe.scaler.targets.spreads.fill(1.0);
+        }
+        let mut map = vec![vec![0.0; weights]; count];
+        for weight in 0..weights {
+            probe.heads.weights[weight * stride] = 1.0;
+            map.iter_mut().zip(probe.coefficients()?).for_each(|(row, value)| row[weight] = value);
+            probe.heads.weights[weight * stride] = 0.0;
+        }
+        let columns = map.iter().map(|row| posterior.times(row));
+        Ok(columns.flat_map(|column| map.iter().map(move |row| product(row, &column))).collect())
     }
 }

@@ -48,7 +48,7 @@ pub struct Model {
 }
 
 impl Model {
-    /// As [`Results::weights`](crate::Results::weights).
+    /// As [`Results::weights`](crate::Results::weights), without the features and terms that it lacks.
     pub fn weights(&self) -> &[f64] {
         &self.linear_weights
     }
@@ -109,7 +109,7 @@ impl Model {
             let x: Vec<S> = scaled.iter().map(|&value| S::narrow(value)).collect();
             self.heads.predict(weights, 0..self.heads.heads, &x, &mut pass, &mut summaries);
 
-            let inputs = rows.iter().zip(scaled.chunks(self.task.weights()));
+            let inputs = rows.iter().zip(scaled.chunks(self.heads.shape.layers[0].inputs));
             for (summary, (row, x)) in summaries.chunks_mut(3 * outputs).zip(inputs) {
                 if let Some(posterior) = &self.posterior {
                     posterior.predict_variances(x, &mut summary[2 * outputs..]);

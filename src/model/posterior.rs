@@ -41,10 +41,14 @@ impl Posterior {
         })
     }
 
+    /// P x.
+    pub fn times(&self, x: &[f64]) -> Vec<f64> {
+        times(&self.upper, &self.diagonal, x)
+    }
+
     /// `x` times the prior's share of the precision, which is near 1 only where rows say little.
     fn pulled(&self, x: &[f64], prior_variance: f64) -> Vec<f64> {
-        let product = times(&self.upper, &self.diagonal, x);
-        product.into_iter().map(|value| value / prior_variance).collect()
+        self.times(x).into_iter().map(|value| value / prior_variance).collect()
     }
 
     /// `x` pulled once, twice and so on, for as long as anything is left of it.

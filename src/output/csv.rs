@@ -55,8 +55,13 @@ impl<'a> CsvWriter<'a> {
     }
 
     /// Writes what is still buffered.
-    pub fn finish(mut self) -> Result<()> {
+    pub fn flush(&mut self) -> Result<()> {
         Ok(self.csv.flush()?)
+    }
+
+    /// The same, at the end.
+    pub fn finish(mut self) -> Result<()> {
+        self.flush()
     }
 }
 

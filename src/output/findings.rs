@@ -9,9 +9,11 @@ use crate::analysis::outcome::Outcome;
 use crate::analysis::verdict::Verdict;
 use crate::error::listed;
 use crate::grid::Shard;
+use crate::scoring::baselines::PREVIOUS_VALUE;
 use crate::scoring::results::Results;
 use crate::settings::Value;
 use crate::spec::{Rerun, Spec};
+use crate::table_shape::FEATURE_SET;
 
 /// Families whose tied settings are spelt out.
 const TIED_FAMILIES: usize = 3;
@@ -21,6 +23,11 @@ const LISTED: usize = 8;
 const RARE: f64 = 0.4;
 const SORTED: &str = "The rows are sorted by class, so these scores only show how fast a learner follows the last label, \
                       and its model will favour the last class. Shuffle them.";
+
+const LAGS: &str = "The previous value does about as well as any learner, so the target's own past matters. This \
+                    sweep proposes lags by itself; add `time` if a column has dates, for seasons and the calendar.";
+/// The previous value does about as well as the winner if its loss is within this factor.
+const ABOUT_AS_WELL: f64 = 1.05;
 
 /// One thing that a run shows.
 #[derive(Clone, Debug, Serialize)]
@@ -78,6 +85,7 @@ fn of_results(run: &Outcome) -> Vec<Finding> {
         ("Leak", giveaways(run.giveaways)),
         ("Order", results.sorted_by_class.then(|| SORTED.into())),
         ("Baseline", baseline(run)),
+        ("Lags", previous_value_wins(run).then(|| LAGS.into())),
         ("Honest score", honest(run)),
         ("Ties", ties(run)),
         ("Spikes", spikes(run)),
@@ -90,6 +98,7 @@ fn of_results(run: &Outcome) -> Vec<Finding> {
         let command = match topic {
             "Best" => Some(around(run, &[])),
             "Edge" => Some(around(run, &extensions)),
+            "Lags" => Some(with_proposed_features(run)),
             _ => None,
         };
         Some(Finding { topic, text, command })
@@ -145,6 +154,15 @@ fn best(run: &Outcome) -> String {
 
 fn to_freeze(run: &Outcome) -> Option<String> {
     let (results, Verdict { winner, to_freeze, .. }) = (run.results, run.verdict);
+    if !results.series.is_empty() && winner != to_freeze {
+        return Some(format!(
+            "The winner is best while it keeps learning. Predicting and exporting learn nothing, and use {}, \
+             the best that forgets nothing, with {} {}.",
+            name(results, *to_freeze),
+            results.ranking_name(),
+            score(results, results.mean_loss(*to_freeze))
+        ));
+    }
     let loss = results.frozen_loss(*to_freeze)?;
     let is_same = winner == to_freeze;
     let which = if is_same { "the same learner".into() } else { name(results, *to_freeze) };
@@ -200,6 +218,41 @@ fn baseline(run: &Outcome) -> Option<String> {
     (accuracy >= results.mean_scores(run.verdict.winner)[1]).then(|| {
         format!("Repeating the previous label is at least as accurate: {}.", number(accuracy))
     })
+}
+
+/// Whether it does in a sweep that has no lags, and that could not have proposed any.
+fn previous_value_wins(run: &Outcome) -> bool {
+    let (results, task) = (run.results, run.results.grid.task());
+    let previous = results.baselines.iter().find(|baseline| baseline.name == PREVIOUS_VALUE);
+    let score = previous.and_then(|baseline| baseline.scores[results.ranked_by]);
+    let is_plain = run.spec.columns.lags.is_empty() && task.table.feature_axes.is_empty();
+    is_plain
+        && score.is_some_and(|score| score <= ABOUT_AS_WELL * results.mean_loss(run.verdict.winner))
+}
+
+/// The command for the default sweep one step ahead, in which the run's features stay as they are.
+fn with_proposed_features(run: &Outcome) -> String {
+    let mut spec = Spec { axes: Vec::new(), learners: Vec::new(), ..alone(run) };
+    if spec.columns.time.is_empty() {
+        let features = &run.names.features[..run.results.grid.task().features];
+        let plain =
+            features.iter().filter(|name| spec.columns.one_hot.is_empty() || !name.contains('='));
+        spec.columns.known = plain.chain(&spec.columns.one_hot).cloned().collect();
+        spec.horizon = Some(1);
+    }
+    Rerun { spec, later: run.rerun.later.clone() }.command()
+}
+
+/// The run's specification, without what made its grid large or kept part of it.
+fn alone(run: &Outcome) -> Spec {
+    Spec {
+        built_axes: Vec::new(),
+        random: None,
+        settings: None,
+        shard: Shard::WHOLE,
+        trace: Vec::new(),
+        ..run.rerun.spec.clone()
+    }
 }
 
 fn honest(run: &Outcome) -> Option<String> {
@@ -316,6 +369,18 @@ fn around(run: &Outcome, axes: &[(&str, &str)]) -> String {
         given.retain(|axis| axis.0 != "label_delay");
         given.push(("label_delay", delays.map(Value::Number).to_vec()));
     }
+    // The longest lag decides where the rows begin, so its set must stay in the grid.
+    for axis in grid.task().table.feature_axes.iter().filter(|axis| axis.name != FEATURE_SET) {
+        let Some(index) = settings.index(&axis.name) else { continue };
+        let (setting, own) = (settings.declared[index], settings.at(index));
+        let reach = |set: usize| axis.sets[set].longest_lag;
+        let longest = (0..axis.sets.len())
+            .max_by_key(|&set| reach(set))
+            .filter(|&set| reach(set) > reach(own as usize));
+        given.retain(|given| given.0 != setting.name);
+        let sets = [own].into_iter().chain(longest.map(|set| set as f64));
+        given.push((setting.name, sets.map(|set| setting.show(set)).collect()));
+    }
     let axis = |(name, values): (&str, Vec<Value>)| match axes.iter().find(|axis| axis.0 == name) {
         Some(axis) => axis.1.into(),
         None => {
@@ -325,12 +390,7 @@ fn around(run: &Outcome, axes: &[(&str, &str)]) -> String {
     let spec = Spec {
         learners: vec![grid.family(winner).name.into()],
         axes: given.into_iter().map(axis).collect(),
-        built_axes: Vec::new(),
-        random: None,
-        settings: None,
-        shard: Shard::WHOLE,
-        trace: Vec::new(),
-        ..run.rerun.spec.clone()
+        ..alone(run)
     };
     Rerun { spec, later: run.rerun.later.clone() }.command()
 }

@@ -1,5 +1,6 @@
 //! A run's outcome for people and programs: text for a terminal, CSV, arrays, JSON, and a page.
 
+pub(crate) mod coefficient_table;
 pub(crate) mod csv;
 pub(crate) mod ensemble_csv;
 pub(crate) mod findings;
@@ -9,5 +10,6 @@ pub(crate) mod npy;
 pub(crate) mod page;
 pub(crate) mod prediction_table;
 pub(crate) mod run_json;
+pub(crate) mod series_csv;
 pub(crate) mod summary_csv;
 pub(crate) mod terminal;

@@ -36,7 +36,7 @@ fn write_by_weight(
 ) -> Result<()> {
     let task = outcome.results.grid.task();
     shape.extend((task.outputs() > 1).then_some(task.outputs()));
-    shape.push(task.weights());
+    shape.push(outcome.results.grid.weights());
     write(out, &shape, values, outcome.device.backend == Backend::Reference)
 }
 

@@ -1,21 +1,22 @@
-//! The columns that `predict` and `export` print.
+//! The columns that `predict` prints, and that a run's predictions have.
 
 use std::collections::HashSet;
 
 use super::csv::Cell;
 use crate::analysis::outcome::Names;
 use crate::error::Result;
-use crate::model::{Model, Predictions};
+use crate::features::assembly::Assembler;
+use crate::model::Predictions;
 
 /// Gives out names that differ from the user's and from each other, by adding underscores.
-struct FreeNames(HashSet<String>);
+pub struct FreeNames(HashSet<String>);
 
 impl FreeNames {
-    fn beside(users: &[String]) -> Self {
+    pub fn beside(users: &[String]) -> Self {
         Self(users.iter().cloned().collect())
     }
 
-    fn take(&mut self, name: impl Into<String>) -> String {
+    pub fn take(&mut self, name: impl Into<String>) -> String {
         let mut name = name.into();
         while !self.0.insert(name.clone()) {
             name.push('_');
@@ -24,22 +25,44 @@ impl FreeNames {
     }
 }
 
-pub struct PredictionTable<'a> {
+/// What tells a row from the others.
+#[derive(Clone, Copy)]
+pub struct RowLabel {
+    pub number: f64,
+    pub series: Option<u32>,
+    pub time: Option<f64>,
+}
+
+impl RowLabel {
+    pub fn of(assembler: &Assembler, cells: &[f64], number: f64) -> Self {
+        let series = assembler.series.map(|cell| cells[cell] as u32);
+        Self { number, series, time: assembler.clock.map(|clock| clock.time(cells)) }
+    }
+}
+
+pub struct PredictionTable {
     header: Vec<String>,
-    classes: &'a [String],
+    classes: Vec<String>,
     outputs: usize,
     /// How many of the outputs are an ensemble's state; 0 for a sweep.
     states: usize,
 }
 
-impl<'a> PredictionTable<'a> {
-    pub fn new(names: &'a Names, model: &Model, has_intervals: bool) -> Self {
-        let states = model.stages.transition.as_ref().map_or(0, |encoding| encoding.states());
+impl PredictionTable {
+    pub fn new(
+        names: &Names,
+        outputs: usize,
+        states: usize,
+        has_intervals: bool,
+        assembler: &Assembler,
+    ) -> Self {
         // These targets give their own names to columns.
         let named =
             if states == 0 && names.targets.len() == 1 { &[] } else { &names.targets[states..] };
         let mut free = FreeNames::beside(named);
         let mut header = vec![free.take("row")];
+        header.extend(assembler.series.map(|_| free.take("series")));
+        header.extend(assembler.clock.map(|_| free.take("time")));
         let ends = |prefix: &str, free: &mut FreeNames| {
             let ends = ["lower", "upper"].into_iter().filter(|_| has_intervals);
             ends.map(|end| free.take(format!("{prefix}{end}"))).collect::<Vec<_>>()
@@ -60,24 +83,31 @@ impl<'a> PredictionTable<'a> {
                 header.extend(ends(&format!("{name}_"), &mut free));
             }
         }
-        Self { header, classes: &names.classes, outputs: model.task.outputs(), states }
+        Self { header, classes: names.classes.clone(), outputs, states }
     }
 
     pub fn header(&self) -> Vec<Cell<'_>> {
         self.header.iter().map(|name| Cell::Text(name)).collect()
     }
 
-    /// Replaces `line` by that of row `number`, which is at `place` in `predictions` if it has any.
-    pub fn fill(
+    /// Gives the line of a row, which is at `place` in `predictions` if it has any.
+    pub fn write(
         &self,
-        line: &mut Vec<Cell<'a>>,
-        number: u64,
+        lines: &mut dyn FnMut(&[Cell]) -> Result<()>,
+        label: RowLabel,
+        assembler: &Assembler,
         predictions: &Predictions,
         half_widths: &[f64],
         place: Option<usize>,
-    ) {
-        line.clear();
-        line.push(Cell::Number(number as f64));
+    ) -> Result<()> {
+        let series = label.series.and_then(|series| assembler.series_name(series));
+        let time = label.time.and_then(|time| assembler.show_time(time));
+        let line = &mut Vec::with_capacity(self.header.len());
+        line.push(Cell::Number(label.number));
+        line.extend(series.as_deref().map(Cell::Text));
+        line.extend(
+            time.as_deref().map(|time| time.parse().map_or(Cell::Text(time), Cell::Number)),
+        );
         if let Some(first) = place.map(|place| place * self.outputs) {
             let values = &predictions.values[first..][..self.outputs];
             let margin = |output: usize| half_widths.get(first + output).copied();
@@ -99,10 +129,11 @@ impl<'a> PredictionTable<'a> {
             }
         }
         line.resize(self.header.len(), Cell::Number(f64::NAN));
+        lines(line)
     }
 
     /// `margin` is that of the later class's logit.
-    fn add_classes(&self, line: &mut Vec<Cell<'a>>, values: &[f64], margin: Option<f64>) {
+    fn add_classes<'a>(&'a self, line: &mut Vec<Cell<'a>>, values: &[f64], margin: Option<f64>) {
         let later = values[0];
         let probabilities = if values.len() == 1 { &[1.0 - later, later] } else { values };
         let likeliest = (0..probabilities.len())
@@ -117,26 +148,4 @@ impl<'a> PredictionTable<'a> {
             );
         }
     }
-}
-
-/// Gives `lines` a header and a line for each feature. `coefficients` are as `Model` gives them.
-pub fn coefficient_table(
-    names: &Names,
-    coefficients: &[f64],
-    lines: &mut dyn FnMut(&[Cell]) -> Result<()>,
-) -> Result<()> {
-    let rows = names.features.len() + 1;
-    let outputs = match coefficients.len() / rows {
-        1 => &["coefficient".into()][..],
-        _ if names.classes.is_empty() => &names.targets,
-        _ => &names.classes,
-    };
-    let first = FreeNames::beside(outputs).take("feature");
-    lines(&[&first].into_iter().chain(outputs).map(|name| Cell::Text(name)).collect::<Vec<_>>())?;
-    let intercept = FreeNames::beside(&names.features).take("intercept");
-    for (row, name) in names.features.iter().chain([&intercept]).enumerate() {
-        let values = coefficients[row..].iter().step_by(rows).copied().map(Cell::Number);
-        lines(&[Cell::Text(name)].into_iter().chain(values).collect::<Vec<_>>())?;
-    }
-    Ok(())
 }

@@ -1,4 +1,4 @@
-//! `summary.csv`: a row for each learner. No text of the user's goes into it.
+//! `summary.csv`: a row for each learner. Only its header may need quoting, for a column's name.
 
 use std::io::{Result, Write};
 
@@ -7,6 +7,7 @@ use rayon::prelude::*;
 use crate::analysis::verdict::Verdict;
 use crate::scoring::results::{DERIVED_COLUMNS, Results, STATUS_COLUMNS};
 use crate::settings::{Role, Value};
+use crate::table_shape::SHARING;
 
 /// Rows formatted by one thread at a time.
 const ROWS_TOGETHER: usize = 2048;
@@ -15,8 +16,8 @@ const ROWS_TOGETHER: usize = 2048;
 pub struct Summary<'a> {
     results: &'a Results,
     verdict: &'a Verdict,
-    /// Each setting that has an effect on some learner. Those of the order of rows, but for
-    /// `batch`, appear only if they were given.
+    /// Each setting that has an effect on some learner. Those of the features and of the order of
+    /// rows, but for `batch` and `sharing`, appear only if they were given.
     settings: Vec<&'static str>,
     /// For each block of the grid, where it has each of them.
     places: Vec<Vec<Option<usize>>>,
@@ -28,9 +29,10 @@ impl<'a> Summary<'a> {
         let mut settings = Vec::new();
         for (_, block) in results.grid.blocks() {
             for (index, setting) in block.declared.iter().enumerate() {
-                let shown = setting.role != Role::Order
+                let shown = !matches!(setting.role, Role::Order | Role::Structure)
                     || setting.name == "batch"
-                    || setting.condition.is_some()
+                    || setting.name == SHARING
+                    || setting.role == Role::Order && setting.condition.is_some()
                     || block.gives(setting.name);
                 if shown && !settings.contains(&setting.name) && block.applies_anywhere(index) {
                     settings.push(setting.name);
@@ -93,7 +95,10 @@ impl<'a> Summary<'a> {
 
     /// Writes it as CSV.
     pub fn write(&self, out: &mut dyn Write) -> Result<()> {
-        writeln!(out, "{}", self.names().join(","))?;
+        let mut header = csv::Writer::from_writer(&mut *out);
+        header.write_record(self.names())?;
+        header.flush()?;
+        drop(header);
         let learners = self.results.grid.learners();
         let firsts: Vec<usize> = (0..learners).step_by(ROWS_TOGETHER).collect();
         for firsts in firsts.chunks(4 * rayon::current_num_threads()) {

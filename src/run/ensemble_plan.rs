@@ -66,13 +66,15 @@ pub fn plan(spec: &Spec, modelling: &Modelling, source: &Table, rows: Range<u64>
     }
 
     let mut features: Vec<String> = features.into_iter().map(|feature| feature.name).collect();
-    features.extend(dynamics.expansion.names(&features));
+    let grid = spec.ensemble_grid(&task)?;
+    features.extend(grid.structures().names(&features));
     let targets =
         selected.state.iter().chain(&selected.reward).map(|&column| columns[column].name.clone());
     Ok(Plan {
         giveaways: Vec::new(),
         assembler,
-        grid: spec.ensemble_grid(&task)?,
+        grid,
+        shorter_burn_ins: Vec::new(),
         purpose: Purpose::Ensemble(dynamics),
         names: Names { features, targets: targets.collect(), classes: Vec::new() },
         notes: selected.notes,

@@ -16,13 +16,14 @@ pub const RECORD: &str = "run.json";
 pub const REPORT: &str = "report.html";
 /// What any run can write beside its checkpoint. `run.json` is last into place and first out, so a
 /// folder that has it has all of them.
-const RESULTS: [&str; 11] = [
+const RESULTS: [&str; 12] = [
     FINISHED,
     "summary.csv",
     "curves.npy",
     "weights.npy",
     "weights_sd.npy",
     "traces.npy",
+    "series.csv",
     "dimensions.csv",
     "rollouts.csv",
     "model.safetensors",

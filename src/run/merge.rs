@@ -49,7 +49,7 @@ pub fn merge(folders: &[PathBuf], input: Option<Input>, options: Options) -> Res
     if let Some(input) = input {
         job.record.last_span().input = input;
     }
-    job.finish(&mut || monitor.check())?;
+    job.finish(&mut monitor)?;
     let mut run = Run::new(job, device, went_further)?;
     run.make_second_pass(&mut monitor)?;
     if let Some(folder) = &mut monitor.options.folder {

@@ -84,7 +84,7 @@ pub fn giveaway_features(
         return Vec::new();
     };
     let cells = reader.read_sample(&mut assembler.wanted.clone(), count);
-    let (rows, _) = assembler.rewound().assemble(&cells, count);
+    let Ok((rows, _)) = assembler.rewound().assemble(&cells, count) else { return Vec::new() };
     // What was measured in an earlier row cannot come from this one's target.
     let unlagged: Vec<usize> = (0..features.len()).filter(|&at| features[at].lag == 0).collect();
     let found = giveaways(&rows, &unlagged, task);

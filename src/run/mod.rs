@@ -2,13 +2,18 @@
 
 pub(crate) mod column_stats;
 mod ensemble_plan;
+mod export;
+mod feature_sets;
 pub(crate) mod folder;
 mod how_to_reproduce;
 mod input_span;
+mod live_predictions;
 mod merge;
 mod misleading_input;
 mod plan;
 pub(crate) mod predict;
+pub(crate) mod prediction_file;
+mod predictor;
 pub(crate) mod progress_and_stopping;
 mod reading;
 mod result_files;
@@ -16,8 +21,10 @@ mod resume;
 mod rollout_schedule;
 mod run_in_progress;
 mod second_pass;
+mod series_ends;
 mod stale_lags;
 mod sweep_plan;
+mod timeline;
 mod training;
 
 use std::path::Path;
@@ -109,7 +116,7 @@ fn conclude(mut job: Job, monitor: &mut Monitor) -> Result<Run> {
     })?;
 
     let went_further = job.has_work_left();
-    job.finish(&mut || monitor.check())?;
+    job.finish(monitor)?;
     let device = job.trainer.device();
     let mut run = Run { checkpoint, ..Run::new(job, device, went_further)? };
     run.timings = Timings {

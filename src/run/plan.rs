@@ -28,6 +28,8 @@ pub struct Plan {
     pub giveaways: Vec<String>,
     /// About how many rows the learners will be given.
     pub expected_rows: Option<u64>,
+    /// For each series, how many rows shorter than the grid's its burn-in is.
+    pub shorter_burn_ins: Vec<u64>,
     /// An ensemble's whole input, which it must count first.
     pub blocks: Option<Receiver<CellBlock>>,
     /// For each of an ensemble's transitions, whether the next does not follow from it.
@@ -92,8 +94,12 @@ pub fn start(spec: &Spec, monitor: &mut Monitor) -> Result<Job> {
         complete: false,
     };
     monitor.progress.expected_rows = plan.expected_rows;
-    let trainer =
+    let mut trainer =
         Trainer::new(plan.grid, plan.purpose, plan.assembler, &monitor.placement(spec.backend))?;
+    if let Some(panel) = trainer.panel() {
+        panel.check_memory(plan.shorter_burn_ins.len())?;
+        panel.shorter_burn_ins = plan.shorter_burn_ins;
+    }
     let mut job = Job { trainer, record };
     if spec.ensemble.is_some() {
         job.record.rollouts_at = first_rollout(&job, 0, plan.resets.len() as u64);

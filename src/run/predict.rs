@@ -1,22 +1,20 @@
 //! Applies one learner of a run to the rows of an input.
 
+use std::collections::HashMap;
 use std::ops::Range;
-use std::sync::Arc;
+use std::rc::Rc;
 
 use super::Run;
+use super::predictor::{Models, PredictedRows, Predictor};
 use super::reading::{read_ahead, skip_to};
-use super::stale_lags::StaleLags;
-use crate::columns::find_in_new_input::{CellUse, match_by_name};
-use crate::error::{Result, fail};
-use crate::features::assembly::Assembler;
+use super::series_ends::SeriesEnds;
+use crate::columns::find_in_new_input::match_by_name;
+use crate::error::{Error, Result, fail, listed};
+use crate::features::assembly::{Assembler, Origin};
 use crate::model::intervals::Intervals;
-use crate::model::{Model, Predictions};
 use crate::output::csv::Cell;
-use crate::output::prediction_table::{PredictionTable, coefficient_table};
+use crate::output::prediction_table::{PredictionTable, RowLabel};
 use crate::source::{Input, OpenOptions, StopSignal, TextOptions};
-
-/// Features that are assembled and predicted at a time.
-const TOGETHER_VALUES: usize = 1 << 16;
 
 /// What to predict, and how.
 #[derive(Clone, Debug)]
@@ -65,219 +63,166 @@ pub type Lines<'a> = &'a mut dyn FnMut(&[Cell]) -> Result<()>;
 
 impl Run {
     /// Gives a line for each row, in the input's order. It is empty where the row lacks a full
-    /// history.
+    /// history. Under a horizon, the forecasts past each series' last target follow.
     pub fn predict(&mut self, query: &Query, lines: Lines) -> Result<Predicted> {
         if !(query.level > 0.0 && query.level < 1.0) {
             fail!(Invalid, "`level` is a share between 0 and 1, not {}", query.level);
         }
         let learner = self.choose(query.learner)?;
-        let model = self.job.trainer.model(learner)?;
-        // One-step errors say nothing of a free run's.
-        let intervals = match query.free_run {
-            None => Intervals::new(&model, self.job.trainer.calibration(learner)?, query.level),
-            Some(_) => None,
-        };
-        let table = PredictionTable::new(&self.names, &model, intervals.is_some());
-        let assembler = self.job.trainer.pipeline().assembler.rewound();
-        let mut predictor = Predictor::new(model, intervals, assembler, query.free_run)?;
+        let grid = self.results.grid.clone();
+        let structure = &grid.structures().all[grid.structures().number(&grid.settings(learner))];
+        let trainer = &self.job.trainer;
+        let states = trainer.pipeline().transition.as_ref().map_or(0, |encoding| encoding.states());
+        let mut assembler = trainer.pipeline().assembler.rewound_for(structure.picked.as_deref());
+        let horizon = grid.task().table.horizon.filter(|_| query.free_run.is_none());
+        let has_calendar =
+            assembler.inputs.iter().any(|origin| matches!(origin, Origin::Calendar(_)));
+        // Then the rows need no times, and may come in any order.
+        if horizon.is_none() && !has_calendar && assembler.longest_lag() == 0 {
+            assembler.clock = None;
+        }
+        let source = query.input.open(&self.open_options(query, &assembler))?;
 
-        let source = query.input.open(&self.open_options(query, &predictor.assembler))?;
-        let uses = predictor.cell_uses();
-        let record = &self.job.record;
+        let trainer = &mut self.job.trainer;
+        let models = if trainer.panel().is_none() {
+            let model = trainer.model(learner)?;
+            // One-step errors say nothing of a free run's.
+            let calibration =
+                query.free_run.is_none().then(|| trainer.calibration(learner)).transpose()?;
+            let intervals = calibration
+                .and_then(|calibration| Intervals::new(&model, calibration, query.level));
+            Models::One(model, intervals.map(Box::new))
+        } else {
+            let panel = trainer.panel().expect("it was there above");
+            Models::BySeries { panel, learner, level: query.level, known: HashMap::new() }
+        };
+        let mut predictor = Predictor::new(models, grid.task(), assembler, query.free_run)?;
+        let table = PredictionTable::new(
+            &self.names,
+            grid.task().outputs(),
+            states,
+            predictor.has_intervals(),
+            &predictor.assembler,
+        );
+        let uses = predictor.cell_uses(horizon.is_some());
+        let wanted = &predictor.assembler.wanted;
         let matched = match_by_name(
-            &predictor.assembler.wanted,
+            wanted,
             &uses,
-            &record.columns,
+            &self.job.record.columns,
             &self.names.targets,
             &source.columns,
         )?;
+        if matched.cells.is_empty() {
+            fail!(
+                Invalid,
+                "learner {} has no features, and so predicts the same for every row",
+                grid.number(learner)
+            );
+        }
         let rows = query.rows.clone().unwrap_or(0..u64::MAX);
         let reader = skip_to(source.last_reader()?, rows.start)?;
         lines(&table.header())?;
 
         // Rows that are read in time order, from the last to the first, get their lines at the end.
-        let last_row =
-            source.expected_rows.filter(|_| source.is_reversed).map(|rows| rows.saturating_sub(1));
-        let mut reversed: Vec<Vec<Cell>> = Vec::new();
-        let mut numbers = (rows.start..).map(|row| last_row.map_or(row, |last| last - row));
-        let mut line = Vec::new();
+        let last_row = source.reversed_from();
+        let mut reversed: Vec<(RowLabel, Rc<PredictedRows>, Option<usize>)> = Vec::new();
+        let mut next_row = rows.start;
+        let mut predict = |predictor: &mut Predictor, cells: &mut [f64]| {
+            let numbers =
+                (next_row..).map(|row| last_row.map_or(Some(row), |last| last.checked_sub(row)));
+            let label = |(cells, number): (&[f64], Option<u64>)| {
+                RowLabel::of(
+                    &predictor.assembler,
+                    cells,
+                    number.map_or(f64::NAN, |number| number as f64),
+                )
+            };
+            let labels: Vec<RowLabel> = cells.chunks(uses.len()).zip(numbers).map(label).collect();
+            let found = Rc::new(predictor.predict(cells).map_err(|error| match error {
+                Error::Data(cause) if predictor.assembler.clock.is_some() => Error::Data(format!(
+                    "{}, row {}: {cause}",
+                    source.name,
+                    rows.start + predictor.assembler.rows_taken()
+                )),
+                other => other,
+            })?);
+            next_row += labels.len() as u64;
+            let mut places = 0..;
+            for (label, &is_predicted) in labels.into_iter().zip(&found.is_predicted) {
+                let place = if is_predicted { places.next() } else { None };
+                match last_row {
+                    Some(_) => reversed.push((label, found.clone(), place)),
+                    None => table.write(
+                        lines,
+                        label,
+                        &predictor.assembler,
+                        &found.predictions,
+                        &found.half_widths,
+                        place,
+                    )?,
+                }
+            }
+            Result::Ok(())
+        };
+        let mut ends = SeriesEnds::default();
         for block in read_ahead(reader, matched.wanted.clone(), rows.end.saturating_sub(rows.start))
         {
             for cells in block.cells.chunks(predictor.rows_together() * matched.cells.len()) {
-                let PredictedRows { is_predicted, predictions, half_widths } =
-                    predictor.predict(&mut matched.spread(cells, uses.len()))?;
-                let mut places = 0..;
-                for (is_predicted, number) in is_predicted.into_iter().zip(&mut numbers) {
-                    let place = if is_predicted { places.next() } else { None };
-                    table.fill(&mut line, number, &predictions, &half_widths, place);
-                    if last_row.is_some() { reversed.push(line.clone()) } else { lines(&line)? }
+                let mut cells = matched.spread(cells, uses.len());
+                for cells in cells.chunks(uses.len()).filter(|_| horizon.is_some()) {
+                    ends.take(&predictor.assembler, cells);
                 }
+                predict(&mut predictor, &mut cells)?;
             }
             block.fault.map_or(Ok(()), Err)?;
         }
-        reversed.iter().rev().try_for_each(|line| lines(line))?;
-        Ok(Predicted {
-            notes: source.notes(),
-            free_run_error: predictor.free_run.and_then(|free_run| free_run.error()),
-        })
+        let mut future = ends.future_rows(&predictor.assembler, horizon.unwrap_or(0) as u64);
+        future.iter_mut().try_for_each(|cells| predict(&mut predictor, cells))?;
+        for (label, found, place) in reversed.into_iter().rev() {
+            table.write(
+                lines,
+                label,
+                &predictor.assembler,
+                &found.predictions,
+                &found.half_widths,
+                place,
+            )?;
+        }
+
+        let mut notes = source.notes();
+        if let (known @ [_, ..], [_, ..]) = (&self.spec.columns.known[..], &future[..]) {
+            notes.push(format!("the forecasts past the last row have the means of {}; add rows that have them and no target", listed(known)));
+        }
+        if let unknown @ [_, ..] = &predictor.unknown_series()[..] {
+            notes.push(format!(
+                "the learner has learned nothing of the series {}, so their lines are empty",
+                listed(unknown)
+            ));
+        }
+        Ok(Predicted { notes, free_run_error: predictor.free_run_error() })
     }
 
     fn open_options(&self, query: &Query, assembler: &Assembler) -> OpenOptions {
         let mut options = self.job.record.open_options(StopSignal::default());
         options.keep_empty_rows = true;
         // A layout is given whole, but the spellings of a missing cell belong to the data.
-        let TextOptions { missing, keep_order, .. } = options.text.clone();
-        if (TextOptions { missing: Vec::new(), keep_order: false, ..query.text.clone() })
-            != TextOptions::default()
+        let TextOptions { missing, keep_order, day_first, .. } = options.text.clone();
+        if (TextOptions {
+            missing: Vec::new(),
+            keep_order: false,
+            day_first: None,
+            ..query.text.clone()
+        }) != TextOptions::default()
         {
             options.text = query.text.clone();
         }
         options.text.missing = [missing, query.text.missing.clone()].concat();
+        options.text.day_first = query.text.day_first.or(day_first);
         // Without lags, the order of the rows changes nothing.
-        options.text.keep_order =
-            keep_order || query.text.keep_order || assembler.longest_lag() == 0;
+        options.text.keep_order = keep_order
+            || query.text.keep_order
+            || assembler.longest_lag() == 0 && assembler.clock.is_none();
         options
-    }
-
-    /// Gives a linear learner's coefficients in the input's own units, a line for each feature.
-    pub fn coefficients(&mut self, number: Option<usize>, lines: Lines) -> Result<()> {
-        let learner = self.choose(number)?;
-        coefficient_table(&self.names, &self.job.trainer.model(learner)?.coefficients()?, lines)
-    }
-}
-
-/// A simulation, in which the target's lags are the model's own predictions.
-struct FreeRun {
-    /// The measured rows that are still to be used.
-    warm_up: usize,
-    squared_errors: f64,
-    errors: f64,
-}
-
-impl FreeRun {
-    /// Scores `predictions` against the `measured` targets, and puts them in their place.
-    fn feed_back(&mut self, predictions: &[f64], measured: &mut [f64]) -> Result<()> {
-        for (measured, &prediction) in measured.iter_mut().zip(predictions) {
-            if !prediction.is_finite() {
-                fail!(
-                    Data,
-                    "the free run is unstable: its prediction has left the range of numbers"
-                );
-            } else if !measured.is_nan() {
-                self.squared_errors += (prediction - *measured).powi(2);
-                self.errors += 1.0;
-            }
-            *measured = prediction;
-        }
-        self.warm_up = self.warm_up.saturating_sub(1);
-        Ok(())
-    }
-
-    fn error(&self) -> Option<f64> {
-        (self.errors > 0.0).then(|| (self.squared_errors / self.errors).sqrt())
-    }
-}
-
-struct PredictedRows {
-    /// Whether each row could be predicted. The rest is of those that could.
-    is_predicted: Vec<bool>,
-    predictions: Predictions,
-    /// Empty without intervals.
-    half_widths: Vec<f64>,
-}
-
-/// A model behind the first stage of its pipeline.
-struct Predictor {
-    model: Arc<Model>,
-    intervals: Option<Intervals>,
-    assembler: Assembler,
-    stale_lags: StaleLags,
-    free_run: Option<FreeRun>,
-}
-
-impl Predictor {
-    fn new(
-        model: Arc<Model>,
-        intervals: Option<Intervals>,
-        assembler: Assembler,
-        free_run: Option<usize>,
-    ) -> Result<Self> {
-        let feeds_back = (0..assembler.targets).any(|cell| assembler.is_lagged(cell));
-        if free_run.is_some() && assembler.episodes.is_some() {
-            fail!(
-                Invalid,
-                "`free_run` is for sweeps with lags; an ensemble's rollouts are in rollouts.csv"
-            );
-        } else if free_run.is_some() && (!feeds_back || model.task.loss.classifies()) {
-            fail!(Invalid, "`free_run` needs a numeric target whose own lags are features");
-        }
-        let free_run = free_run.map(|rows| FreeRun {
-            warm_up: rows.max(assembler.longest_lag()),
-            squared_errors: 0.0,
-            errors: 0.0,
-        });
-        Ok(Self { model, intervals, stale_lags: StaleLags::new(&assembler), assembler, free_run })
-    }
-
-    fn cell_uses(&self) -> Vec<CellUse> {
-        let assembler = &self.assembler;
-        let mut uses = vec![CellUse::Unused; assembler.wanted.len()];
-        if assembler.episodes.is_some() {
-            uses.fill(CellUse::Optional);
-        } else if self.free_run.is_some() {
-            uses[..assembler.targets].fill(CellUse::Optional);
-        }
-        assembler.inputs.iter().for_each(|origin| uses[origin.cells()].fill(CellUse::Needed));
-        uses
-    }
-
-    fn rows_together(&self) -> usize {
-        let width = self.assembler.empty_chunk().features.max(self.assembler.wanted.len());
-        if self.free_run.is_some() { 1 } else { (TOGETHER_VALUES / width).max(1) }
-    }
-
-    fn predict(&mut self, cells: &mut [f64]) -> Result<PredictedRows> {
-        let is_warming_up = self.free_run.as_ref().is_some_and(|free_run| free_run.warm_up > 0);
-        let mut x = Vec::new();
-        let mut is_predicted = Vec::new();
-        let mut stale = Vec::new();
-        for cells in cells.chunks(self.assembler.wanted.len()) {
-            let length = x.len();
-            self.assembler.forget_at_reset(cells);
-            let has_inputs = !is_warming_up && self.assembler.add_inputs(cells, 0, &mut x);
-            // An ensemble fills in no missing values.
-            if self.assembler.episodes.is_some() && x[length..].iter().any(|value| value.is_nan()) {
-                x.truncate(length);
-            }
-            is_predicted.push(has_inputs && x.len() > length);
-            if has_inputs {
-                stale.extend(
-                    self.stale_lags.deviations().map(|(feature, by)| (length + feature, by)),
-                );
-            }
-            if self.free_run.is_none() {
-                self.stale_lags.remember(cells);
-                self.assembler.remember(cells);
-            }
-        }
-        let predictions = self.model.predict(&x)?;
-        if let Some(free_run) = &mut self.free_run {
-            free_run.feed_back(&predictions.values, cells)?;
-            self.assembler.remember(cells);
-        }
-        let mut half_widths = Vec::new();
-        if let Some(intervals) = &mut self.intervals {
-            half_widths = intervals.half_widths(&x, &predictions)?;
-            if !stale.is_empty() && !self.model.task.loss.classifies() {
-                stale.into_iter().for_each(|(place, deviation)| x[place] += deviation);
-                let moved = self.model.predict(&x)?.values;
-                for ((width, after), before) in
-                    half_widths.iter_mut().zip(moved).zip(&predictions.values)
-                {
-                    *width = intervals.widened(*width, after - before);
-                }
-            }
-        }
-        Ok(PredictedRows { is_predicted, predictions, half_widths })
     }
 }

@@ -4,11 +4,13 @@ use std::sync::mpsc::{RecvTimeoutError, channel};
 use std::time::{Duration, Instant};
 
 use super::folder::RunFolder;
+use super::live_predictions::LivePredictions;
+use super::predict::Lines;
 use super::run_in_progress::Job;
 use crate::engine::Backend;
 use crate::engine::gpu::GpuOptions;
 use crate::error::{Error, Result};
-use crate::source::{Input, StopSignal};
+use crate::source::{Input, StopSignal, Table};
 use crate::trainer::Placement;
 
 /// How long to wait for another thread before asking whether to stop.
@@ -41,6 +43,9 @@ pub struct Options<'a> {
     pub second_pass: bool,
     /// Whether to keep the checkpoint in memory, so that the run can be saved later.
     pub savable: bool,
+    /// Takes a header, and then a line for each row of a sweep's input, with what a mixture of the
+    /// leaders predicted before its target was learned.
+    pub predictions: Option<Lines<'a>>,
 }
 
 impl Default for Options<'_> {
@@ -52,6 +57,7 @@ impl Default for Options<'_> {
             gpu: GpuOptions::default(),
             second_pass: true,
             savable: false,
+            predictions: None,
         }
     }
 }
@@ -68,6 +74,7 @@ pub struct Monitor<'a> {
     deadline: Option<Instant>,
     /// Whether it is reading rows that cannot be read again.
     pub reads_pipe: bool,
+    predictions: Option<LivePredictions>,
     next_save: Instant,
     /// The rows in the last checkpoint of this process.
     saved_rows: Option<u64>,
@@ -86,6 +93,7 @@ impl<'a> Monitor<'a> {
             stop: StopSignal::default(),
             deadline: None,
             reads_pipe: false,
+            predictions: None,
             saved_rows: None,
         }
     }
@@ -137,8 +145,31 @@ impl<'a> Monitor<'a> {
         }
     }
 
+    /// Call it before the job learns from `source`.
+    pub fn start_predicting(&mut self, job: &mut Job, source: &Table) -> Result<()> {
+        let lines = self.options.predictions.as_mut();
+        self.predictions =
+            lines.map(|lines| LivePredictions::start(job, source, lines)).transpose()?;
+        Ok(())
+    }
+
+    /// Gives any lines of predictions that are ready. The job has just `taken` some rows of cells.
+    pub fn predict(&mut self, job: &mut Job, taken: &[f64]) -> Result<()> {
+        let (Some(predictions), Some(lines)) =
+            (&mut self.predictions, &mut self.options.predictions)
+        else {
+            // A run may be resumed without them, and its mixture goes on.
+            job.trainer.take_predictions();
+            return Ok(());
+        };
+        let first = job.record.last_span().rest().start - (taken.len() / job.width()) as u64;
+        predictions.add_rows(job, taken, first);
+        predictions.write(job, lines)
+    }
+
     /// Call wherever the job could be resumed from. Fails, without saving, if the run must stop.
-    pub fn pause(&mut self, job: &mut Job) -> Result<()> {
+    pub fn pause(&mut self, job: &mut Job, taken: &[f64]) -> Result<()> {
+        self.predict(job, taken)?;
         self.progress.rows = job.trainer.rows();
         self.check()?;
         if Instant::now() >= self.next_save && self.progress.rows > 0 {

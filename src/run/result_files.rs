@@ -5,6 +5,7 @@ use super::folder::{FINISHED, RECORD, REPORT, RunFolder};
 use crate::analysis::weight_traces::Traces;
 use crate::error::{Result, fail};
 use crate::grid::Grid;
+use crate::output::csv::CsvWriter;
 use crate::output::summary_csv::Summary;
 use crate::output::{ensemble_csv, npy};
 
@@ -17,6 +18,7 @@ pub fn file_names(grid: &Grid, is_ensemble: bool, traces: &Traces) -> Vec<&'stat
         ("weights.npy", !is_ensemble && families().any(|family| !family.is_network())),
         ("weights_sd.npy", !is_ensemble && families().any(|family| family.is_exact())),
         ("traces.npy", !traces.learners.is_empty()),
+        ("series.csv", grid.task().table.has_series),
         ("dimensions.csv", is_ensemble),
         ("rollouts.csv", is_ensemble),
         ("model.safetensors", is_ensemble),
@@ -70,6 +72,11 @@ impl Run {
                     npy::write_weights(&self.outcome(), &self.results.weights_sd, out)
                 }
                 "traces.npy" => npy::write_traces(&self.outcome(), out),
+                "series.csv" => {
+                    let mut csv = CsvWriter::new(out);
+                    self.series(&mut |cells| csv.row(cells))?;
+                    csv.finish()
+                }
                 "dimensions.csv" => ensemble_csv::write_dimensions(&self.outcome(), out),
                 "rollouts.csv" => ensemble_csv::write_rollouts(&self.outcome(), out),
                 "model.safetensors" => Ok(out.write_all(&self.safetensors(None)?)?),

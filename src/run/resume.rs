@@ -70,6 +70,11 @@ pub fn take_up(resumption: &Resumption, monitor: &mut Monitor) -> Result<Job> {
         record: job.record.clone(),
         assembler: job.trainer.pipeline().assembler.rewound(),
         task: job.trainer.grid().task().clone(),
+        shorter_burn_ins: job
+            .trainer
+            .panel()
+            .map(|panel| panel.shorter_burn_ins.clone())
+            .unwrap_or_default(),
         rows_are_given: resumption.rows.is_some(),
     };
     let continuation =
@@ -94,7 +99,7 @@ pub fn take_up(resumption: &Resumption, monitor: &mut Monitor) -> Result<Job> {
             "the run was stopped partway through its last input; resume it on that, without `rows`"
         );
     }
-    job.learn_unlearned(&mut || monitor.check())?;
+    job.learn_unlearned(monitor)?;
     let rows_before = job.trainer.rows();
     let was_complete = std::mem::replace(&mut job.record.complete, false);
     if extends {
@@ -165,7 +170,7 @@ fn restart(
     drop(job.trainer);
     monitor.options.folder.iter_mut().for_each(|folder| folder.begin_replacement());
     let mut job = start(&spec, monitor)?;
-    let note = "the run was started again, since the rest of its input changes its classes, levels, burn-in or rollouts";
+    let note = "the run was started again, since the rest of its input changes its classes, levels, features, burn-in or rollouts";
     job.record.add_note(note.into());
     Ok(job)
 }
@@ -175,6 +180,7 @@ struct Stored {
     record: JobRecord,
     assembler: Assembler,
     task: Task,
+    shorter_burn_ins: Vec<u64>,
     rows_are_given: bool,
 }
 
@@ -286,6 +292,8 @@ impl Stored {
         let spec = Spec { input: input.clone(), ..self.record.spec.clone() };
         Plan::new(&spec, source, stop).is_ok_and(|plan| {
             plan.grid.task().burn_in != self.task.burn_in
+                || plan.grid.task().table.feature_axes != self.task.table.feature_axes
+                || plan.shorter_burn_ins != self.shorter_burn_ins
                 || levels(&plan.assembler) != levels(&self.assembler)
         })
     }

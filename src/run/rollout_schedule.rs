@@ -53,7 +53,7 @@ pub fn score_rollouts(job: &mut Job, cells: &[f64]) -> Result<()> {
     let mut assembler = job.trainer.pipeline().assembler.clone();
     let places = places(job, &find_resets(&assembler, cells));
     let needed = places.rows.last().map_or(0, |last| last + places.horizon);
-    job.trainer.score_rollouts(&assembler.assemble(cells, needed).0, &places)
+    job.trainer.score_rollouts(&assembler.assemble(cells, needed)?.0, &places)
 }
 
 fn places(job: &Job, resets: &[bool]) -> RolloutPlaces {

@@ -135,11 +135,11 @@ impl Job {
 
     /// The record's notes, and what has been found in the rows since.
     pub fn notes(&self) -> Vec<String> {
-        let Pipeline { assembler, stages, glitches, .. } = self.trainer.pipeline();
+        let Pipeline { assembler, imputer, glitches, .. } = self.trainer.pipeline();
         let mut notes = self.record.notes.clone();
         let mut note =
             |count: u64, what: &str| notes.extend((count > 0).then(|| format!("{what}: {count}")));
-        if let Some(imputer) = &stages.imputer {
+        if let Some(imputer) = imputer {
             let features = imputer.missing.iter().zip(&self.record.names.features);
             let with_gaps: Vec<&String> =
                 features.filter(|(missing, _)| **missing > 0.0).map(|(_, name)| name).collect();
@@ -164,7 +164,16 @@ impl Job {
             );
             note(self.trainer.unlabelled_rows(), &what);
             note(assembler.unset_levels, "missing or new one-hot cells, which set no level");
-            note(assembler.longest_lag() as u64, "first rows, used only as history for the lags");
+            note(assembler.skipped_steps, "steps of time that had no row");
+            let first = match (assembler.series, assembler.clock) {
+                (Some(_), _) => "first steps of each series",
+                (_, Some(_)) => "first steps",
+                _ => "first rows",
+            };
+            note(
+                assembler.longest_lag() as u64,
+                &format!("{first}, used only as history for the lags"),
+            );
         }
         note(assembler.incomplete, "transitions left out for a missing value");
         notes

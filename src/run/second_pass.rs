@@ -23,11 +23,11 @@ pub fn second_pass(run: &Run, monitor: &mut Monitor) -> Result<Option<Leaders>> 
     let grid = &run.results.grid;
     let task = grid.task();
     let is_drawn = (monitor.options.folder.is_some() || monitor.options.savable)
-        && task.weights() * task.outputs() <= TRACED_WEIGHTS;
+        && grid.weights() * task.outputs() <= TRACED_WEIGHTS;
     let is_worth_it = task.loss.classifies()
-        || is_drawn && run.results.rows * task.weights() as u64 <= TRACED_VALUES;
+        || is_drawn && run.results.rows * grid.weights() as u64 <= TRACED_VALUES;
     let learners = leaders(run);
-    if run.spec.ensemble.is_some() || !is_worth_it || learners.is_empty() {
+    if run.spec.ensemble.is_some() || task.table.has_series || !is_worth_it || learners.is_empty() {
         return Ok(Some(Leaders::default()));
     } else if !run.job.record.spans.iter().all(|span| span.input.is_lasting()) {
         return Ok(None);
@@ -57,10 +57,10 @@ pub fn second_pass(run: &Run, monitor: &mut Monitor) -> Result<Option<Leaders>> 
         job.record.spans.push(span.emptied());
         for block in blocks {
             if task.loss == Loss::Logistic
-                && [task.features, task.terms()] == [2; 2]
+                && [task.features, grid.widest()] == [2; 2]
                 && sample.len() < SAMPLED_ROWS
             {
-                let (rows, _) = sampler.assemble(&block.cells, usize::MAX);
+                let (rows, _) = sampler.assemble(&block.cells, usize::MAX)?;
                 let points = rows.iter().map(|row| [row.x[0], row.x[1], row.y[0]]);
                 sample.extend(
                     points
@@ -68,7 +68,7 @@ pub fn second_pass(run: &Run, monitor: &mut Monitor) -> Result<Option<Leaders>> 
                         .take(SAMPLED_ROWS - sample.len()),
                 );
             }
-            job.learn_cells(&mut &block.cells[..], 0, &mut |_| monitor.check())?;
+            job.learn_cells(&mut &block.cells[..], 0, &mut |_, _| monitor.check())?;
         }
         if !job.record.last_span().has_same_rows(span) {
             return Ok(None);

@@ -24,17 +24,30 @@ pub struct StaleLags {
 
 impl StaleLags {
     pub fn new(assembler: &Assembler) -> Self {
-        let cells = (0..assembler.wanted.len()).filter(|&cell| assembler.is_lagged(cell));
+        let cells = (0..assembler.wanted.len())
+            .filter(|&cell| assembler.is_lagged(cell) && assembler.series.is_none());
         let columns: Vec<_> = cells.map(|cell| (cell, LaggedColumn::default())).collect();
         let mut lags = Vec::new();
         let mut feature = 0;
-        for origin in assembler.inputs.iter().filter(|_| assembler.carried.is_some()) {
+        for origin in
+            assembler.inputs.iter().filter(|_| assembler.carried.is_some() && !columns.is_empty())
+        {
             if let Origin::Lag { cell, lag } = *origin {
                 lags.push((feature, columns.partition_point(|column| column.0 < cell), lag));
             }
             feature += origin.features();
         }
         Self { lags, columns, longest_lag: assembler.longest_lag() }
+    }
+
+    /// Passes over `steps` that had no row.
+    pub fn skip(&mut self, steps: u64) {
+        if steps > 0
+            && let Some((last, _)) = self.columns.last()
+        {
+            let missing = vec![f64::NAN; last + 1];
+            (0..steps.min(2 * self.longest_lag as u64)).for_each(|_| self.remember(&missing));
+        }
     }
 
     /// Makes a row the newest of the history.

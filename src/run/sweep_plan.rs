@@ -1,33 +1,137 @@
 //! Settles a sweep's features, classes, burn-in and grid from its input.
 
-use std::collections::HashMap;
 use std::ops::Range;
 
+use super::feature_sets::{Meanings, RowLayout, Wishes};
 use super::misleading_input::{giveaway_features, is_sorted_by_class, unlearned_rows};
 use super::plan::{Plan, before_holdout};
+use super::timeline::Timeline;
 use crate::analysis::outcome::Names;
 use crate::columns::classes_and_levels;
+use crate::columns::name_lookup::NameIndex;
 use crate::columns::selection::SelectedColumns;
 use crate::error::{Error, Result, counted, fail};
-use crate::features::assembly::{Assembler, Origin};
-use crate::features::expansion::Expansion;
+use crate::features::assembly::Assembler;
 use crate::features::scaling::Scale;
 use crate::grid::Grid;
 use crate::learners::{FAMILIES, Family};
-use crate::limits;
 use crate::source::{Levels, Meaning, StopSignal, Table, UnknownValue, WantedColumn};
 use crate::spec::Spec;
+use crate::table_shape::{FEATURE_SET, Lateness, TableShape};
 use crate::tape::order_settings::Plan as RowPlan;
 use crate::task::Task;
 use crate::trainer::Purpose;
 
+/// What is known of a sweep's input before its features are laid out.
+struct Survey<'a> {
+    spec: &'a Spec,
+    source: &'a Table,
+    rows: &'a Range<u64>,
+    stop: &'a StopSignal,
+    meanings: Meanings<'a>,
+    wishes: Wishes,
+    /// The targets whose lags it proposes, if it proposes sets of features.
+    proposed: Option<&'a [usize]>,
+}
+
+impl Survey<'_> {
+    /// The longest lag at which a column is still unknown, where targets have this `delay`.
+    fn unknown_for(&self, column: usize, delay: usize) -> Option<usize> {
+        let selected = self.meanings.selected;
+        if selected.targets.contains(&column) {
+            return Some(delay);
+        }
+        let is_known = selected
+            .known
+            .iter()
+            .chain(&selected.time)
+            .chain(&selected.series)
+            .any(|&own| own == column);
+        self.spec.horizon.filter(|_| !is_known).map(|horizon| horizon - 1)
+    }
+
+    /// The row and the grid, where the latest learner's targets have this `delay`.
+    fn lay_out(&self, delay: usize) -> Result<(Assembler, Grid)> {
+        let Self { spec, source, meanings: Meanings { selected, classes, timeline, .. }, .. } =
+            *self;
+        let unknown_for = |column| self.unknown_for(column, delay);
+        let mut wishes = self.wishes.clone();
+        if let Some(lagged) = self.proposed {
+            wishes.propose(lagged, delay.min(crate::limits::LAG) + 1, timeline, classes.is_none());
+        }
+        let asked = RowLayout::new(&wishes, &self.meanings)?;
+        let layout = RowLayout::new(&wishes.moved(unknown_for), &self.meanings)?;
+        let poly_of = spec.poly_of(&source.columns, &asked.assembler.features(&source.columns))?;
+        let poly_of = layout.places_of(&poly_of, &asked, unknown_for);
+        let RowLayout { assembler, table, .. } = layout;
+        if timeline.repeats_times && selected.series.is_none() && assembler.longest_lag() > 0 {
+            fail!(
+                Data,
+                "most rows have the same time as the row before, so a lag has no one value; give `series` if they are of several series"
+            );
+        }
+
+        let features = assembler.empty_chunk().features;
+        let shape = match classes {
+            Some(classes) => Task::classification(features, classes.len()),
+            None => Task { targets: selected.targets.len(), ..Task::regression(features) },
+        };
+        let lateness = match (timeline.clock, spec.horizon, selected.series) {
+            (Some(_), Some(_), _) => Lateness::SharedSteps,
+            (None, _, None) => Lateness::Rows,
+            _ => Lateness::OwnSteps,
+        };
+        let table = TableShape {
+            poly_of: poly_of.clone(),
+            lateness,
+            horizon: spec.horizon,
+            season: timeline.seasons.first().copied(),
+            has_series: selected.series.is_some(),
+            is_stacked: timeline.is_stacked && lateness == Lateness::SharedSteps,
+            ..table
+        };
+        let burn_in = match selected.series {
+            Some(_) => spec.burn_in.unwrap_or(Task::BURN_IN),
+            None => burn_in(spec, source, self.rows, &assembler, delay as u64, self.stop)?,
+        };
+        let task = Task {
+            burn_in,
+            expansion: spec.expansion_of(poly_of)?,
+            ..spec.task(Task { table, ..shape })?
+        };
+        Ok((assembler, spec.grid(&task)?))
+    }
+
+    fn notes(&self, delay: usize) -> impl Iterator<Item = String> {
+        let is_target = |column: &usize| self.meanings.selected.targets.contains(column);
+        let moved = |targets| {
+            self.wishes.longest_moved(|column| {
+                self.unknown_for(column, delay).filter(|_| is_target(&column) == targets)
+            })
+        };
+        let unit = if self.meanings.timeline.clock.is_some() { "step" } else { "row" };
+        let of_targets = moved(true).map(|longest| {
+            format!("the target is known {} late, so its lags up to {longest} were moved back by as much", counted(delay as u64, unit))
+        });
+        let of_others = moved(false).zip(self.spec.horizon).map(|(_, horizon)| {
+            format!("other features are taken from {} before, or more; `known` names those that are known ahead", counted(horizon as u64, unit))
+        });
+        of_targets.into_iter().chain(of_others)
+    }
+}
+
 pub fn plan(spec: &Spec, source: &Table, rows: Range<u64>, stop: &StopSignal) -> Result<Plan> {
     let columns = &source.columns;
+    let lag_axes = spec.lag_axes()?;
+    let has_lags = !lag_axes.is_empty() || !spec.columns.lags.is_empty();
+    let may_propose = !has_lags && (spec.horizon.is_some() || !spec.columns.time.is_empty());
+    let selected = SelectedColumns::new(&spec.columns, lag_axes.iter().map(|axis| &axis.0), source);
+    let selected = selected.and_then(|selected| match has_lags || may_propose {
+        true => Ok(selected),
+        false => selected.check_features(columns).map(|()| selected),
+    });
     // How the file was read is the likeliest cause of a missing column.
-    let mut selected = SelectedColumns::new(&spec.columns, source).map_err(|error| match source
-        .notes()
-        .is_empty()
-    {
+    let selected = selected.map_err(|error| match source.notes().is_empty() {
         true => error,
         false => Error::Invalid(format!("{error} ({})", source.notes().join("; "))),
     })?;
@@ -42,53 +146,68 @@ pub fn plan(spec: &Spec, source: &Table, rows: Range<u64>, stop: &StopSignal) ->
         &rows,
         &mut notes,
     )?;
-    let lags_target = selected.features.iter().any(|&(column, _)| column == selected.targets[0]);
-    if lags_target && matches!(&classes, Some(Levels::Text(names, _)) if names.len() > 2) {
+    let levels = selected
+        .one_hot
+        .iter()
+        .map(|&column| classes_and_levels::one_hot(source, column, &rows, &mut notes));
+    let levels: Vec<Levels> = levels.collect::<Result<_>>()?;
+    let meaning = classes
+        .clone()
+        .map_or(Meaning::Number, |classes| Meaning::Level(classes, UnknownValue::Missing));
+    let mut timeline = Timeline::new(
+        source,
+        &selected,
+        WantedColumn { column: selected.targets[0], meaning },
+        &rows,
+    )?;
+    if !spec.seasons.is_empty() {
+        timeline.seasons.clone_from(&spec.seasons);
+        timeline.seasons.sort_unstable();
+    }
+
+    let wishes = Wishes::new(&selected, &lag_axes, &NameIndex::new(columns))?;
+    let has_text_classes = matches!(&classes, Some(Levels::Text(names, _)) if names.len() > 2);
+    if has_text_classes
+        && wishes
+            .longest_moved(|column| (column == selected.targets[0]).then_some(usize::MAX))
+            .is_some()
+    {
         fail!(
             Invalid,
             "the target {:?} has more than two text classes, so its lags are not numbers",
             targets[0]
         );
     }
-    let levels = selected
-        .one_hot
-        .iter()
-        .map(|&column| classes_and_levels::one_hot(source, column, &rows, &mut notes));
-    let levels: Vec<Levels> = levels.collect::<Result<_>>()?;
-    let mut assembler = assembler(&selected, classes.clone(), levels.clone());
-
-    let mut features = assembler.features(columns);
-    let shape = match &classes {
-        Some(classes) => Task::classification(features.len(), classes.len()),
-        None => Task { targets: targets.len(), ..Task::regression(features.len()) },
+    let has_features = selected.check_features(columns).is_ok();
+    let proposes = may_propose
+        && (spec.has_default_grid() || !has_features || spec.search()?.gives(FEATURE_SET));
+    let survey = Survey {
+        proposed: proposes.then_some(if has_text_classes { &[] } else { &selected.targets }),
+        meanings: Meanings {
+            selected: &selected,
+            classes: &classes,
+            levels: &levels,
+            timeline: &timeline,
+        },
+        rows: &rows,
+        spec,
+        source,
+        stop,
+        wishes,
     };
-    let mut task = Task {
-        burn_in: burn_in(spec, source, &rows, &assembler, 0, stop)?,
-        expansion: spec.expansion(columns, &features)?,
-        ..spec.task(shape)?
-    };
-    let mut grid = spec.grid(&task)?;
-    // The delay may come from the grid, and it changes the lags and the burn-in in turn.
+    let (mut assembler, mut grid) = survey.lay_out(spec.target_delay())?;
+    // More delay may come from the grid, and it changes the lags and the burn-in in turn.
     let delay = *grid.delays().end();
-    if delay > 0 {
-        let places = delay_target_lags(&mut selected, delay, &mut notes)?;
-        assembler = self::assembler(&selected, classes.clone(), levels);
-        let asked = std::mem::replace(&mut features, assembler.features(columns));
-        if let Expansion::Polynomial { of, .. } = &mut task.expansion {
-            let one_hot_place = |at: usize| at + features.len() - asked.len();
-            of.iter_mut()
-                .for_each(|at| *at = places.get(*at).map_or_else(|| one_hot_place(*at), |&to| to));
-            of.sort_unstable();
-            of.dedup();
-        }
-        task.features = features.len();
-        task.burn_in = burn_in(spec, source, &rows, &assembler, delay as u64, stop)?;
-        grid = spec.grid(&task)?;
+    if delay > spec.target_delay() {
+        (assembler, grid) = survey.lay_out(delay)?;
     }
+    notes.extend(survey.notes(delay));
+    let features = assembler.features(columns);
     notes.extend(grid_notes(spec, &grid));
     if classes.is_some()
         && spec.has_default_grid()
         && !spec.text.keep_order
+        && selected.time.is_empty()
         && is_sorted_by_class(source, &rows, &assembler)?
     {
         fail!(
@@ -100,8 +219,26 @@ pub fn plan(spec: &Spec, source: &Table, rows: Range<u64>, stop: &StopSignal) ->
     }
     let giveaways = giveaway_features(source, rows.start, &assembler, &features, grid.task());
     let mut features: Vec<String> = features.into_iter().map(|feature| feature.name).collect();
-    features.extend(task.expansion.names(&features));
+    features.extend(grid.structures().names(&features));
+    // A series' default burn-in is what it would be alone.
+    let waited = assembler.longest_lag() as u64 + delay as u64;
+    let shortening = |&rows: &u64| {
+        Task::BURN_IN.saturating_sub(rows.saturating_sub(waited) / 5)
+            * u64::from(spec.burn_in.is_none())
+    };
+    let longest = timeline
+        .labelled_rows
+        .iter()
+        .max()
+        .filter(|&&rows| rows <= waited + spec.burn_in.unwrap_or(0));
+    if let Some(rows) = longest {
+        fail!(
+            Data,
+            "no series has a row to score: the longest has {rows} with a target, and the lags, the delay and any `burn_in` take them all"
+        );
+    }
     Ok(Plan {
+        shorter_burn_ins: timeline.labelled_rows.iter().map(shortening).collect(),
         assembler,
         grid,
         purpose: Purpose::Sweep,
@@ -122,90 +259,6 @@ pub fn plan(spec: &Spec, source: &Table, rows: Range<u64>, stop: &StopSignal) ->
 pub fn expected_rows(source: &Table, rows: &Range<u64>) -> Option<u64> {
     let all = source.expected_rows.or((rows.end < u64::MAX).then_some(rows.end))?;
     Some(all.min(rows.end).saturating_sub(rows.start))
-}
-
-/// Moves each lag of a target that would not be known yet back by `delay` rows, and drops the
-/// repeats that this makes. Returns the new place of each of the selected features.
-fn delay_target_lags(
-    selected: &mut SelectedColumns,
-    delay: usize,
-    notes: &mut Vec<String>,
-) -> Result<Vec<usize>> {
-    let is_unknown =
-        |&(column, lag): &(usize, usize)| selected.targets.contains(&column) && lag <= delay;
-    let too_short = selected.features.iter().filter(|feature| is_unknown(feature));
-    let Some(longest) = too_short.map(|feature| feature.1).max() else {
-        return Ok((0..selected.features.len()).collect());
-    };
-    if longest.saturating_add(delay) > limits::LAG {
-        fail!(
-            Invalid,
-            "a `delay` of {delay} takes the target's `lags` past the limit of {}",
-            limits::LAG
-        );
-    }
-    notes.push(format!(
-        "the target is known {} late, so its lags up to {longest} were moved back by as much",
-        counted(delay as u64, "row")
-    ));
-    let mut features = Vec::new();
-    let mut known = HashMap::new();
-    let places = selected.features.iter().map(|asked| {
-        let feature = (asked.0, if is_unknown(asked) { asked.1 + delay } else { asked.1 });
-        *known.entry(feature).or_insert_with(|| {
-            features.push(feature);
-            features.len() - 1
-        })
-    });
-    let places = places.collect();
-    selected.features = features;
-    Ok(places)
-}
-
-/// `levels` are for each of the selected one-hot columns.
-fn assembler(
-    selected: &SelectedColumns,
-    classes: Option<Levels>,
-    levels: Vec<Levels>,
-) -> Assembler {
-    let mut wanted = Vec::new();
-    let mut want = |column: usize, meaning: Meaning| {
-        wanted.push(WantedColumn { column, meaning });
-        wanted.len() - 1
-    };
-    let has_numbered_classes = matches!(classes, Some(Levels::Numbers(_)));
-    let target_meaning =
-        classes.map_or(Meaning::Number, |classes| Meaning::Level(classes, UnknownValue::Refuse));
-    selected.targets.iter().for_each(|&column| _ = want(column, target_meaning.clone()));
-    let weight = selected.weight.map(|column| want(column, Meaning::Weight));
-
-    let mut inputs = Vec::new();
-    for features in selected.features.chunk_by(|a, b| a.0 == b.0) {
-        let column = features[0].0;
-        // A target's lags come from its own cell, so that a free run can put predictions there.
-        let target = selected.targets.iter().position(|&target| target == column);
-        let cell = target
-            .filter(|_| !has_numbered_classes)
-            .unwrap_or_else(|| want(column, Meaning::Number));
-        for &(_, lag) in features {
-            match inputs.last_mut() {
-                _ if lag > 0 => inputs.push(Origin::Lag { cell, lag }),
-                Some(Origin::Cells(cells)) if cells.end == cell => cells.end += 1,
-                _ => inputs.push(Origin::Cells(cell..cell + 1)),
-            }
-        }
-    }
-    for (&column, levels) in selected.one_hot.iter().zip(levels) {
-        let count = levels.len();
-        inputs.push(Origin::OneHot {
-            cell: want(column, Meaning::Level(levels, UnknownValue::Missing)),
-            levels: count,
-        });
-    }
-    let mut assembler = Assembler::new(wanted, inputs, selected.targets.len());
-    assembler.weight = weight;
-    assembler.carried = Some(0);
-    assembler
 }
 
 /// Also makes sure that some row will be scored, if only after resuming. The default leaves
@@ -266,7 +319,7 @@ fn grid_notes(spec: &Spec, grid: &Grid) -> Vec<String> {
     let task = grid.task();
     let is_unasked = spec.learners.is_empty() && spec.settings.is_none();
     let slow = FAMILIES.iter().filter(|family| {
-        is_unasked && family.losses.contains(&task.loss) && task.terms() > family.quick_features
+        is_unasked && family.losses.contains(&task.loss) && grid.widest() > family.quick_features
     });
     let note = |Family { name, quick_features, .. }: &Family| {
         format!(

@@ -10,8 +10,9 @@ use crate::analysis::weight_traces::Traces;
 use crate::error::{Error, Result};
 use crate::source::Table;
 
-/// Called wherever the job could be resumed from. It may stop the work with an error.
-pub type Pause<'a> = &'a mut dyn FnMut(&mut Job) -> Result<()>;
+/// Called wherever the job could be resumed from. It is told the cells that were taken since
+/// the last call, and may stop the work with an error.
+pub type Pause<'a> = &'a mut dyn FnMut(&mut Job, &[f64]) -> Result<()>;
 
 impl Job {
     /// Learns all the `blocks` of `source`. If a fault or the user stops that, the job is saved as it stands.
@@ -22,17 +23,23 @@ impl Job {
         monitor: &mut Monitor,
     ) -> Result<()> {
         monitor.setup_seconds = monitor.started.elapsed().as_secs_f64();
+        monitor.start_predicting(self, source)?;
         let stopped_by = loop {
             let block = match blocks.recv_timeout(POLL_TIME) {
                 Ok(block) => block,
-                Err(RecvTimeoutError::Timeout) => CellBlock::default(),
+                Err(RecvTimeoutError::Timeout) => {
+                    self.trainer.catch_up();
+                    CellBlock::default()
+                }
                 // A pipe that was cut off only seems to have ended.
                 Err(_) if monitor.stop.is_raised() => break Some(Error::Interrupted),
                 Err(_) => break None,
             };
             let kept_back = if block.unterminated { self.width() } else { 0 };
             let mut cells = &block.cells[..];
-            match self.learn_cells(&mut cells, kept_back, &mut |job| monitor.pause(job)) {
+            match self
+                .learn_cells(&mut cells, kept_back, &mut |job, taken| monitor.pause(job, taken))
+            {
                 Ok(()) => self.record.unlearned.extend(cells),
                 Err(Error::Interrupted) if monitor.reads_pipe => {
                     self.record.unlearned.extend(cells);
@@ -40,6 +47,14 @@ impl Job {
                     break Some(Error::Interrupted);
                 }
                 Err(Error::Interrupted) => break Some(Error::Interrupted),
+                // A row that is out of time order leaves the learners as they were.
+                Err(Error::Data(cause))
+                    if self.trainer.is_sound()
+                        && self.trainer.pipeline().assembler.clock.is_some() =>
+                {
+                    let row = self.record.last_span().rest().start;
+                    break Some(Error::Data(format!("{}, row {row}: {cause}", source.name)));
+                }
                 Err(error) => return Err(error),
             }
             if block.fault.is_some() {
@@ -47,9 +62,19 @@ impl Job {
             }
         };
         source.notes().into_iter().for_each(|note| self.record.add_note(note));
-        let Some(cause) = stopped_by else { return Ok(()) };
+        self.trainer.catch_up();
+        let Some(cause) = stopped_by.or_else(|| {
+            self.learn_cells(&mut &[][..], 0, &mut |job, _| monitor.pause(job, &[])).err()
+        }) else {
+            return Ok(());
+        };
+        if !self.trainer.is_sound() {
+            return Err(cause);
+        }
         if self.saved_rows() > 0 {
             monitor.save(self.saved_rows(), &mut |out| self.save(out))?;
+            self.trainer.wait()?;
+            monitor.predict(self, &[]).ok();
         }
         Err(cause)
     }
@@ -63,12 +88,12 @@ impl Job {
     ) -> Result<()> {
         loop {
             while self.trainer.train_step()? {
-                pause(self)?;
+                pause(self, &[])?;
             }
             if self.record.traces.is_due(self.trainer.rows()) {
                 self.record.traces.record(&mut self.trainer)?;
             }
-            pause(self)?;
+            pause(self, &[])?;
             if cells.len() <= kept_back {
                 return Ok(());
             }
@@ -81,13 +106,15 @@ impl Job {
             let width = self.width();
             self.record.last_span().take(taken, width);
             *cells = &cells[taken.len()..];
+            pause(self, taken)?;
         }
     }
 
     /// Learns up to the next row at which something is due, and returns the cells that it took.
     fn learn_piece<'a>(&mut self, cells: &'a [f64]) -> Result<&'a [f64]> {
         if self.record.already_learned > 0 {
-            let (rows, taken) = self.trainer.assemble(cells, self.record.already_learned.min(1024));
+            let (rows, taken) =
+                self.trainer.assemble(cells, self.record.already_learned.min(1024))?;
             self.record.already_learned -= rows.len() as u64;
             return Ok(taken);
         }
@@ -100,18 +127,21 @@ impl Job {
     }
 
     /// Learns the cells that were read but not learned. Nothing may be saved meanwhile.
-    pub fn learn_unlearned(&mut self, check: &mut dyn FnMut() -> Result<()>) -> Result<()> {
+    pub fn learn_unlearned(&mut self, monitor: &mut Monitor) -> Result<()> {
         let cells = std::mem::take(&mut self.record.unlearned);
-        self.learn_cells(&mut &cells[..], 0, &mut |_| check())
+        self.learn_cells(&mut &cells[..], 0, &mut |job, taken| {
+            monitor.predict(job, taken).and_then(|()| monitor.check())
+        })
     }
 
-    /// Ends the stream, and does all the learning that is left. `check` may stop that with an error.
-    pub fn finish(&mut self, check: &mut dyn FnMut() -> Result<()>) -> Result<()> {
-        self.learn_unlearned(check)?;
+    /// Ends the stream, and does all the learning that is left.
+    pub fn finish(&mut self, monitor: &mut Monitor) -> Result<()> {
+        self.learn_unlearned(monitor)?;
         self.trainer.end_stream()?;
         while self.trainer.train_step()? {
-            check()?;
+            monitor.check()?;
         }
-        self.trainer.finish()
+        self.trainer.finish()?;
+        monitor.predict(self, &[])
     }
 }

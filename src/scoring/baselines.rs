@@ -10,7 +10,10 @@ use crate::features::row_chunk::Row;
 use crate::format::{Persist, stored};
 use crate::grid::Grid;
 use crate::math::loss::MAX_SCORES;
+use crate::table_shape::Lateness;
 use crate::task::Task;
+
+pub const PREVIOUS_VALUE: &str = "previous value";
 
 /// A trivial predictor's scores.
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -27,7 +30,7 @@ pub struct Baseline {
 }
 
 /// The previous target, the running mean or majority and, where absolute errors rank the learners,
-/// the running quantile that minimises them.
+/// the running quantile that minimises them. Where there is a season, the same time of the last known one.
 #[derive(Clone, Debug)]
 pub(crate) struct Baselines {
     classifies: bool,
@@ -37,7 +40,13 @@ pub(crate) struct Baselines {
     followed_level: f64,
     /// The shortest of any learner, so that none is credited for having a label sooner.
     delay: u64,
-    /// Rows whose targets are not yet known: number, weight, the label guessed, and targets.
+    /// Whether even without a delay, a target is unknown to the other rows of its step.
+    waits_for_next_step: bool,
+    /// The steps back to the seasonal value; and the targets since then, with their steps.
+    seasonal_lag: Option<u64>,
+    season_steps: VecDeque<u64>,
+    season_targets: VecDeque<f64>,
+    /// Rows whose targets are not yet known: step, weight, the label guessed, and targets.
     waiting: VecDeque<(u64, f64, f64, Vec<f64>)>,
     /// The weight of the known rows, and how many they are.
     seen: f64,
@@ -62,7 +71,9 @@ impl Baselines {
         let classifies = task.loss.classifies();
         let ranked_by = grid.ranking_score();
         let follows_quantile = !classifies && ranked_by > 0;
-        let predictors = 2 + usize::from(follows_quantile);
+        let delay = *grid.delays().start() as u64;
+        let season = task.table.season.filter(|_| !classifies);
+        let predictors = 2 + usize::from(follows_quantile) + usize::from(season.is_some());
         let pinball_level = grid.ranked_quantile();
         Self {
             classifies,
@@ -73,7 +84,11 @@ impl Baselines {
             } else {
                 pinball_level
             },
-            delay: *grid.delays().start() as u64,
+            delay,
+            waits_for_next_step: task.table.lateness == Lateness::SharedSteps,
+            seasonal_lag: season.map(|steps| (delay + 1).next_multiple_of(steps as u64)),
+            season_steps: VecDeque::new(),
+            season_targets: VecDeque::new(),
             waiting: VecDeque::new(),
             seen: 0.0,
             seen_rows: 0.0,
@@ -88,26 +103,38 @@ impl Baselines {
         }
     }
 
-    /// Predicts the labelled row with this `number`, and learns it when its delay is over.
+    /// Predicts the labelled row at this `step`, and learns it when its delay is over.
     #[inline]
-    pub fn take(&mut self, row: Row, number: u64, scored: bool) {
-        while self.waiting.front().is_some_and(|late| number - late.0 > self.delay)
+    pub fn take(&mut self, row: Row, step: u64, scored: bool) {
+        while self.waiting.front().is_some_and(|late| step.saturating_sub(late.0) > self.delay)
             && let Some((_, weight, guess, y)) = self.waiting.pop_front()
         {
             self.learn(&y, weight, guess);
         }
+        let has_season = self.seasonal_lag.is_some_and(|lag| self.move_season(row.y, step, lag));
         if scored {
-            self.score(row);
+            self.score(row, has_season);
         }
-        match self.delay {
-            0 => self.learn(row.y, row.weight, self.previous[0]),
-            _ => self.waiting.push_back((number, row.weight, self.previous[0], row.y.to_vec())),
+        match self.delay > 0 || self.waits_for_next_step {
+            false => self.learn(row.y, row.weight, self.previous[0]),
+            true => self.waiting.push_back((step, row.weight, self.previous[0], row.y.to_vec())),
         }
     }
 
+    /// Adds a row, and keeps those from the last that is `lag` steps old. Returns whether there is one.
+    fn move_season(&mut self, y: &[f64], step: u64, lag: u64) -> bool {
+        self.season_steps.push_back(step);
+        self.season_targets.extend(y);
+        while self.season_steps.get(1).is_some_and(|&next| next + lag <= step) {
+            self.season_steps.pop_front();
+            self.season_targets.drain(..y.len());
+        }
+        self.season_steps[0] + lag <= step
+    }
+
     #[inline]
-    fn score(&mut self, Row { y, weight, .. }: Row) {
-        let mut scores = [[0.0; MAX_SCORES]; 3];
+    fn score(&mut self, Row { y, weight, .. }: Row, has_season: bool) {
+        let mut scores = [[0.0; MAX_SCORES]; 4];
         if self.classifies {
             // Laplace's rule of succession, so that a new class is not infinitely surprising.
             let classes = self.summary.len() as f64;
@@ -121,8 +148,10 @@ impl Baselines {
             scores[1] = [-chance(self.summary[class]).ln(), (class == self.majority).into(), 0.0];
         } else {
             for (target, &value) in y.iter().enumerate() {
-                let quantile = self.quantiles.get(target).map_or(0.0, |known| known.estimate);
-                let guesses = [self.previous[target], self.summary[target], quantile];
+                let seasonal =
+                    if has_season { self.season_targets[target] } else { self.previous[target] };
+                let third = self.quantiles.get(target).map_or(seasonal, |known| known.estimate);
+                let guesses = [self.previous[target], self.summary[target], third, seasonal];
                 for (scores, guess) in scores.iter_mut().zip(guesses).take(self.sums.len()) {
                     let error = guess - value;
                     scores[0] += error * error;
@@ -167,12 +196,14 @@ impl Baselines {
 
     /// `weights` are those of each window. Each `loss_curve` still holds the ranking score itself.
     pub fn results(&self, task: &Task, weights: &[f64]) -> Vec<Baseline> {
+        let previous =
+            if task.table.horizon.is_some() { "last known value" } else { PREVIOUS_VALUE };
+        let quantile =
+            if self.followed_level == 0.5 { "running median" } else { "running quantile" };
         let names = match self.classifies {
-            true => ["previous label", "running majority", ""],
-            false if self.followed_level == 0.5 => {
-                ["previous value", "running mean", "running median"]
-            }
-            false => ["previous value", "running mean", "running quantile"],
+            true => ["previous label", "running majority", "", ""],
+            false if self.quantiles.is_empty() => [previous, "running mean", "seasonal naive", ""],
+            false => [previous, "running mean", quantile, "seasonal naive"],
         };
         let total: f64 = weights.iter().sum();
         let baseline = |(predictor, sums): (usize, &[f64; MAX_SCORES])| {
@@ -204,6 +235,10 @@ impl Persist for Baselines {
     fn store(&self) -> Self::Stored {
         Self::Stored {
             waiting: self.waiting.clone().into(),
+            season: (
+                Vec::from(self.season_steps.clone()).into(),
+                Vec::from(self.season_targets.clone()).into(),
+            ),
             seen: self.seen,
             seen_rows: Some(self.seen_rows),
             previous: self.previous.clone().into(),
@@ -220,6 +255,8 @@ impl Persist for Baselines {
     /// What an earlier format did not sum stays unknown: a NaN, or a list that is cut short.
     fn restore(&mut self, stored: Self::Stored) {
         self.waiting = stored.waiting.into();
+        (self.season_steps, self.season_targets) =
+            (stored.season.0.0.into(), stored.season.1.0.into());
         self.seen = stored.seen;
         self.seen_rows = stored.seen_rows.unwrap_or(stored.seen);
         self.previous = stored.previous.into();

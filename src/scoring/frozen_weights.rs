@@ -3,7 +3,9 @@
 
 use std::collections::VecDeque;
 
+use super::sweep_scores::{FREE_RUN, score_names};
 use crate::engine::Group;
+use crate::error::{Result, fail};
 use crate::features::row_chunk::RowChunk;
 use crate::features::scaling::Scaler;
 use crate::format::{Persist, stored};
@@ -19,6 +21,8 @@ const FIRST_START: [u64; 2] = [8, 256];
 /// The most rows, and about the most values, in one stretch's sample.
 const SAMPLE_ROWS: usize = 2048;
 const SAMPLE_VALUES: usize = 1 << 17;
+/// The most rows in a free run.
+const OPENING_ROWS: usize = 1024;
 /// The most learners of one group that are frozen, and about the most weights.
 const CANDIDATES: usize = 4096;
 const CANDIDATE_WEIGHTS: usize = 1 << 20;
@@ -38,6 +42,8 @@ pub struct Stretch {
     pub groups: Vec<FrozenGroup>,
     /// With missing values filled in, and before any expansion.
     pub sample: RowChunk<'static>,
+    /// Likewise its first rows, one after another, if learners are scored in a free run.
+    pub opening: RowChunk<'static>,
 }
 
 #[derive(Clone, Debug)]
@@ -49,6 +55,7 @@ pub struct Stretches {
     /// Both are powers of two.
     first_start: u64,
     sample_rows: u64,
+    opening_rows: usize,
 }
 
 /// Of the stretch that is open after `scored` rows. There are four to each doubling of the rows.
@@ -81,15 +88,29 @@ fn candidates(grid: &Grid, group: &Group) -> Vec<usize> {
 }
 
 impl Stretches {
-    pub fn new(grid: &Grid, groups: &[Group]) -> Self {
-        let rows = (SAMPLE_VALUES / grid.task().weights()).clamp(128, SAMPLE_ROWS);
+    pub fn new(grid: &Grid, groups: &[Group]) -> Result<Self> {
+        let names = score_names(grid.task());
+        if grid.named_score(&names)?.is_some_and(|score| names[score] == FREE_RUN)
+            && let Some(group) =
+                groups.iter().find(|group| group.population > most_candidates(group))
+        {
+            let (most, family) = (most_candidates(group), group.kernel.family.name);
+            fail!(
+                Invalid,
+                "`rank_by={FREE_RUN}` takes up to {most} {family} learners of one structure, not {}",
+                group.population
+            );
+        }
+        let rows = (SAMPLE_VALUES / (grid.widest() + usize::from(grid.task().intercept)))
+            .clamp(128, SAMPLE_ROWS);
         let learners = grid.whole_learners().next_power_of_two() as u64;
-        Self {
+        Ok(Self {
+            opening_rows: if names.contains(&FREE_RUN) { OPENING_ROWS } else { 0 },
             first_start: (learners >> 10).clamp(FIRST_START[0], FIRST_START[1]),
             candidates: groups.iter().map(|group| candidates(grid, group)).collect(),
             latest: VecDeque::new(),
             sample_rows: 1 << rows.ilog2(),
-        }
+        })
     }
 
     /// The scored rows at the start of the first stretch after `scored`.
@@ -107,19 +128,17 @@ impl Stretches {
         self.latest.range(..self.latest.len().saturating_sub(1))
     }
 
-    /// Samples `rows`, which follow `scored` scored ones and are within one stretch. Only their
-    /// first `features` values are kept.
+    /// Samples `rows`, which follow `scored` scored ones and are within one stretch.
     pub fn sample(&mut self, rows: &RowChunk, scoring: &[u16], scored: u64) {
-        let Some(Stretch { sample, .. }) = self.latest.back_mut() else { return };
+        let Some(Stretch { sample, opening, .. }) = self.latest.back_mut() else { return };
+        opening.append(&rows.slice(0..self.opening_rows.saturating_sub(opening.len())));
         // One row of each run, at a random place, so that no cycle in the data is in step with it.
         let run = (length(scored) / self.sample_rows).max(1);
         let drawn = |number: u64| u64::from(mix((number >> run.ilog2()) as u32));
         let places = (0..scoring.len()).filter(|&place| scoring[place] & SCORE != 0);
         for (place, number) in places.zip(scored..) {
             if (number ^ drawn(number)) & (run - 1) == 0 {
-                let mut row = rows.slice(place..place + 1);
-                row.x = rows.row(place).x[..sample.features].into();
-                sample.append(&row);
+                sample.append(&rows.slice(place..place + 1));
             }
         }
     }
@@ -133,6 +152,7 @@ impl Stretches {
             arrived: stretch.arrived,
             groups: stretch.groups.iter().map(group).collect(),
             sample: stretch.sample.store(),
+            opening: stretch.opening.store(),
         };
         self.latest.iter().map(stretch).collect()
     }
@@ -142,6 +162,7 @@ impl Stretches {
         let stretches = stored.into_iter().map(|stored| {
             let mut stretch = Stretch { arrived: stored.arrived, ..blank.clone() };
             stretch.sample.restore(stored.sample);
+            stretch.opening.restore(stored.opening);
             for (group, stored) in stretch.groups.iter_mut().zip(stored.groups) {
                 group.scaler.restore(stored.scaler);
                 group.weights = stored.weights.into();

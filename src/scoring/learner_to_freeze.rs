@@ -68,6 +68,21 @@ impl Results {
     /// the [`best`](Self::best).
     pub fn best_frozen(&self) -> usize {
         let winner = self.best();
+        if !self.series.is_empty() {
+            // Series have no frozen scores, so it is the best of those that cannot be just following.
+            let lasts = |&learner: &usize| {
+                let family = self.grid.family(learner);
+                let remembers =
+                    family.is_exact() && self.memory(learner).is_none_or(f64::is_infinite);
+                (remembers || family.is_network())
+                    && self.competes(learner)
+                    && self.mean_loss(learner).is_finite()
+            };
+            return (0..self.grid.learners())
+                .filter(lasts)
+                .min_by(|&a, &b| self.order(a, b))
+                .unwrap_or(winner);
+        }
         let is_usable =
             |&learner: &usize| self.competes(learner) && self.mean_loss(learner).is_finite();
         let usable = self.frozen.scores.keys().copied().filter(is_usable);

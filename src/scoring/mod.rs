@@ -5,11 +5,15 @@ pub(crate) mod ensemble_scores;
 pub(crate) mod frozen_weights;
 mod group_totals;
 pub(crate) mod learner_to_freeze;
+pub(crate) mod mixture;
+pub(crate) mod over_series;
 pub(crate) mod probabilities;
 mod ranking;
+pub(crate) mod reported_predictions;
 pub(crate) mod results;
 pub(crate) mod rollout_scores;
 mod running_quantile;
+pub(crate) mod shared_scores;
 pub(crate) mod sorted_by_class;
 pub(crate) mod step_errors;
 pub(crate) mod sweep_scores;
@@ -17,11 +21,13 @@ pub(crate) mod windows;
 
 use ensemble_scores::EnsembleScores;
 use probabilities::ProbabilityScores;
+use reported_predictions::ReportedPredictions;
+use shared_scores::SharedScores;
 use sweep_scores::SweepScores;
 
 use crate::engine::Sink;
-use crate::features::pipeline::Stages;
-use crate::features::row_chunk::Row;
+use crate::features::row_chunk::{Row, Stamp};
+use crate::features::state_encoding::StateEncoding;
 
 /// How a trainer's learners are scored.
 pub(crate) enum Scorer {
@@ -31,18 +37,30 @@ pub(crate) enum Scorer {
     Ensemble(EnsembleScores),
     /// By their probabilities, in a second pass.
     Probabilities(ProbabilityScores),
+    /// Series by series, where several share them.
+    Shared(SharedScores),
+    /// Not at all, since they are copies whose predictions are mixed.
+    Predictions(ReportedPredictions),
 }
 
 impl Scorer {
-    /// Takes in a labelled row, as `stages` left it. Returns its `SCORE` and `CLOSE`.
+    /// Takes in a labelled row, as the pipeline left it. Returns its `SCORE` and `CLOSE`.
     #[inline]
-    pub fn mark(&mut self, row: Row, number: u64, scored: bool, stages: &Stages) -> u16 {
-        match (self, &stages.transition) {
-            (Self::Sweep(scores), _) => scores.mark(row, number, scored),
+    pub fn mark(
+        &mut self,
+        row: Row,
+        number: u64,
+        stamp: Option<&Stamp>,
+        scored: bool,
+        transition: Option<&StateEncoding>,
+    ) -> u16 {
+        match (self, transition) {
+            (Self::Sweep(scores), _) => scores.mark(row, number, stamp, scored),
             (Self::Ensemble(scores), Some(encoding)) if scored => {
                 scores.mark(row.y, number, encoding)
             }
             (Self::Probabilities(scores), _) if scored => scores.mark(row),
+            (Self::Shared(scores), _) => stamp.map_or(0, |stamp| scores.mark(row, number, stamp)),
             _ => 0,
         }
     }
@@ -60,6 +78,8 @@ impl Sink for Scorer {
             Self::Sweep(scores) => scores.add(group, number, first, values),
             Self::Ensemble(scores) => scores.add(group, number, first, values),
             Self::Probabilities(scores) => scores.add(group, number, first, values),
+            Self::Shared(scores) => scores.add(group, number, first, values),
+            Self::Predictions(reported) => reported.add(group, number, first, values),
         }
     }
 
@@ -68,6 +88,8 @@ impl Sink for Scorer {
             Self::Sweep(scores) => scores.close_segment(group),
             Self::Ensemble(scores) => scores.close_segment(group),
             Self::Probabilities(scores) => scores.close_segment(group),
+            Self::Shared(scores) => scores.close_segment(group),
+            Self::Predictions(reported) => reported.close_segment(group),
         }
     }
 }

@@ -2,8 +2,10 @@
 
 use std::cmp::Ordering;
 
+use super::over_series::RELATIVE;
 use super::results::Results;
 use crate::grid::nearer_median;
+use crate::math::loss::Loss;
 
 /// What `coverage_90` should be.
 const NOMINAL_COVERAGE: f64 = 0.9;
@@ -11,11 +13,24 @@ const NOMINAL_COVERAGE: f64 = 0.9;
 impl Results {
     /// Ranks the learners by the score at this place, once all scores and curves are filled in.
     pub(crate) fn rank_by(&mut self, score: usize) {
+        self.order_by(score);
+        if self.ranking_name() == "accuracy" {
+            for mean in self.ranking_curves.iter_mut().filter(|mean| mean.is_finite()) {
+                *mean = (1.0 - *mean).max(0.0);
+            }
+            let means = self.baselines.iter_mut().flat_map(|baseline| &mut baseline.loss_curve);
+            means.for_each(|mean| *mean = 1.0 - *mean);
+        }
+    }
+
+    /// The same, where the ranking curves are losses already.
+    pub(crate) fn order_by(&mut self, score: usize) {
         self.ranked_by = score;
         self.mean_losses =
             (0..self.grid.learners()).map(|learner| self.loss_over_seeds(learner)).collect();
         let grid = &self.grid;
-        if self.ranking_name() == "pinball" {
+        let is_of_own_loss = ["pinball", RELATIVE].contains(&self.ranking_name());
+        if is_of_own_loss && grid.task().loss == Loss::Quantile {
             let ranked = grid.ranked_quantile();
             let quantile = |learner| grid.settings(learner).of("quantile");
             let quantiles: Vec<f64> = (0..grid.learners()).map(quantile).collect();
@@ -28,12 +43,6 @@ impl Results {
             if quantiles.iter().any(|&other| Some(other) != self.quantile) {
                 self.quantiles = quantiles;
             }
-        } else if self.ranking_name() == "accuracy" {
-            for mean in self.ranking_curves.iter_mut().filter(|mean| mean.is_finite()) {
-                *mean = (1.0 - *mean).max(0.0);
-            }
-            let means = self.baselines.iter_mut().flat_map(|baseline| &mut baseline.loss_curve);
-            means.for_each(|mean| *mean = 1.0 - *mean);
         }
     }
 

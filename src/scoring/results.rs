@@ -5,6 +5,8 @@ use std::sync::Arc;
 use super::baselines::Baseline;
 use super::ensemble_scores::SCORE_NAMES;
 use super::learner_to_freeze::FrozenScores;
+use super::over_series::{RELATIVE, SeriesResult};
+use super::sweep_scores::FREE_RUN;
 use crate::grid::{Grid, SeedSets};
 use crate::math::loss::Loss;
 use crate::math::schedule::RobbinsMonro;
@@ -26,7 +28,8 @@ pub(crate) const DERIVED_COLUMNS: [&str; 9] = [
 
 /// Whether a column of a summary is a result, as opposed to a family or a setting.
 pub(crate) fn is_result_column(name: &str) -> bool {
-    let fixed = [&["learner"][..], &STATUS_COLUMNS, &DERIVED_COLUMNS, &SCORE_NAMES];
+    let fixed =
+        [&["learner"][..], &STATUS_COLUMNS, &DERIVED_COLUMNS, &SCORE_NAMES, &[FREE_RUN, RELATIVE]];
     fixed.into_iter().chain(Loss::ALL.map(Loss::scores)).any(|names| names.contains(&name))
 }
 
@@ -53,6 +56,8 @@ pub struct Results {
     pub quantile: Option<f64>,
     /// Whether each class was one run of rows, so that the scores say nothing of the features.
     pub sorted_by_class: bool,
+    /// What each series shows, if there are series.
+    pub series: Vec<SeriesResult>,
     /// Each learner's quantile, if there are several to rank apart.
     pub(crate) quantiles: Vec<f64>,
     pub(crate) seed_sets: SeedSets,
@@ -119,7 +124,8 @@ impl Results {
     }
 
     /// The weights as the learner holds them, so for scaled features: for each output in turn,
-    /// the features, the expansion's terms and then the intercept. Empty for a network or an ensemble.
+    /// the features, the expansion's terms and then the intercept, as [`Grid::weights`] counts them.
+    /// Empty for a network, an ensemble or many series.
     pub fn weights(&self, learner: usize) -> &[f64] {
         if self.grid.family(learner).is_network() { &[] } else { self.part(&self.weights, learner) }
     }
@@ -136,7 +142,11 @@ impl Results {
 
     /// About how many rows the learner remembers, if its rate or forgetting factor is constant.
     pub fn memory(&self, learner: usize) -> Option<f64> {
-        (self.grid.family(learner).memory)(&self.grid.settings(learner), self.grid.task().weights())
+        let settings = self.grid.settings(learner);
+        (self.grid.family(learner).memory)(
+            &settings,
+            self.grid.weights_of(self.grid.structures().number(&settings)),
+        )
     }
 
     /// Which Robbins–Monro conditions the learner's schedule meets, if it has one.
@@ -146,7 +156,7 @@ impl Results {
 
     /// The mean and the greatest number of rows between a row's arrival and its use in learning.
     pub fn ages(&self, learner: usize) -> (f64, u64) {
-        let ages = self.ages[usize::from(self.feeds[learner])];
+        let ages = self.ages.get(usize::from(self.feeds[learner])).copied().unwrap_or_default();
         (ages.sum / ages.uses.max(1) as f64, ages.most)
     }
 

@@ -2,13 +2,29 @@
 
 use super::baselines::Baselines;
 use super::group_totals::GroupTotals;
+use super::over_series::{RELATIVE, WINDOWS};
 use super::sorted_by_class::ClassOrder;
 use super::windows::{Curve, Windows};
 use crate::engine::{Group, Sink};
-use crate::features::row_chunk::Row;
+use crate::features::row_chunk::{Row, Stamp};
 use crate::format::{Persist, stored};
 use crate::grid::Grid;
 use crate::tape::{CLOSE, SCORE};
+use crate::task::Task;
+
+/// The error of a simulation, in which the target's lags are the learner's own predictions.
+pub const FREE_RUN: &str = "free_run_mse";
+
+/// The loss's scores, and then any that a kernel does not sum.
+pub fn score_names(task: &Task) -> Vec<&'static str> {
+    let mut names = task.loss.scores().to_vec();
+    if task.table.has_series {
+        names.push(RELATIVE);
+    } else if !task.table.target_lags.is_empty() {
+        names.push(FREE_RUN);
+    }
+    names
+}
 
 #[derive(Clone, Debug)]
 pub struct SweepScores {
@@ -33,7 +49,10 @@ pub struct SweepScores {
 
 impl SweepScores {
     pub fn new(grid: &Grid, groups: &[Group]) -> Self {
-        let windows = Windows::for_learners(grid.whole_learners());
+        let windows = match grid.task().table.has_series {
+            true => Windows::new(8, WINDOWS),
+            false => Windows::for_learners(grid.whole_learners()),
+        };
         let totals =
             |group: &Group| GroupTotals::new(windows, group.kernel.scores(), group.members.len());
         let ranked_by = grid.ranking_score();
@@ -55,8 +74,8 @@ impl SweepScores {
     }
 
     #[inline]
-    pub fn mark(&mut self, row: Row, number: u64, scored: bool) -> u16 {
-        self.baselines.take(row, number, scored);
+    pub fn mark(&mut self, row: Row, number: u64, stamp: Option<&Stamp>, scored: bool) -> u16 {
+        self.baselines.take(row, stamp.map_or(number, |stamp| stamp.step), scored);
         if let Some(order) = &mut self.class_order {
             order.add(row.y[0] as usize);
         }

@@ -66,6 +66,15 @@ impl Axis {
         }
     }
 
+    /// Its values as they are spelt, unless it is a range.
+    pub(crate) fn words(&self) -> Option<Vec<String>> {
+        match &self.values {
+            Values::Words(words) => Some(words.iter().map(|word| word.trim().into()).collect()),
+            Values::Numbers(numbers) => Some(numbers.iter().map(f64::to_string).collect()),
+            Values::Range { .. } => None,
+        }
+    }
+
     /// Every value, as it is held.
     pub(crate) fn values(&self, domain: Domain) -> Result<Vec<f64>> {
         let count = self.len()?;
@@ -183,7 +192,7 @@ impl FromStr for Axis {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self> {
-        let Some((name, values)) = text.split_once('=') else {
+        let Some((name, values)) = text.rsplit_once('=') else {
             fail!(Invalid, "{text:?} is not NAME=VALUES, as in lr=0.1,0.01 or lr=log:1e-4:1:20");
         };
         let name = name.trim();

@@ -34,6 +34,8 @@ pub(crate) enum Role {
     Kernel,
     /// Each value has its own order of rows.
     Order,
+    /// Each value has its own features.
+    Structure,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -96,6 +98,10 @@ impl Setting {
 
     pub(crate) const fn order(name: &'static str, default: f64, domain: Domain) -> Self {
         Self::new(name, Role::Order, domain, default)
+    }
+
+    pub(crate) const fn structure(name: &'static str, default: f64, domain: Domain) -> Self {
+        Self::new(name, Role::Structure, domain, default)
     }
 
     pub(crate) const fn help(self, help: &'static str) -> Self {

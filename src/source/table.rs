@@ -83,6 +83,11 @@ impl Table {
         self.notes.iter().chain(late).cloned().collect()
     }
 
+    /// The input's last row, if readers begin with that.
+    pub fn reversed_from(&self) -> Option<u64> {
+        self.expected_rows.filter(|_| self.is_reversed).map(|rows| rows.saturating_sub(1))
+    }
+
     /// Whether looking ahead in it costs memory and may have to wait.
     pub fn is_pipe(&self) -> bool {
         !self.pipes.is_empty()

@@ -120,10 +120,10 @@ impl TimeFormat {
     }
 
     /// A time in ISO 8601, or a plain number as it is. A column of dates alone shows a time of day
-    /// only where `value` has one.
-    pub fn show(&self, value: f64) -> String {
+    /// only where `value` has one, unless it is `with_times` from another column.
+    pub fn show(&self, value: f64, with_times: bool) -> String {
         let stored::TimeFormat { scale, offset, has_times_of_day, .. } = self.settled;
-        let is_date = !has_times_of_day && value % DAY_SECONDS == 0.0;
+        let is_date = !has_times_of_day && !with_times && value % DAY_SECONDS == 0.0;
         match (scale, date_time(value)) {
             (TimeScale::Numbers, _) | (_, None) => Value::Number(value).to_string(),
             (TimeScale::Clock, _) => show_clock(value),

@@ -48,6 +48,12 @@ pub struct Spec {
     /// Rows by which every target is late: to the learners, the target's lags and the baselines.
     #[serde(default)]
     pub delay: usize,
+    /// The steps ahead at which each row of a sweep is predicted.
+    #[serde(default)]
+    pub horizon: Option<usize>,
+    /// The steps in each season; by default those of the calendar.
+    #[serde(default)]
+    pub seasons: Vec<usize>,
     /// By default from the target: classes if it is text or has two values.
     pub loss: Option<Loss>,
     /// The score that chooses the winner; by default the loss's own.
@@ -160,6 +166,8 @@ impl Default for Spec {
             burn_in: None,
             holdout: None,
             delay: 0,
+            horizon: None,
+            seasons: Vec::new(),
             loss: None,
             rank_by: None,
             scale: Scale::Auto,
@@ -199,6 +207,23 @@ impl Spec {
         }
         if let Some(share) = self.holdout.filter(|&share| !(share > 0.0 && share < 1.0)) {
             fail!(Invalid, "`holdout` takes a share between 0 and 1, not {share}");
+        }
+        if let Some(steps) = self.horizon.filter(|steps| !(1..=limits::LAG).contains(steps)) {
+            fail!(Invalid, "`horizon` takes from 1 to {} steps, not {steps}", limits::LAG);
+        } else if let Some(steps) =
+            self.seasons.iter().find(|steps| !(2..=limits::LAG).contains(steps))
+        {
+            fail!(Invalid, "`season` takes from 2 to {} steps, not {steps}", limits::LAG);
+        } else if self.horizon.is_none() && !self.columns.known.is_empty() {
+            fail!(
+                Invalid,
+                "`known` needs `horizon`; without one, every column is known in its own row"
+            );
+        } else if self.columns.series.is_some()
+            && (self.holdout.is_some() || !self.trace.is_empty())
+        {
+            let other = if self.holdout.is_some() { "holdout" } else { "trace" };
+            fail!(Invalid, "`series` cannot go with `{other}`");
         }
         if self.trace.len() > limits::TRACES {
             fail!(

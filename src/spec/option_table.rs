@@ -5,6 +5,7 @@ use bytemuck::TransparentWrapper;
 
 use super::option_values::{Argument, DecimalMark, Field};
 use super::{Modelling, Spec};
+use crate::columns::selection::Lags;
 use crate::error::{Result, fail, unknown};
 
 /// Which kinds of run have an option.
@@ -38,7 +39,7 @@ pub struct SpecOption {
 }
 
 /// Options whose text is split at commas. Columns are split later, since a name may hold a comma.
-const COMMA_SEPARATED: [&str; 4] = ["classes", "learner", "trace", "missing"];
+const COMMA_SEPARATED: [&str; 5] = ["season", "classes", "learner", "trace", "missing"];
 
 /// Each entry is `name "VALUE" => field, "help";`, and a switch has no value.
 macro_rules! options {
@@ -69,6 +70,15 @@ options! {
     classes "LABELS" => |spec| &mut spec.columns.classes, "The target's classes, where they cannot all be read ahead";
     weight "COLUMN" => |spec| &mut spec.columns.weight, "A column with each row's weight in learning and in the scores";
 
+    [Sweep, "Time and series"]
+    time "COLUMN" => |spec| &mut spec.columns.time,
+        "Dates, times or numbers that order the rows, or DATE,HOUR. Lags, delays and horizons then count its steps";
+    horizon "STEPS" => |spec| &mut spec.horizon, "Predicts each row from what was known this many steps before it";
+    known "COLUMNS" => |spec| &mut spec.columns.known, "Features that are known ahead of a horizon, such as prices or holidays";
+    season "STEPS" => |spec| &mut spec.seasons, "The steps in each season [default: a day, a week or a year, from the dates]";
+    series "COLUMN" => |spec| &mut spec.columns.series,
+        "Names each row's series. Lags, delays, burn-in, scales and baselines stay within each";
+
     [Ensemble, "Columns"]
     state "COLUMNS" => |spec| &mut modelling(spec).state, "The state [default: observations]";
     action "COLUMNS" => |spec| &mut modelling(spec).action, "The action [default: actions, if there are any]";
@@ -83,7 +93,7 @@ options! {
         "Parts of the state that are in radians, and go in as sine and cosine";
 
     [Both, "Columns"]
-    lags "COLUMN=A-B" => |spec| &mut spec.columns.lags, "Adds a column at lags A to B as features";
+    lags "COLUMN=A-B" => |spec| &mut spec.columns.lags, "Adds a column at lags A to B as features, or at a list of them, as in y=1-3,24";
     poly "DEGREE" => |spec| &mut spec.terms.degree, "Adds all products of features up to this degree";
     poly_of "COLUMNS" => |spec| &mut spec.terms.of,
         "Products of only these columns, or of COLUMN=A-B for some of its lags";
@@ -144,6 +154,7 @@ options! {
     missing "VALUES" => |spec| &mut spec.text.missing, "More spellings of a missing cell, such as -999";
     encoding "NAME" => |spec| &mut spec.text.encoding,
         "The text's encoding, such as windows-1252 [default: UTF-8, or UTF-16 if it is marked]";
+    day_first => |spec| &mut spec.text.day_first, "Whether 01/02/2020 is the first of February";
     keep_order => |spec| &mut spec.text.keep_order, "Reads the rows as they stand, even if their dates show the newest first";
 }
 
@@ -174,6 +185,14 @@ impl SpecOption {
             (Argument::Switch(on), Some(bare)) => on.then_some(bare).into_iter().collect(),
             (Argument::Text(text), _) if COMMA_SEPARATED.contains(&self.name) => {
                 text.split(',').map(|part| Argument::Text(part.into())).collect()
+            }
+            (Argument::Text(text), _)
+                if self.name == "lags"
+                    && let Some(lags) = text
+                        .rsplit_once('=')
+                        .and_then(|(column, lags)| Lags::list(column, lags)) =>
+            {
+                lags.into_iter().map(Argument::Lags).collect()
             }
             _ => vec![argument.clone()],
         };

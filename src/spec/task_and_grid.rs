@@ -11,6 +11,7 @@ use crate::limits;
 use crate::scoring::results::is_result_column;
 use crate::settings::Axis;
 use crate::source::Records;
+use crate::table_shape::TableShape;
 use crate::task::Task;
 
 /// An ensemble's grid when no setting is given: with a holdout, and online. The first axis of each
@@ -35,7 +36,8 @@ impl Spec {
             scale: self.scale,
             burn_in: self.burn_in.unwrap_or(shape.burn_in),
             holdout: self.holdout.is_some(),
-            delay: self.delay,
+            delay: self.target_delay(),
+            table: TableShape { length_scale: self.terms.length_scale, ..shape.table.clone() },
             expansion: if self.terms.of.is_empty() {
                 self.expansion(&[], &[])?
             } else {
@@ -43,6 +45,11 @@ impl Spec {
             },
             ..shape
         })
+    }
+
+    /// The steps that pass after a row's own before its target can be used.
+    pub(crate) fn target_delay(&self) -> usize {
+        self.delay.saturating_add(self.horizon.unwrap_or(1).saturating_sub(1))
     }
 
     /// `shape` with the heads and the training that it asks for, and with its terms unless they are
@@ -118,7 +125,23 @@ impl Spec {
             .collect()
     }
 
-    fn search(&self) -> Result<Search> {
+    /// Each column whose lags are a setting, with its sets of them as they are spelt.
+    pub(crate) fn lag_axes(&self) -> Result<Vec<(String, Vec<String>)>> {
+        let search = self.search()?;
+        let axes =
+            search.given(|name| name.starts_with("lags:")).into_iter().map(|(name, words)| {
+                match words {
+                    Some(words) if !words.is_empty() => Ok((name["lags:".len()..].into(), words)),
+                    _ => fail!(
+                        Invalid,
+                        "{name} takes a list of sets of lags, as in {name}=1,1-2,1-3+24"
+                    ),
+                }
+            });
+        axes.collect()
+    }
+
+    pub(crate) fn search(&self) -> Result<Search> {
         let axes = self.all_axes()?;
         Ok(match (&self.settings, self.random) {
             (Some(path), None) if axes.is_empty() => Search::Table(read_settings(Path::new(path))?),

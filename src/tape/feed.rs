@@ -19,6 +19,8 @@ use crate::math::linear::product;
 /// What tells one feed from another.
 #[derive(Clone, Debug, PartialEq)]
 pub struct FeedKey {
+    /// The number of its learners' structure in the grid.
+    pub structure: usize,
     pub plan: Plan,
     /// Whether its learners fit exactly, so that their scale must not move.
     pub exact: bool,
@@ -28,7 +30,7 @@ pub struct FeedKey {
     pub layout: StepLayout,
 }
 
-/// Rows on offer to every feed.
+/// Rows on offer to every feed of one structure.
 pub struct Arrivals<'a> {
     pub rows: &'a RowChunk<'a>,
     /// Each row's `SCORE` and `CLOSE`. Rows without an entry are not on offer.
@@ -88,6 +90,11 @@ impl Feed {
         self.order.restore_with_rows(stored.order, kept)
     }
 
+    /// Goes on from where `other` is, for copies of its learners that have taken all its steps.
+    pub fn follow(&mut self, other: &Self) {
+        *self = Self { key: self.key.clone(), open_block: Tape::default(), ..other.clone() };
+    }
+
     /// Call before offering other rows.
     pub fn rewind(&mut self) {
         self.taken = 0;
@@ -117,7 +124,9 @@ impl Feed {
             } else if self.taken == arrivals.scoring.len() {
                 has_more = false;
                 break;
-            } else if self.order.allow_epochs(u32::MAX) {
+            } else if self.order.allow_epochs(u32::MAX)
+                || self.order.label_before(arrivals.rows.stamps.get(self.taken))
+            {
                 continue;
             } else if self.changes_scale(arrivals) {
                 return Ok(true);
@@ -161,7 +170,7 @@ impl Feed {
         let kept = copy.map(|values| KeptRow { index, values: values.clone() });
         let scoring = arrivals.scoring[self.taken];
         self.taken += 1;
-        self.order.arrive(scoring, counts, kept)
+        self.order.arrive(scoring, counts, kept, arrivals.rows.stamps.get(self.taken - 1))
     }
 
     fn write_use(&mut self, rows: &RowChunk, next: &RowUse, tape: &mut Tape) -> Result<()> {

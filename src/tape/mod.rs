@@ -2,6 +2,7 @@
 
 mod feed;
 pub mod fixed_weight_passes;
+mod late_labels;
 pub mod order_settings;
 mod row_order;
 mod variance_caps;

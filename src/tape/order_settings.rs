@@ -1,6 +1,7 @@
 //! The settings that decide when, and how often, each row is learned.
 
 use crate::settings::{Domain, Setting, Settings};
+use crate::table_shape::Lateness;
 
 const MOST: u32 = u32::MAX - 1;
 
@@ -50,6 +51,7 @@ pub struct Replay {
 pub struct Plan {
     pub batch: u32,
     pub label_delay: usize,
+    pub lateness: Lateness,
     pub freeze_after: u64,
     pub epochs: u32,
     pub replay: Option<Replay>,
@@ -68,6 +70,7 @@ impl Plan {
         Self {
             batch: get("batch", 1.0) as u32,
             label_delay: get("label_delay", 0.0) as usize,
+            lateness: Lateness::Rows,
             freeze_after: get("freeze_after", f64::INFINITY) as u64,
             epochs: get("epochs", 1.0) as u32,
             replay: replays(settings).then(|| Replay {

@@ -7,10 +7,13 @@ use rand::rngs::Xoshiro256PlusPlus;
 use rand::seq::SliceRandom;
 use rand::{RngExt, SeedableRng};
 
+use super::late_labels::LateLabels;
 use super::order_settings::{Plan, Replay};
 use super::{APPLY, LEARN};
 use crate::error::{Error, Result};
+use crate::features::row_chunk::Stamp;
 use crate::format::{Persist, persist, stored};
+use crate::table_shape::Lateness;
 
 /// A row that is needed after its turn. Feeds share it, and the last to drop it frees it.
 #[derive(Clone, Debug)]
@@ -53,6 +56,8 @@ pub struct RowOrder {
     in_batch: u32,
     open_batch: Vec<KeptRow>,
     awaiting_label: VecDeque<Option<KeptRow>>,
+    /// In its place, where a delay counts steps of time.
+    late_labels: LateLabels,
     labelled: u64,
     buffer: Vec<KeptRow>,
     /// Replay updates so far, and draws still owed to the one under way.
@@ -85,6 +90,7 @@ impl RowOrder {
             in_batch: 0,
             open_batch: Vec::new(),
             awaiting_label: VecDeque::new(),
+            late_labels: LateLabels::default(),
             labelled: 0,
             buffer: Vec::new(),
             replayed: 0,
@@ -102,6 +108,7 @@ impl RowOrder {
 
     pub fn kept_rows(&self) -> usize {
         self.awaiting_label.len()
+            + self.late_labels.count()
             + self.open_batch.len()
             + self.buffer.len()
             + self.training_set.len()
@@ -109,7 +116,7 @@ impl RowOrder {
 
     pub fn kept(&self) -> impl Iterator<Item = &KeptRow> {
         let waiting = self.awaiting_label.iter().flatten().chain(&self.open_batch);
-        waiting.chain(&self.buffer).chain(&self.training_set)
+        waiting.chain(self.late_labels.rows()).chain(&self.buffer).chain(&self.training_set)
     }
 
     /// The rows that are kept for later epochs; in their order, until those begin.
@@ -121,7 +128,11 @@ impl RowOrder {
     pub fn store_with_rows(&self) -> stored::RowOrder {
         let numbers =
             |rows: &[KeptRow]| rows.iter().map(|row| row.index).collect::<Vec<_>>().into();
+        let late = self.late_labels.waiting.iter().flat_map(|(&clock, rows)| {
+            rows.iter().flat_map(move |(step, row)| [clock.into(), *step, row.index])
+        });
         stored::RowOrder {
+            late_labels: late.collect::<Vec<_>>().into(),
             progress: self.store(),
             open_batch: numbers(&self.open_batch),
             awaiting_label: self
@@ -155,6 +166,9 @@ impl RowOrder {
             ending: stored.ending.map(|stored::Ending { epoch, next }| Ending { epoch, next }),
             ..Self::new(self.plan, self.whole_batches)
         };
+        for &[clock, step, number] in stored.late_labels.0.as_chunks().0 {
+            self.late_labels.add(clock as u32, step, row(number)?);
+        }
         self.restore(stored.progress);
         Ok(())
     }
@@ -162,6 +176,7 @@ impl RowOrder {
     /// Whether `end` would lead to more learning.
     pub fn has_work_left(&self) -> bool {
         self.in_batch > 0
+            || self.late_labels.count() > 0
             || self.awaiting_label.len() + self.open_batch.len() + self.training_set.len() > 0
     }
 
@@ -188,18 +203,41 @@ impl RowOrder {
     }
 
     fn learns_on_arrival(&self) -> bool {
-        self.plan.label_delay == 0 && self.plan.replay.is_none() && !self.whole_batches
+        let is_late = self.plan.label_delay > 0 || self.plan.lateness != Lateness::Rows;
+        !is_late && self.plan.replay.is_none() && !self.whole_batches
+    }
+
+    fn clock(&self, stamp: Stamp) -> u32 {
+        if self.plan.lateness == Lateness::SharedSteps { 0 } else { stamp.series }
+    }
+
+    /// Labels one row whose target is known by the time of the next, and returns whether there was one.
+    #[inline]
+    pub fn label_before(&mut self, next: Option<&Stamp>) -> bool {
+        let Some(&next) = next.filter(|_| self.late_labels.count() > 0) else { return false };
+        let step = next.step.saturating_sub(self.plan.label_delay as u64);
+        self.late_labels.take_before(self.clock(next), step).map(|row| self.label(row)).is_some()
     }
 
     /// Takes the next row, and returns its first use, which predicts it with `scoring`.
     /// Call it once `next` runs dry.
     #[inline]
-    pub fn arrive(&mut self, scoring: u16, counts: bool, kept: Option<KeptRow>) -> RowUse {
+    pub fn arrive(
+        &mut self,
+        scoring: u16,
+        counts: bool,
+        kept: Option<KeptRow>,
+        stamp: Option<&Stamp>,
+    ) -> RowUse {
         let frozen = self.is_frozen();
         self.arrived += 1;
         let kept = kept.filter(|_| counts);
         let mut first = RowUse { row: None, actions: scoring, batch: 0, update: 0 };
-        if !frozen && !self.learns_on_arrival() {
+        if !frozen && let Some(&stamp) = stamp.filter(|_| self.plan.lateness != Lateness::Rows) {
+            if let Some(row) = kept {
+                self.late_labels.add(self.clock(stamp), stamp.step, row);
+            }
+        } else if !frozen && !self.learns_on_arrival() {
             self.awaiting_label.push_back(kept);
             if self.awaiting_label.len() > self.plan.label_delay {
                 self.label_oldest();
@@ -210,6 +248,7 @@ impl RowOrder {
         }
         if !frozen && self.is_frozen() {
             self.awaiting_label.clear();
+            self.late_labels = LateLabels::default();
             self.end();
         }
         first
@@ -229,7 +268,12 @@ impl RowOrder {
     }
 
     fn label_oldest(&mut self) {
-        let Some(Some(row)) = self.awaiting_label.pop_front() else { return };
+        if let Some(Some(row)) = self.awaiting_label.pop_front() {
+            self.label(row);
+        }
+    }
+
+    fn label(&mut self, row: KeptRow) {
         if self.plan.epochs > 1 {
             self.training_set.push(row.clone());
             if let Some(ending) = &mut self.ending {
@@ -291,6 +335,8 @@ impl RowOrder {
         let Some(Ending { epoch, next }) = self.ending else { return false };
         if !self.awaiting_label.is_empty() {
             self.label_oldest();
+        } else if let Some(row) = self.late_labels.take_any() {
+            self.label(row);
         } else if let Some(row) = self.training_set.get(next) {
             self.queue_learning(row.clone(), self.plan.batch);
             self.ending = Some(Ending { epoch, next: next + 1 });

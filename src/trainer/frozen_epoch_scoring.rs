@@ -42,6 +42,12 @@ impl Trainer {
         self.has_ended() && self.learns_after_the_end(group)
     }
 
+    /// How many of the first `whole` stretches are no test of some learners' final weights.
+    pub(super) fn unrehearsed_stretches(&self, whole: usize) -> usize {
+        let is_rehearsed = (0..self.groups.len()).any(|group| self.is_rehearsed(group));
+        if is_rehearsed { whole.saturating_sub(1) } else { 0 }
+    }
+
     /// Call it as the stream ends, while the rows are still kept in their order.
     pub(super) fn begin_rehearsal(&mut self) -> Result<()> {
         let Some(stretches) = self.stretches.as_ref().filter(|_| !self.has_ended()) else {
@@ -52,17 +58,27 @@ impl Trainer {
             self.learns_after_the_end(group) && !stretches.candidates[group].is_empty()
         };
         let groups: Vec<usize> = (0..self.groups.len()).filter(is_needed).collect();
-        let (Some(last), Some(&first)) = (stretches.whole().next_back(), groups.first()) else {
+        let Some(last) = stretches.whole().next_back().filter(|_| !groups.is_empty()) else {
             return Ok(());
         };
         let task = self.grid.task();
         let mut rows = RowChunk::empty(task.features, task.targets);
-        let kept = self.feeds.feeds[self.groups[first].feed].order.training_set();
-        for row in kept.iter().take_while(|row| row.index < last.arrived) {
-            let (x, rest) = row.values.split_at(task.terms());
-            rows.x.to_mut().extend(&x[..task.features]);
-            rows.y.to_mut().extend(&rest[..task.targets]);
-            rows.weights.to_mut().push(rest[task.targets]);
+        // Each feed has kept the same rows, but only its own structure's features of them.
+        for &group in &groups {
+            let feed = &self.feeds.feeds[self.groups[group].feed];
+            let structure = &self.grid.structures().all[feed.key.structure];
+            let kept = feed.order.training_set().iter().filter(|row| row.index < last.arrived);
+            for (number, row) in kept.enumerate() {
+                let (x, rest) = row.values.split_at(structure.terms(task.features));
+                if number == rows.len() {
+                    rows.x.to_mut().resize((number + 1) * task.features, 0.0);
+                    rows.y.to_mut().extend(&rest[..task.targets]);
+                    rows.weights.to_mut().push(rest[task.targets]);
+                }
+                for (own, &value) in x[..structure.features(task.features)].iter().enumerate() {
+                    rows.x.to_mut()[number * task.features + structure.place(own)] = value;
+                }
+            }
         }
         let learners = groups.iter().flat_map(|&group| {
             let members = &self.groups[group].members;

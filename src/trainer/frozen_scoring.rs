@@ -1,5 +1,6 @@
 //! Copies the learners' weights at the start of each stretch of rows, and scores the copies.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use super::{Trainer, write_first_state};
@@ -90,6 +91,7 @@ impl Trainer {
             arrived: self.pipeline.rows_passed(),
             groups: groups.collect(),
             sample: RowChunk::empty(task.features, task.targets),
+            opening: RowChunk::empty(task.features, task.targets),
         }
     }
 
@@ -121,16 +123,20 @@ impl Trainer {
         let Some(stretches) = self.stretches.as_ref().filter(|_| !self.grid.task().holdout) else {
             return Ok(frozen);
         };
-        let is_rehearsed = (0..self.groups.len()).any(|index| self.is_rehearsed(index));
-        for stretch in stretches.whole().rev().take(if is_rehearsed { 1 } else { usize::MAX }).rev()
-        {
-            let rows =
-                self.pipeline.stages.expander.expand_rows(stretch.sample.slice(0..usize::MAX));
-            frozen.fewest_rows = frozen.fewest_rows.min(rows.len());
+        for stretch in stretches.whole().skip(self.unrehearsed_stretches(stretches.whole().len())) {
+            frozen.fewest_rows = frozen.fewest_rows.min(stretch.sample.len());
+            let mut expanded = HashMap::new();
             for (index, group) in self.groups.iter().enumerate() {
+                let structure = self.feeds.feeds[group.feed].key.structure;
+                // One structure's rows at a time may be all that fit.
+                expanded.retain(|&own, _| own == structure);
+                let rows = expanded.entry(structure).or_insert_with(|| {
+                    self.pipeline.expanders[structure]
+                        .expand_rows(stretch.sample.slice(0..usize::MAX))
+                });
                 let members = stretches.candidates[index].iter().map(|&place| group.members[place]);
                 let group = Group { members: members.collect(), ..group.clone() };
-                let scores = self.score_frozen(&group, &stretch.groups[index], &rows)?;
+                let scores = self.score_frozen(&group, &stretch.groups[index], rows)?;
                 for (&learner, score) in group.members.iter().zip(scores) {
                     frozen.scores.entry(learner as usize).or_default().push(score);
                 }

@@ -18,7 +18,7 @@ use crate::tape::order_settings::Plan;
 use crate::tape::{FeedKey, KeptRow};
 use crate::{limits, memory};
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Partition {
     pub groups: Vec<Group>,
     pub feeds: Vec<FeedKey>,
@@ -53,8 +53,15 @@ impl Partition {
                 let group = match known.get(&key) {
                     Some(&group) => group,
                     None => {
-                        let kernel = Kernel::new(block.family, grid.task(), head_config, &settings);
-                        let group = partition.group_for(kernel, grid.plan(&settings))?;
+                        let structure = grid.structures().number(&settings);
+                        let kernel = Kernel::new(
+                            block.family,
+                            grid.task(),
+                            grid.weights_of(structure),
+                            head_config,
+                            &settings,
+                        );
+                        let group = partition.group_for(kernel, structure, grid.plan(&settings))?;
                         *known.entry(key.clone()).or_insert(group)
                     }
                 };
@@ -82,8 +89,9 @@ impl Partition {
         }
     }
 
-    fn group_for(&mut self, kernel: Kernel, plan: Plan) -> Result<usize> {
+    fn group_for(&mut self, kernel: Kernel, structure: usize, plan: Plan) -> Result<usize> {
         let key = FeedKey {
+            structure,
             plan,
             exact: kernel.family.is_exact(),
             whole_batches: kernel.family.reading.takes_whole_batches(),
@@ -102,7 +110,7 @@ impl Partition {
         if self.groups.len() == limits::GROUPS {
             fail!(
                 Invalid,
-                "the grid has more than {} combinations of family, hidden, schedule, batch, epochs, replay, \
+                "the grid has more than {} combinations of family, features, hidden, schedule, batch, epochs, replay, \
                  seed, label_delay and freeze_after; give fewer values of these",
                 limits::GROUPS
             );
@@ -113,6 +121,7 @@ impl Partition {
             feed,
             members: Vec::new(),
             population: 0,
+            closes_every_row: false,
         });
         Ok(self.groups.len() - 1)
     }
@@ -141,7 +150,7 @@ impl Partition {
             1 + usize::from(self.groups.iter().any(|group| group.kernel.family.is_exact()));
         let windows = Windows::for_learners(grid.learners()).most;
         let mut numbers =
-            grid.learners() * (windows + weight_arrays * task.weights() * task.outputs() + 16);
+            grid.learners() * (windows + weight_arrays * grid.weights() * task.outputs() + 16);
         if let Purpose::Ensemble(dynamics) = purpose {
             // Scores by dimension and by disagreement, a model that has been taken out, and the
             // best states for early stopping, each with its copy for a checkpoint.
@@ -153,7 +162,7 @@ impl Partition {
         let frozen = self.groups.iter().filter(|_| *purpose == Purpose::Sweep);
         let frozen: usize = frozen.map(frozen_weights::kept_bytes).sum();
         let state = slots * placement.backend.number_bytes() + numbers * size_of::<f64>() + frozen;
-        let what = format!("{members} learners or heads on {} features", task.terms());
+        let what = format!("{members} learners or heads on {} features", grid.widest());
         memory::check(state, &what, "use fewer of them, fewer features or smaller layers")?;
 
         let rows = placement.expected_rows.unwrap_or(0);
@@ -162,7 +171,10 @@ impl Partition {
         let kept = counts.clone().max().unwrap_or(0);
         let held = pipeline.fitted_rows.min(rows as usize);
         // A list may have twice the room that it needs, and a checkpoint copies the values.
-        let bytes = 2 * kept * Feeds::kept_row_bytes(task.terms() + task.targets)
+        let bytes = 2
+            * kept
+            * Feeds::kept_row_bytes(grid.widest() + task.targets)
+            * grid.structures().all.len()
             + 2 * counts.sum::<usize>() * size_of::<KeptRow>()
             + 3 * held * (pipeline.features + pipeline.targets) * size_of::<f64>();
         let what =

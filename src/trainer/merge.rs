@@ -6,6 +6,9 @@ use crate::error::{Result, fail};
 use crate::scoring::Scorer;
 use crate::scoring::frozen_weights::{Stretch, Stretches};
 
+/// A shard, and the number that each of its learners has in the whole grid.
+type Shard<'a> = (&'a mut Trainer, Vec<usize>);
+
 /// One shard's members of a group of the whole grid.
 struct GroupPart {
     shard: usize,
@@ -23,9 +26,7 @@ impl Trainer {
             if !shard.grid.is_shard_of_same(&first.grid) || shard.purpose != first.purpose {
                 fail!(Invalid, "shards 0 and {index} have different settings or learners");
             }
-            if shard.rows() != first.rows()
-                || shard.pipeline.stages.imputer != first.pipeline.stages.imputer
-            {
+            if shard.rows() != first.rows() || shard.pipeline.imputer != first.pipeline.imputer {
                 fail!(
                     Invalid,
                     "shards 0 and {index} saw different rows ({} and {} of them)",
@@ -41,46 +42,67 @@ impl Trainer {
             &device.backend.into(),
             Start::After(&device),
         )?;
-        whole.pipeline = first.pipeline.clone();
-        whole.feeds.follow(&first.feeds);
         whole.merge_ensembles(&shards);
-        let blank = whole.blank_stretch();
-        if let (Some(stretches), Some(first)) = (&mut whole.stretches, &first.stretches) {
+        if let Some(panel) = whole.panel() {
+            panel.absorb(&mut shards.iter_mut().filter_map(Self::panel).collect::<Vec<_>>())?;
+        }
+        let numbered = shards.iter_mut().map(|shard| {
+            let numbers =
+                (0..shard.grid.learners()).map(|learner| shard.grid.number(learner)).collect();
+            (shard, numbers)
+        });
+        whole.absorb(&mut numbered.collect::<Vec<_>>())?;
+        Ok(whole)
+    }
+
+    /// Takes over what the `shards` have learned from the same rows.
+    pub(super) fn absorb(&mut self, shards: &mut [Shard]) -> Result<()> {
+        let first = &shards[0].0;
+        self.pipeline = first.pipeline.clone();
+        self.feeds.follow(&first.feeds);
+        let blank = self.blank_stretch();
+        if let (Some(stretches), Some(first)) = (&mut self.stretches, &first.stretches) {
             let without_weights =
                 |stretch: &Stretch| Stretch { groups: blank.groups.clone(), ..stretch.clone() };
             stretches.latest = first.latest.iter().map(without_weights).collect();
         }
-        for index in 0..whole.groups.len() {
-            let parts = whole.parts(index, &shards);
+        for index in 0..self.groups.len() {
+            let parts = self.parts(index, shards);
             for part in &parts {
-                let shard = &shards[part.shard];
+                let shard = &shards[part.shard].0;
                 let feed = &shard.feeds.feeds[shard.groups[part.group].feed];
-                whole.feeds.feeds[whole.groups[index].feed].clone_from(feed);
-                if let (Scorer::Sweep(scores), Scorer::Sweep(more)) =
-                    (&mut whole.scorer, &shard.scorer)
-                {
-                    scores.absorb(index, &part.places, more, part.group);
+                self.feeds.feeds[self.groups[index].feed].clone_from(feed);
+                match (&mut self.scorer, &shard.scorer) {
+                    (Scorer::Sweep(scores), Scorer::Sweep(more)) => {
+                        scores.absorb(index, &part.places, more, part.group)
+                    }
+                    (Scorer::Shared(scores), Scorer::Shared(more)) => {
+                        scores.series.resize(more.series.len(), scores.blank.clone());
+                        for (scores, more) in scores.series.iter_mut().zip(&more.series) {
+                            scores.absorb(index, &part.places, more, part.group);
+                        }
+                    }
+                    _ => {}
                 }
             }
-            whole.merge_stretches(index, &parts, &shards);
-            whole.merge_states(index, &parts, &mut shards)?;
+            self.merge_stretches(index, &parts, shards);
+            self.merge_states(index, &parts, shards)?;
         }
-        Ok(whole)
+        Ok(())
     }
 
     /// Each shard's group with the same kernel and feed as group `index`.
-    fn parts(&self, index: usize, shards: &[Self]) -> Vec<GroupPart> {
+    fn parts(&self, index: usize, shards: &[Shard]) -> Vec<GroupPart> {
         let whole = &self.groups[index];
         let key = &self.feeds.feeds[whole.feed].key;
-        let part = |(number, shard): (usize, &Self)| {
+        let part = |(number, (shard, numbers)): (usize, &Shard)| {
             let mut groups = shard.groups.iter();
             let group = groups.position(|group| {
                 group.kernel == whole.kernel && shard.feeds.feeds[group.feed].key == *key
             })?;
             let places = shard.groups[group].members.iter().map(|&member| {
                 let member = member as usize;
-                let in_whole =
-                    shard.grid.number(member / self.heads) * self.heads + member % self.heads;
+                let in_whole = numbers[member / self.heads] * self.heads + member % self.heads;
                 whole.members.partition_point(|&other| (other as usize) < in_whole)
             });
             Some(GroupPart { shard: number, group, places: places.collect() })
@@ -88,11 +110,11 @@ impl Trainer {
         shards.iter().enumerate().filter_map(part).collect()
     }
 
-    fn merge_stretches(&mut self, index: usize, parts: &[GroupPart], shards: &[Self]) {
+    fn merge_stretches(&mut self, index: usize, parts: &[GroupPart], shards: &[Shard]) {
         let Some(Stretches { candidates, latest, .. }) = &mut self.stretches else { return };
         let length = self.groups[index].layout.slots_of("weights").len();
         for GroupPart { shard, group, places } in parts {
-            let Some(own) = &shards[*shard].stretches else { continue };
+            let Some(own) = &shards[*shard].0.stretches else { continue };
             for (whole, part) in latest.iter_mut().zip(&own.latest) {
                 let (whole, part) = (&mut whole.groups[index], &part.groups[*group]);
                 whole.weights.resize(candidates[index].len() * length, f32::NAN);
@@ -111,7 +133,7 @@ impl Trainer {
         &mut self,
         index: usize,
         parts: &[GroupPart],
-        shards: &mut [Self],
+        shards: &mut [Shard],
     ) -> Result<()> {
         let slots = self.groups[index].layout.slots;
         for piece in pieces(&self.groups[index]) {
@@ -119,7 +141,7 @@ impl Trainer {
             for GroupPart { shard, group, places } in parts {
                 let [start, end] = [piece.start, piece.end]
                     .map(|edge| places.partition_point(|&place| place < edge));
-                let members = shards[*shard].engine.read(*group, &Vec::from_iter(start..end))?;
+                let members = shards[*shard].0.engine.read(*group, &Vec::from_iter(start..end))?;
                 for ((values, mark), place) in members.members().zip(&places[start..]) {
                     states.values[(place - piece.start) * slots..][..slots].copy_from_slice(values);
                     states.marks[place - piece.start] = mark;

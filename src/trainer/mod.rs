@@ -1,27 +1,35 @@
 //! A grid of learners on a back end, fed rows as they come. It trains sweeps and ensembles alike:
 //! an ensemble has a transition stage, several heads for each setting, and its own scorer.
 
+mod blueprint;
 mod carrying_over;
 mod checkpoint;
 mod ensemble_epochs;
 mod feeding;
+mod free_runs;
 mod frozen_epoch_scoring;
 mod frozen_scoring;
 mod interval_calibration;
 mod kernel_groups;
 mod merge;
+mod mixing;
 mod models;
+mod panel;
 mod results;
 mod rollouts;
+mod sweep_results;
 
 use std::ops::Range;
 use std::sync::Arc;
 
+use blueprint::Blueprint;
 use ensemble_epochs::OfflineTraining;
 use feeding::Feeds;
 use frozen_epoch_scoring::Rehearsal;
 use kernel_groups::Partition;
 pub use kernel_groups::{favours_gpu, wgsl};
+use mixing::Mixing;
+pub use panel::{Panel, SeriesModel};
 use rayon::prelude::*;
 pub use rollouts::Forecast;
 
@@ -33,16 +41,15 @@ use crate::error::{Error, Result, fail};
 use crate::features::assembly::Assembler;
 use crate::features::pipeline::Pipeline;
 use crate::features::row_chunk::RowChunk;
-use crate::grid::Grid;
+use crate::grid::{Grid, TERM_SETTINGS};
 use crate::learners::ensemble_head::HeadConfig;
 use crate::limits;
 use crate::model::Model;
 use crate::scoring::Scorer;
-use crate::scoring::ensemble_scores::{EnsembleScores, score_names};
+use crate::scoring::ensemble_scores::score_names;
 use crate::scoring::frozen_weights::Stretches;
 use crate::scoring::learner_to_freeze::FrozenScores;
-use crate::scoring::probabilities::ProbabilityScores;
-use crate::scoring::sweep_scores::SweepScores;
+use crate::scoring::sweep_scores;
 
 /// The length that `Backend::Auto` assumes of a table that does not say how long it is.
 const PIPE_ROWS: u64 = 1_000_000;
@@ -72,6 +79,11 @@ pub enum Purpose {
     Ensemble(Dynamics),
     /// Scoring a few classifiers' probabilities. Such a trainer is never stored.
     Probabilities,
+    /// Copies of a sweep's leaders, whose predictions are mixed.
+    Predictions,
+    /// Within a sweep over many series: the learners of one series, or those that all share.
+    OneSeries,
+    SharedBySeries,
 }
 
 impl Purpose {
@@ -80,7 +92,10 @@ impl Purpose {
             Self::Ensemble(Dynamics { heads, bootstrap, .. }) => {
                 HeadConfig { heads, bootstrap: bootstrap && heads > 1, emits: true }
             }
-            _ => HeadConfig { emits: *self != Self::Sweep, ..HeadConfig::SINGLE },
+            _ => HeadConfig {
+                emits: matches!(self, Self::Probabilities | Self::Predictions),
+                ..HeadConfig::SINGLE
+            },
         }
     }
 }
@@ -111,6 +126,10 @@ pub(crate) struct Trainer {
     rehearsal: Option<Box<Rehearsal>>,
     /// For an ensemble with a holdout.
     offline: Option<OfflineTraining>,
+    /// For a sweep over many series. It has all the learners, so there are no groups here.
+    panel: Option<Box<Panel>>,
+    /// If rows are predicted as they come.
+    mixing: Option<Box<Mixing>>,
     /// The learner that was last taken out, until more is learned.
     last_model: Option<(usize, Arc<Model>)>,
     /// Why it stopped partway through some rows, leaving learners at different places.
@@ -128,18 +147,24 @@ impl Trainer {
         let start = if assembler.wanted.is_empty() { Start::OnArrays } else { Start::OnTable };
         let mut trainer = Self::blank(grid, purpose, placement, start)?;
         trainer.pipeline.assembler = assembler;
-        for (index, group) in trainer.groups.iter().enumerate() {
+        trainer.write_first_states()?;
+        Ok(trainer)
+    }
+
+    fn write_first_states(&mut self) -> Result<()> {
+        let Self { grid, groups, heads, engine, .. } = self;
+        for (index, group) in groups.iter().enumerate() {
             for piece in pieces(group) {
                 let mut states = States::zeros(group.layout.slots, piece.len());
                 let members =
                     states.values.par_chunks_mut(states.slots).zip(&group.members[piece.clone()]);
                 members.with_min_len((1 << 14) / states.slots).for_each(|(state, &member)| {
-                    write_first_state(&trainer.grid, trainer.heads, group, member as usize, state)
+                    write_first_state(grid, *heads, group, member as usize, state)
                 });
-                trainer.engine.write(index, piece.start, &states)?;
+                engine.write(index, piece.start, &states)?;
             }
         }
-        Ok(trainer)
+        Ok(())
     }
 
     /// A trainer whose learners' state is still to be written.
@@ -154,47 +179,61 @@ impl Trainer {
         let mut offline = None;
         if let Purpose::Ensemble(dynamics) = &purpose {
             grid.named_score(&score_names(dynamics))?;
+            let is_swept = |name: &&str| grid.blocks().any(|(_, block)| block.gives(name));
+            if let Some(name) = TERM_SETTINGS.into_iter().find(is_swept) {
+                fail!(Invalid, "an ensemble takes one value of `{name}`, and cannot sweep it");
+            }
             grid = grid.with_seed(dynamics.seed);
             pipeline = dynamics.pipeline(pipeline);
             offline = dynamics.holdout.then(|| OfflineTraining::new(dynamics, &grid, &pipeline));
         } else {
-            grid.named_score(grid.task().loss.scores())?;
+            grid.named_score(&sweep_scores::score_names(grid.task()))?;
         }
-        let partition = Partition::new(&grid, head_config)?;
+        let is_panel = purpose == Purpose::Sweep && grid.task().table.has_series;
+        let mut partition =
+            if is_panel { Partition::default() } else { Partition::new(&grid, head_config)? };
+        if purpose == Purpose::SharedBySeries {
+            pipeline.is_clean = true;
+            partition.groups.iter_mut().for_each(|group| group.closes_every_row = true);
+        }
         partition.check_memory(&grid, &purpose, &pipeline, placement)?;
         let workload = match start {
             Start::OnArrays => partition.workload(placement.expected_rows, None),
             Start::OnTable => partition.workload(placement.expected_rows.or(Some(PIPE_ROWS)), None),
             Start::After(device) => partition.workload(placement.expected_rows, Some(device)),
         };
-        let groups = workload.groups.clone();
-        let scorer = match (&pipeline.transition, &purpose) {
-            (Some(encoding), _) => {
-                Scorer::Ensemble(EnsembleScores::new(&grid, head_config.heads, &groups, encoding))
-            }
-            (None, Purpose::Probabilities) => {
-                Scorer::Probabilities(ProbabilityScores::new(&grid, &groups))
-            }
-            (None, _) => Scorer::Sweep(SweepScores::new(&grid, &groups)),
-        };
-        let pipeline = Pipeline::new(pipeline);
-        Ok(Self {
-            engine: backend_choice::open(placement.backend, &placement.gpu, &workload)?,
-            feeds: Feeds::new(partition.feeds, &pipeline.first_scaler()),
-            placement: placement.clone(),
-            stretches: (purpose == Purpose::Sweep).then(|| Stretches::new(&grid, &groups)),
-            frozen_scores: None,
-            rehearsal: None,
+        let backend = if is_panel { Backend::Cpu } else { placement.backend };
+        let engine = backend_choice::open(backend, &placement.gpu, &workload)?;
+        let panel = is_panel.then(|| Panel::new(&grid, placement).map(Box::new)).transpose()?;
+        let has_stretches = purpose == Purpose::Sweep && !is_panel;
+        let stretches =
+            has_stretches.then(|| Stretches::new(&grid, &workload.groups)).transpose()?;
+        let blueprint = Blueprint {
             grid: Arc::new(grid),
             purpose,
-            heads: head_config.heads,
-            groups,
-            pipeline,
-            scorer,
-            offline,
-            last_model: None,
-            failure: None,
-        })
+            groups: workload.groups,
+            feeds: partition.feeds,
+            pipeline: Pipeline::new(pipeline),
+            placement: placement.clone(),
+        };
+        Ok(Self { panel, stretches, offline, ..blueprint.build(engine) })
+    }
+
+    /// What it takes to start more like it. It must have seen no rows.
+    fn blueprint(&self) -> Blueprint {
+        Blueprint {
+            grid: self.grid.clone(),
+            purpose: self.purpose.clone(),
+            groups: self.groups.clone(),
+            feeds: self.feeds.feeds.iter().map(|feed| feed.key.clone()).collect(),
+            pipeline: self.pipeline.clone(),
+            placement: self.placement.clone(),
+        }
+    }
+
+    /// Its series, if it has many.
+    pub fn panel(&mut self) -> Option<&mut Panel> {
+        self.panel.as_deref_mut()
     }
 
     pub fn grid(&self) -> &Grid {
@@ -210,12 +249,17 @@ impl Trainer {
         &self.pipeline
     }
 
+    /// Whether every learner is at the same row, so that it can be saved.
+    pub fn is_sound(&self) -> bool {
+        self.failure.is_none()
+    }
+
     pub fn groups(&self) -> &[Group] {
         &self.groups
     }
 
     pub fn device(&self) -> Device {
-        self.engine.device()
+        self.panel.as_ref().map_or_else(|| self.engine.device(), |panel| panel.device())
     }
 
     pub fn spent(&self) -> Spent {
@@ -225,7 +269,8 @@ impl Trainer {
     /// The rows that it has been given.
     pub fn rows(&self) -> u64 {
         let held_out = self.offline.as_ref().map_or(0, |offline| offline.held_out);
-        self.pipeline.rows_passed() + self.pipeline.rows_held() as u64 + held_out
+        let in_series = self.panel.as_ref().map_or(0, |panel| panel.rows);
+        self.pipeline.rows_passed() + self.pipeline.rows_held() as u64 + held_out + in_series
     }
 
     /// Takes in rows. Those that were held for the burn-in, and later epochs, wait for `train_step`.
@@ -235,6 +280,9 @@ impl Trainer {
         }
         if self.rows() + rows.len() as u64 > limits::ROWS {
             fail!(Data, "the stream is past the limit of {} rows", limits::ROWS);
+        }
+        if self.panel.is_some() {
+            return self.in_panel(|panel| panel.learn(&rows));
         }
         let rows_to_train = match self.offline {
             Some(_) => self.grid.task().burn_in.saturating_sub(self.rows()) as usize,
@@ -269,19 +317,25 @@ impl Trainer {
     /// Learns rows of `cells` until they make `most` rows, or until it is a good time to save or
     /// stop. Returns the cells that it took.
     pub fn learn_cells<'a>(&mut self, cells: &'a [f64], most: u64) -> Result<&'a [f64]> {
-        let (rows, taken) = self.assemble(cells, most.min(self.rows_until_pause()));
+        let (rows, taken) = self.assemble(cells, most.min(self.rows_until_pause()))?;
         self.learn(rows).map(|()| taken)
     }
 
     /// The rows that `cells` make, up to `most`, and the cells taken. Only the lags move on.
-    pub fn assemble<'a>(&mut self, cells: &'a [f64], most: u64) -> (RowChunk<'static>, &'a [f64]) {
+    pub fn assemble<'a>(
+        &mut self,
+        cells: &'a [f64],
+        most: u64,
+    ) -> Result<(RowChunk<'static>, &'a [f64])> {
         self.pipeline.assembler.assemble(cells, most as usize)
     }
 
     /// Does a fraction of a second of the learning that needs no more rows: the held rows, then the
     /// epochs. Returns whether there was any.
     pub fn train_step(&mut self) -> Result<bool> {
-        if self.release_rows()? || self.rehearse()? {
+        if self.panel.is_some() {
+            self.in_panel(Panel::train_step)
+        } else if self.release_rows()? || self.rehearse()? {
             Ok(true)
         } else if self.feeds.mid_epoch {
             self.continue_epoch().map(|()| true)
@@ -301,23 +355,43 @@ impl Trainer {
     /// Whether ending the stream would lead to more learning.
     pub fn has_work_left(&self) -> bool {
         let unsettled = self.offline.as_ref().is_some_and(|offline| !offline.settled);
-        self.pipeline.rows_held() > 0 || unsettled || self.feeds.has_work_left()
+        let in_series = self.panel.as_ref().is_some_and(|panel| panel.has_work_left());
+        self.pipeline.rows_held() > 0 || unsettled || in_series || self.feeds.has_work_left()
     }
 
     /// Ends the stream, does all the learning that is left, and checks the final weights.
     pub fn finish(&mut self) -> Result<()> {
         self.end_stream()?;
         self.train()?;
+        self.in_panel(Panel::finish)?;
         self.probe()?;
         self.wait()
     }
 
     /// Returns once the back end has done all that it was given.
     pub fn wait(&mut self) -> Result<()> {
+        self.in_panel(Panel::wait)?;
         self.guarded(|Self { feeds, engine, scorer, .. }| {
             feeds.flush(&mut **engine, scorer)?;
             engine.wait(scorer)
         })
+    }
+
+    /// As `wait`, and frees the memory that only learning needs.
+    fn rest(&mut self) -> Result<()> {
+        self.wait()?;
+        self.feeds.rest();
+        self.engine.rest();
+        self.mixing.iter_mut().try_for_each(|mixing| mixing.rest())
+    }
+
+    /// Lets rows that wait for more of their series be learned by `train_step`.
+    pub fn catch_up(&mut self) {
+        self.panel.iter_mut().for_each(|panel| panel.catch_up());
+    }
+
+    fn in_panel<T: Default>(&mut self, work: impl FnOnce(&mut Panel) -> Result<T>) -> Result<T> {
+        self.guarded(|trainer| trainer.panel().map_or_else(|| Ok(T::default()), work))
     }
 
     /// The group that holds a learner's heads, and where they are in it.
@@ -325,6 +399,12 @@ impl Trainer {
         if learner >= self.grid.learners() {
             let last = self.grid.learners() - 1;
             fail!(Invalid, "there is no learner {learner}; they run from 0 to {last}");
+        }
+        if self.panel.is_some() {
+            fail!(
+                Invalid,
+                "a run with `series` has a model for each of them; use its `predict` or `export`"
+            );
         }
         let first_head = (learner * self.heads) as u32;
         let found = self.groups.iter().enumerate().find_map(|(index, group)| {

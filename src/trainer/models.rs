@@ -36,6 +36,9 @@ impl Trainer {
 
     /// Whether a learner has made any update.
     pub fn has_learned(&self, learner: usize) -> Result<bool> {
+        if let Some(panel) = &self.panel {
+            return Ok(panel.rows > panel.unlabelled);
+        }
         let group = &self.groups[self.locate(learner)?.0];
         Ok(self.feeds.feeds[group.feed].order.updates > 0)
     }
@@ -64,19 +67,11 @@ impl Trainer {
         let group = &self.groups.clone()[index];
         let kernel = &group.kernel;
         let is_ensemble = self.dynamics().is_some();
-        let linear = || Shape::new(kernel.features, &[], kernel.outputs, Activation::Relu, false);
-        let shape = kernel.network.clone().unwrap_or_else(linear);
         let mut model = Model {
             task: self.grid.task().clone(),
-            stages: self.pipeline.stages.clone(),
+            stages: self.pipeline.stages(self.feeds.feeds[group.feed].key.structure),
             scaler: self.feeds.feeds[group.feed].scaler.clone(),
-            heads: HeadWeights {
-                heads: heads.len(),
-                weights: Vec::with_capacity(heads.len() * shape.parameters),
-                narrowed: Default::default(),
-                noise: Vec::new(),
-                shape,
-            },
+            heads: HeadWeights { heads: heads.len(), ..head_weights(kernel, &[]) },
             linear_weights: Vec::new(),
             posterior: None,
             narrow: false,
@@ -106,6 +101,24 @@ impl Trainer {
         model.narrow = is_ensemble && self.device().backend != Backend::Reference;
         Ok(model)
     }
+}
+
+/// One head of `kernel` with these `weights`, as the kernel holds them; or with none yet.
+pub(super) fn head_weights(kernel: &Kernel, weights: &[f64]) -> HeadWeights {
+    let linear = || Shape::new(kernel.features, &[], kernel.outputs, Activation::Relu, false);
+    let shape = kernel.network.clone().unwrap_or_else(linear);
+    let mut heads = HeadWeights {
+        heads: 1,
+        weights: Vec::new(),
+        narrowed: Default::default(),
+        noise: Vec::new(),
+        shape,
+    };
+    if !weights.is_empty() {
+        append_weights(&mut heads, kernel, weights);
+        heads.noise.resize(kernel.outputs, 0.0);
+    }
+    heads
 }
 
 /// A linear learner holds its weights output after output, and a layer input after input.

@@ -31,7 +31,7 @@ impl Trainer {
     /// # Panics
     /// Unless it trains ensembles.
     pub fn encoding(&self) -> &StateEncoding {
-        self.pipeline.stages.transition.as_ref().expect("an ensemble has a transition stage")
+        self.pipeline.transition.as_ref().expect("an ensemble has a transition stage")
     }
 
     /// `horizon` steps from each of `starts`. `actions` has each trajectory's, step after step.

@@ -152,6 +152,11 @@ impl<S: Precision, K: Sink> Engine<K> for Host<S> {
         Ok(())
     }
 
+    fn rest(&mut self) {
+        self.tapes.iter_mut().for_each(|tape| *tape = NarrowTape::default());
+        self.tiles.iter_mut().for_each(|tiles| tiles.report = Vec::new());
+    }
+
     fn roll_out(&mut self, rollouts: &RolloutBatch) -> Result<Vec<f64>> {
         Ok(roll_out(rollouts, S::weights(rollouts.head_weights)))
     }

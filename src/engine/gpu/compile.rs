@@ -1,7 +1,7 @@
 //! Compiles each distinct kernel of a sweep once.
 
 use std::collections::BTreeMap;
-use std::sync::LazyLock;
+use std::sync::{LazyLock, PoisonError};
 
 use rayon::prelude::*;
 
@@ -15,6 +15,9 @@ use crate::error::Result;
 /// Whether shaders get wgpu's bounds checks, which the tests ask for. They slow the inner loops.
 static CHECKED: LazyLock<bool> =
     LazyLock::new(|| std::env::var_os("MANYFIT_CHECK_BOUNDS").is_some_and(|value| value == "1"));
+
+/// The kernels that a device keeps, since each of many series asks for the same ones.
+const KEPT_KERNELS: usize = 64;
 
 /// Each group's pipelines, one for each entry point.
 pub fn compile_groups(
@@ -45,6 +48,10 @@ pub fn compile(
     if let Some(log) = &hooks.shader_log {
         log.send(text.into()).ok();
     }
+    let kept = || device.kept_pipelines.lock().unwrap_or_else(PoisonError::into_inner);
+    if let Some(pipelines) = kept().get(text) {
+        return pipelines.clone();
+    }
     let source =
         wgpu::ShaderModuleDescriptor { label: None, source: wgpu::ShaderSource::Wgsl(text.into()) };
     let checks = wgpu::ShaderRuntimeChecks {
@@ -68,5 +75,10 @@ pub fn compile(
             cache: None,
         })
     };
-    entry_points.par_iter().map(pipeline).collect()
+    let pipelines: Vec<_> = entry_points.par_iter().map(pipeline).collect();
+    let mut kept = kept();
+    if kept.len() >= KEPT_KERNELS {
+        kept.clear();
+    }
+    kept.entry(text.into()).or_insert(pipelines).clone()
 }

@@ -1,10 +1,11 @@
 //! Opening a device, moving words to and from it, and turning wgpu's failures into errors.
 
+use std::collections::HashMap;
 use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::mpsc::{Receiver, channel};
-use std::sync::{Arc, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use std::time::Instant;
 
 use wgpu::BufferUsages as Usage;
@@ -30,6 +31,8 @@ pub struct OpenDevice {
     /// Every kernel has the same four bindings, of which the first is read-only.
     pub pipeline_layout: wgpu::PipelineLayout,
     pub opening_seconds: f64,
+    /// The latest kernels' pipelines, by their text.
+    pub kept_pipelines: Mutex<HashMap<String, Vec<wgpu::ComputePipeline>>>,
     bindings: wgpu::BindGroupLayout,
     submissions_left: AtomicU64,
     failure: Arc<OnceLock<String>>,
@@ -109,6 +112,7 @@ impl OpenDevice {
         });
         Ok(Self {
             pipeline_layout,
+            kept_pipelines: Mutex::default(),
             bindings,
             submissions_left: hooks.lose_after.unwrap_or(u64::MAX).into(),
             device,

@@ -1,8 +1,9 @@
 //! An assembler as a checkpoint holds it. Its layout is stored too, since that came from the input.
 
+use super::past::Past;
 use super::{Assembler, EpisodeCells, Origin};
 use crate::format::{Persist, stored};
-use crate::source::{Levels, Meaning, UnknownValue, WantedColumn};
+use crate::source::{Levels, Meaning, SeriesNames, UnknownValue, WantedColumn};
 
 impl Persist for Assembler {
     type Stored = stored::Assembler;
@@ -11,21 +12,35 @@ impl Persist for Assembler {
         let inputs = self.inputs.iter().map(|origin| match origin.clone() {
             Origin::Cells(cells) => stored::Origin::Cells(cells),
             Origin::Lag { cell, lag } => stored::Origin::Lag { cell, lag },
-            Origin::OneHot { cell, levels } => stored::Origin::OneHot { cell, levels },
+            Origin::OneHot { cell, levels, lag } => stored::Origin::OneHot { cell, levels, lag },
+            Origin::Calendar(cycle) => stored::Origin::Calendar(cycle),
+            Origin::Unused(_) => unreachable!("only a copy for predicting leaves features out"),
         });
         let episodes =
             self.episodes.clone().map(|EpisodeCells { next_state, reward, ends, episode }| {
                 stored::EpisodeCells { next_state, reward, ends, episode }
             });
+        let pasts = self.pasts.iter().map(|&Past { ref history, depth, step, time }| {
+            let history = history.iter().map(|values| Vec::from(values.clone()).into()).collect();
+            stored::Past { history, depth, step, time }
+        });
+        let Self { clock, series, rows, skipped_steps, .. } = *self;
         Self::Stored {
+            timeline: Some(stored::Timeline {
+                clock,
+                series,
+                pasts: pasts.collect(),
+                rows,
+                skipped_steps,
+            }),
             wanted: self.wanted.iter().map(store_column).collect(),
             inputs: inputs.collect(),
             targets: self.targets,
             weight: self.weight,
             episodes,
-            history: self.history.iter().map(|values| Vec::from(values.clone()).into()).collect(),
+            history: Vec::new(),
             previous: self.previous.clone().into(),
-            depth: self.depth,
+            depth: 0,
             unset_levels: self.unset_levels,
             incomplete: self.incomplete,
             carried: self.carried,
@@ -36,19 +51,40 @@ impl Persist for Assembler {
         let inputs = stored.inputs.into_iter().map(|origin| match origin {
             stored::Origin::Cells(cells) => Origin::Cells(cells),
             stored::Origin::Lag { cell, lag } => Origin::Lag { cell, lag },
-            stored::Origin::OneHot { cell, levels } => Origin::OneHot { cell, levels },
+            stored::Origin::OneHot { cell, levels, lag } => Origin::OneHot { cell, levels, lag },
+            stored::Origin::Calendar(cycle) => Origin::Calendar(cycle),
         });
         let episodes =
             stored.episodes.map(|stored::EpisodeCells { next_state, reward, ends, episode }| {
                 EpisodeCells { next_state, reward, ends, episode }
             });
         let wanted = stored.wanted.into_iter().map(restore_column).collect();
+        // Before format 4 there was one past, which had no times.
+        let stored::Timeline { clock, series, pasts, rows, skipped_steps } =
+            stored.timeline.unwrap_or_else(|| {
+                let past = stored::Past {
+                    history: stored.history,
+                    depth: stored.depth,
+                    step: 0,
+                    time: 0.0,
+                };
+                stored::Timeline { pasts: vec![past], ..Default::default() }
+            });
+        let pasts = pasts.into_iter().map(|stored::Past { history, depth, step, time }| Past {
+            history: history.into_iter().map(|values| values.0.into()).collect(),
+            depth,
+            step,
+            time,
+        });
         *self = Self {
+            clock,
+            series,
+            pasts: pasts.collect(),
+            rows,
+            skipped_steps,
             weight: stored.weight,
             episodes,
-            history: stored.history.into_iter().map(|values| values.0.into()).collect(),
             previous: stored.previous.into(),
-            depth: stored.depth,
             unset_levels: stored.unset_levels,
             incomplete: stored.incomplete,
             carried: stored.carried,
@@ -62,9 +98,9 @@ fn store_column(wanted: &WantedColumn) -> stored::WantedColumn {
         Meaning::Number => stored::Meaning::Number,
         Meaning::Weight => stored::Meaning::Weight,
         Meaning::Identity => stored::Meaning::Identity,
-        Meaning::Time(_) | Meaning::TimeOfDay | Meaning::Series(_) => {
-            unreachable!("no run wants times or series")
-        }
+        Meaning::Time(format) => stored::Meaning::Time(format.into()),
+        Meaning::TimeOfDay => stored::Meaning::TimeOfDay,
+        Meaning::Series(names) => stored::Meaning::Series(names.names()),
         Meaning::Level(levels, unknown) => stored::Meaning::Level(
             match levels {
                 Levels::Text(names, numbers) => stored::Levels::Text(names, numbers),
@@ -84,6 +120,9 @@ fn restore_column(stored: stored::WantedColumn) -> WantedColumn {
         stored::Meaning::Number => Meaning::Number,
         stored::Meaning::Weight => Meaning::Weight,
         stored::Meaning::Identity => Meaning::Identity,
+        stored::Meaning::Time(format) => Meaning::Time(format.into()),
+        stored::Meaning::TimeOfDay => Meaning::TimeOfDay,
+        stored::Meaning::Series(names) => Meaning::Series(SeriesNames::from_names(names)),
         stored::Meaning::Level(levels, unknown) => Meaning::Level(
             match levels {
                 stored::Levels::Text(names, numbers) => Levels::Text(names, numbers),

@@ -1,12 +1,19 @@
-//! The first stage: builds rows from a table's cells, with lags and one-hot levels. For an ensemble
-//! the rows are transitions, and neither they nor their lags cross a reset.
+//! The first stage: builds rows from a table's cells, with lags, one-hot levels and the calendar.
+//! Lags go by time, and stay within a series. For an ensemble the rows are transitions, and neither
+//! they nor their lags cross a reset.
 
 mod checkpoint;
+pub mod clock;
+mod past;
 
 use std::collections::VecDeque;
 use std::ops::Range;
 
-use super::row_chunk::RowChunk;
+use clock::{Clock, Cycle};
+use past::Past;
+
+use super::row_chunk::{RowChunk, Stamp};
+use crate::error::{Result, fail};
 use crate::source::{Column, Meaning, WantedColumn};
 
 /// Where some features come from. A cell is a place among the wanted columns.
@@ -21,7 +28,11 @@ pub enum Origin {
     OneHot {
         cell: usize,
         levels: usize,
+        lag: usize,
     },
+    Calendar(Cycle),
+    /// Features that a model does not take, which are 0.
+    Unused(usize),
 }
 
 impl Origin {
@@ -30,7 +41,8 @@ impl Origin {
         match self {
             Self::Cells(cells) => cells.len(),
             Self::Lag { .. } => 1,
-            Self::OneHot { levels, .. } => *levels,
+            Self::OneHot { levels, .. } | Self::Unused(levels) => *levels,
+            Self::Calendar(cycle) => cycle.parts(),
         }
     }
 
@@ -38,7 +50,12 @@ impl Origin {
         match *self {
             Self::Cells(ref cells) => cells.clone(),
             Self::Lag { cell, .. } | Self::OneHot { cell, .. } => cell..cell + 1,
+            Self::Calendar(_) | Self::Unused(_) => 0..0,
         }
+    }
+
+    pub fn lag(&self) -> usize {
+        if let Self::Lag { lag, .. } | Self::OneHot { lag, .. } = *self { lag } else { 0 }
     }
 }
 
@@ -67,14 +84,22 @@ pub struct Assembler {
     pub targets: usize,
     pub weight: Option<usize>,
     pub episodes: Option<EpisodeCells>,
+    pub clock: Option<Clock>,
+    /// The cell with the number of the row's series.
+    pub series: Option<usize>,
     lagged_cells: Vec<usize>,
     longest_lag: usize,
-    /// For each lagged cell, its latest values, newest first.
-    history: Vec<VecDeque<f64>>,
+    /// One for each series, and which of them the row at hand is in.
+    pasts: Vec<Past>,
+    current: usize,
+    /// Whether that row has the same step as the one before it in its series.
+    repeats_step: bool,
+    /// The rows that it has been given, if they have times or series.
+    rows: u64,
+    /// Steps of time that had no row.
+    pub skipped_steps: u64,
     /// The latest row of an ensemble's input.
     previous: Vec<f64>,
-    /// Rows since the last reset.
-    depth: usize,
     /// One-hot cells that set no level.
     pub unset_levels: u64,
     /// Transitions that were left out for a missing value.
@@ -86,28 +111,68 @@ pub struct Assembler {
 
 impl Assembler {
     pub fn new(wanted: Vec<WantedColumn>, inputs: Vec<Origin>, targets: usize) -> Self {
-        let history = vec![VecDeque::new(); wanted.len()];
-        let mut assembler = Self { wanted, targets, history, ..Self::default() };
-        for origin in &inputs {
-            if let Origin::Lag { cell, lag } = *origin {
-                assembler.lagged_cells.push(cell);
-                assembler.longest_lag = assembler.longest_lag.max(lag);
-            }
+        let mut assembler = Self { wanted, targets, ..Self::default() };
+        for origin in inputs.iter().filter(|origin| origin.lag() > 0) {
+            assembler.lagged_cells.extend(origin.cells());
+            assembler.longest_lag = assembler.longest_lag.max(origin.lag());
         }
+        assembler.pasts.push(assembler.blank_past());
         assembler.lagged_cells.sort_unstable();
         assembler.lagged_cells.dedup();
         Self { inputs, ..assembler }
     }
 
+    fn blank_past(&self) -> Past {
+        let cells = self.lagged_cells.iter().max().map_or(0, |last| last + 1);
+        Past { history: vec![VecDeque::new(); cells], ..Past::default() }
+    }
+
     /// A copy that has seen no rows.
     pub fn rewound(&self) -> Self {
-        let fresh = Self::new(self.wanted.clone(), self.inputs.clone(), self.targets);
+        self.rewound_for(None)
+    }
+
+    /// The same for a model that takes only the `picked` features, and so needs no others' past.
+    pub fn rewound_for(&self, picked: Option<&[usize]>) -> Self {
+        let mut first = 0;
+        let inputs = self.inputs.iter().map(|origin| {
+            let places = first..first + origin.features();
+            first = places.end;
+            let is_used =
+                picked.is_none_or(|picked| picked.iter().any(|place| places.contains(place)));
+            if is_used { origin.clone() } else { Origin::Unused(places.len()) }
+        });
         Self {
             weight: self.weight,
             episodes: self.episodes.clone(),
+            clock: self.clock,
+            series: self.series,
             carried: self.carried.and(Some(0)),
-            ..fresh
+            ..Self::new(self.wanted.clone(), inputs.collect(), self.targets)
         }
+    }
+
+    /// The name of the series with this number.
+    pub fn series_name(&self, series: u32) -> Option<String> {
+        let Meaning::Series(names) = &self.wanted[self.series?].meaning else { return None };
+        Some(names.name(series as usize))
+    }
+
+    /// A time as it is printed.
+    pub fn show_time(&self, time: f64) -> Option<String> {
+        let clock = self.clock?;
+        let Meaning::Time(format) = &self.wanted[clock.cell].meaning else { return None };
+        Some(format.show(time, clock.time_of_day.is_some()))
+    }
+
+    /// The steps that the series at hand has had.
+    pub fn depth(&self) -> usize {
+        self.pasts[self.current].depth
+    }
+
+    /// The rows of a sweep's table that it has been given.
+    pub fn rows_taken(&self) -> u64 {
+        if self.series.is_some() || self.clock.is_some() { self.rows } else { self.depth() as u64 }
     }
 
     pub fn longest_lag(&self) -> usize {
@@ -122,18 +187,25 @@ impl Assembler {
     pub fn features(&self, columns: &[Column]) -> Vec<Feature> {
         let mut features = Vec::new();
         for origin in &self.inputs {
+            let lag = origin.lag();
+            if let (Origin::Calendar(cycle), Some(clock)) = (origin, self.clock) {
+                let column = self.wanted[clock.cell].column;
+                features.extend((0..cycle.parts()).map(|part| Feature {
+                    name: cycle.name(part),
+                    column,
+                    lag,
+                }));
+            }
             for &WantedColumn { column, ref meaning } in &self.wanted[origin.cells()] {
                 let name = &columns[column].name;
+                let name = if lag > 0 { format!("{name}[t-{lag}]") } else { name.clone() };
                 match (origin, meaning) {
-                    (&Origin::Lag { lag, .. }, _) => {
-                        features.push(Feature { name: format!("{name}[t-{lag}]"), column, lag })
-                    }
-                    (_, Meaning::Level(levels, _)) => {
+                    (Origin::OneHot { .. }, Meaning::Level(levels, _)) => {
                         let names =
                             levels.names().into_iter().map(|level| format!("{name}={level}"));
-                        features.extend(names.map(|name| Feature { name, column, lag: 0 }));
+                        features.extend(names.map(|name| Feature { name, column, lag }));
                     }
-                    _ => features.push(Feature { name: name.clone(), column, lag: 0 }),
+                    _ => features.push(Feature { name, column, lag }),
                 }
             }
         }
@@ -147,22 +219,79 @@ impl Assembler {
         RowChunk::empty(widths.sum(), self.targets + rewards)
     }
 
-    /// Takes rows of `cells` until they make `most` rows. Returns those, and the cells that it took.
+    /// Takes rows of `cells` until they make `most` rows, or until one is out of time order. Returns
+    /// the rows, and the cells that it took. It fails only at the first row.
     pub fn assemble<'a>(
         &mut self,
         cells: &'a [f64],
         most: usize,
-    ) -> (RowChunk<'static>, &'a [f64]) {
+    ) -> Result<(RowChunk<'static>, &'a [f64])> {
         let width = self.wanted.len();
         let mut rows = self.empty_chunk();
         rows.x.to_mut().reserve(most.min(cells.len() / width) * rows.features);
         let mut made = 0;
         let mut taken = 0;
         while made < most && taken < cells.len() {
-            made += usize::from(self.take(&cells[taken..][..width], &mut rows));
+            let cells = &cells[taken..][..width];
+            let stamp = match self.move_to(cells) {
+                Ok(stamp) => stamp,
+                Err(fault) if taken == 0 => return Err(fault),
+                Err(_) => break,
+            };
+            if self.take(cells, &mut rows) {
+                made += 1;
+                rows.stamps.to_mut().extend(stamp);
+            }
             taken += width;
         }
-        (rows, &cells[..taken])
+        Ok((rows, &cells[..taken]))
+    }
+
+    /// Turns to a row's series and moves that on to the row's time. Call it before anything else is
+    /// done with a row that has either.
+    #[inline]
+    pub fn move_to(&mut self, cells: &[f64]) -> Result<Option<Stamp>> {
+        if self.series.is_none() && self.clock.is_none() {
+            return Ok(None);
+        }
+        self.current = self.series.map_or(0, |cell| cells[cell] as usize);
+        if self.current >= self.pasts.len() {
+            self.pasts.resize(self.current + 1, self.blank_past());
+        }
+        let &Past { depth, step: last_step, time: last_time, .. } = &self.pasts[self.current];
+        let (mut step, mut time) = (depth as u64, 0.0);
+        if let Some(clock) = self.clock {
+            time = clock.time(cells);
+            if depth > 0 && time < last_time && !clock.is_clock_change(last_time, time) {
+                return self.refuse_earlier_time(last_time, time);
+            }
+            // An hour that is repeated counts as the last step before it.
+            step = clock.step(time).max(last_step);
+            self.repeats_step = depth > 0 && step == last_step;
+            if depth > 0 && step > last_step + 1 {
+                self.skipped_steps += step - last_step - 1;
+                self.pasts[self.current].carry(step - last_step - 1, self.longest_lag);
+            }
+        }
+        let past = &mut self.pasts[self.current];
+        (past.step, past.time) = (step, time);
+        self.rows += 1;
+        Ok(Some(Stamp { row: self.rows - 1, series: self.current as u32, step, in_burn_in: false }))
+    }
+
+    #[cold]
+    fn refuse_earlier_time<T>(&self, last: f64, time: f64) -> Result<T> {
+        let [last, time] = [last, time].map(|time| self.show_time(time).unwrap_or_default());
+        match self.series_name(self.current as u32) {
+            Some(name) => fail!(
+                Data,
+                "in the series {name:?}, time goes back from {last} to {time}; sort its rows by time"
+            ),
+            None => fail!(
+                Data,
+                "time goes back from {last} to {time}; sort the rows by time, or give `series` if they are of several series"
+            ),
+        }
     }
 
     /// Takes in one row of cells, and adds the row that it completes to `rows`, if there is one.
@@ -219,17 +348,26 @@ impl Assembler {
     /// been remembered already, and otherwise 0.
     #[inline]
     pub fn add_inputs(&mut self, cells: &[f64], age: usize, x: &mut Vec<f64>) -> bool {
-        if self.depth < self.longest_lag + age {
+        let past = &self.pasts[self.current];
+        let age = age + usize::from(self.repeats_step);
+        if past.depth < self.longest_lag + age {
             return false;
         }
+        let earlier = |cell: usize, lag: usize| past.history[cell][lag + age - 1];
         for origin in &self.inputs {
             match *origin {
                 Origin::Cells(ref places) => x.extend_from_slice(&cells[places.clone()]),
-                Origin::Lag { cell, lag } => x.push(self.history[cell][lag + age - 1]),
-                Origin::OneHot { cell, levels } => {
-                    self.unset_levels += u64::from(cells[cell].is_nan());
-                    x.extend((0..levels).map(|level| f64::from(cells[cell] == level as f64)));
+                Origin::Lag { cell, lag } => x.push(earlier(cell, lag)),
+                Origin::OneHot { cell, levels, lag } => {
+                    let value = if lag > 0 { earlier(cell, lag) } else { cells[cell] };
+                    self.unset_levels += u64::from(value.is_nan());
+                    x.extend((0..levels).map(|level| f64::from(value == level as f64)));
                 }
+                Origin::Calendar(cycle) => {
+                    let set = cycle.part(past.time);
+                    x.extend((0..cycle.parts()).map(|part| f64::from(Some(part) == set)));
+                }
+                Origin::Unused(count) => x.resize(x.len() + count, 0.0),
             }
         }
         true
@@ -237,7 +375,7 @@ impl Assembler {
 
     /// Whether the row with these cells begins a new episode.
     pub fn is_reset(&self, cells: &[f64]) -> bool {
-        let Some(episodes) = self.episodes.as_ref().filter(|_| self.depth > 0) else {
+        let Some(episodes) = self.episodes.as_ref().filter(|_| self.pasts[0].depth > 0) else {
             return false;
         };
         let previous = &self.previous;
@@ -250,16 +388,17 @@ impl Assembler {
     #[inline]
     pub fn forget_at_reset(&mut self, cells: &[f64]) {
         if self.is_reset(cells) {
-            self.depth = 0;
+            self.pasts[0].depth = 0;
         }
     }
 
     /// Makes a row the newest of the history.
     #[inline]
     pub fn remember(&mut self, cells: &[f64]) {
-        self.depth += 1;
+        let past = &mut self.pasts[self.current];
+        past.depth += usize::from(!self.repeats_step);
         for &cell in &self.lagged_cells {
-            let history = &mut self.history[cell];
+            let history = &mut past.history[cell];
             let mut value = cells[cell];
             if value.is_nan()
                 && let Some(carried) = &mut self.carried
@@ -268,6 +407,7 @@ impl Assembler {
                 *carried += u64::from(!last.is_nan());
                 value = last;
             }
+            history.pop_front_if(|_| self.repeats_step);
             history.truncate(self.longest_lag);
             history.push_front(value);
         }

@@ -68,8 +68,8 @@ fn every_spelling_of_two_days_gives_the_same_seconds() {
         let (format, seconds) = detect(cells).unwrap();
         assert_eq!(seconds, [JAN_31, JAN_31 + DAY], "{cells}");
         assert!(format.is_calendar());
-        assert_eq!(format.show(JAN_31), "2020-01-31");
-        assert_eq!(format.show(JAN_31 + HOUR), "2020-01-31T01:00:00");
+        assert_eq!(format.show(JAN_31, false), "2020-01-31");
+        assert_eq!(format.show(JAN_31 + HOUR, false), "2020-01-31T01:00:00");
     }
 }
 
@@ -92,7 +92,7 @@ fn times_are_shown_in_iso_8601() {
     ];
     for (cells, shown) in cases {
         let (format, seconds) = detect(cells).unwrap();
-        let seconds: Vec<String> = seconds.iter().map(|&value| format.show(value)).collect();
+        let seconds: Vec<String> = seconds.iter().map(|&value| format.show(value, false)).collect();
         assert_eq!(seconds.join(" "), shown);
     }
 }
@@ -111,7 +111,7 @@ fn numbers_and_times_of_day_are_not_a_calendar() {
         let (format, read) = detect(cells).unwrap();
         assert_eq!(read, values);
         assert!(!format.is_calendar(), "{cells}");
-        assert_eq!(format.show(values[2]), last);
+        assert_eq!(format.show(values[2], false), last);
     }
 }
 
@@ -120,7 +120,7 @@ fn a_change_of_offset_makes_no_jump() {
     let cells = ["2022-03-27T01:00:00+01:00", "2022-03-27T03:00:00+02:00", "2022-03-27 02:00Z"];
     let (format, seconds) = detect(&cells.join("|")).unwrap();
     assert_eq!([seconds[1] - seconds[0], seconds[2] - seconds[1]], [HOUR; 2]);
-    assert_eq!(format.show(seconds[1]), "2022-03-27T02:00:00+01:00");
+    assert_eq!(format.show(seconds[1], false), "2022-03-27T02:00:00+01:00");
     assert_eq!(read_as(&format, "2022-03-27 01:00", None).unwrap(), seconds[..1]);
     // The first row is the oldest, wherever the file has it.
     assert_eq!(detect(&[cells[1], cells[0]].join("|")).unwrap(), (format, seconds[..2].into()));
@@ -136,7 +136,7 @@ fn day_and_month_are_never_guessed() {
     );
     for (day_first, second) in [(true, "2020-02-01"), (false, "2020-01-02")] {
         let (format, seconds) = times(&column(&cells, Some(day_first)).0, 0).unwrap();
-        assert_eq!(format.show(seconds[1]), second);
+        assert_eq!(format.show(seconds[1], false), second);
         assert_eq!(read_as(&format, &cells, None).unwrap(), seconds);
     }
     // The order is never changed for one cell.
@@ -182,7 +182,7 @@ fn a_stored_format_reads_other_spellings_and_formats() {
         assert_says(read_as(&stored, "17", None), &["\"17\" is not a date"]);
     }
     let (zoned, seconds) = times(&dates_frame(&[JAN_31], Some(-18_000)), 0).unwrap();
-    assert_eq!(zoned.show(seconds[0]), "2020-01-30T19:00:00-05:00");
+    assert_eq!(zoned.show(seconds[0], false), "2020-01-30T19:00:00-05:00");
     assert_eq!(read_as(&zoned, "2020-01-31T01:00+01:00", None).unwrap(), seconds);
     let steps = Meaning::Time(detect("1|2").unwrap().0);
     assert_says(read_column(&typed, 0, steps), &["2020-01-31T00:00:00 is not a number"]);
