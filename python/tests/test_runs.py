@@ -182,3 +182,27 @@ def test_a_dask_cluster_that_loses_a_worker_gives_the_same_result(command):
     assert (run.curves == whole.curves).all() and pd.DataFrame(run.summary).equals(
         pd.DataFrame(whole.summary)
     )
+
+
+def test_lags_and_degrees_are_swept_from_lists():
+    random = np.random.default_rng(0)
+    u = random.normal(size=2000)
+    y = np.roll(u, 3) ** 2 + 0.1 * random.normal(size=2000)
+    lags = {"u": ["1", (2, 3), {1, 5}], "y": 1}
+    run = manyfit.sweep({"u": u, "y": y}, "y", learner="rls", forgetting=1, lags=lags, poly=[1, 2])
+    assert list(run.summary["lags:u"]) == ["1", "1", "2-3", "2-3", "1+5", "1+5"]
+    assert (run.best["lags:u"], run.best["poly"]) == ("2-3", 2)
+    assert list(run.covariance()["feature"]) == list(run.coefficients()["feature"])
+
+
+def test_a_frame_of_series_with_dates_is_forecast(tmp_path):
+    days = pd.date_range("2024-01-01", periods=200)
+    noise = np.random.default_rng(0).normal(size=(200, 3))
+    sales = (days.dayofweek.to_numpy()[:, None] + 0.1 * noise) * [1, 10, 100]
+    frame = pd.DataFrame({"shop": np.tile(["a", "b", "c"], 200), "day": days.repeat(3), "y": sales.ravel()})
+    run = manyfit.sweep(frame, "y", series="shop", time="day", horizon=2, predictions=tmp_path / "live.csv")
+    assert list(run.series["series"]) == ["a", "b", "c"] and max(run.series["relative_loss"]) < 1
+    assert len(pd.read_csv(tmp_path / "live.csv")) == 600
+    future = pd.DataFrame(run.predict(frame))[600:]
+    assert list(future.time[:2]) == ["2024-07-19", "2024-07-20"]
+    np.testing.assert_allclose(future.prediction, [4, 5, 40, 50, 400, 500], rtol=0.05)

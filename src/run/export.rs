@@ -68,7 +68,7 @@ impl Run {
             match panel.model(learner, number)? {
                 Some(own) if own.scale.is_some() => fail!(
                     Invalid,
-                    "under `sharing=pooled` each series has its own scale, so there is no one set of coefficients; \
+                    "under sharing=pooled each series has its own scale, so there is no one set of coefficients; \
                      choose a `learner` with sharing=each or joined from the summary"
                 ),
                 Some(own) if is_each => write(Some(&series.name), own.model)?,

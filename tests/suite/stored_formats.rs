@@ -77,7 +77,7 @@ fn whole_folders_of_every_format_open_predict_resume_and_are_overwritten() {
 
             copy(&desk.path("run"), &desk.path("replaced"));
             desk.ok(&format!("{verb} {input} --resume run"));
-            assert_eq!(version(), 3);
+            assert_eq!(version(), 4);
             assert_same_table(
                 &desk.text("run/summary.csv"),
                 &desk.text(&format!("{folder}-summary.csv")),
