@@ -104,6 +104,36 @@ impl RowChunk<'_> {
         self.stamps.to_mut().extend_from_slice(&more.stamps);
     }
 
+    /// The rows at these places: each a chunk's number, and a row's in it.
+    pub fn gathered(chunks: &[RowChunk], places: &[(u32, u32)]) -> RowChunk<'static> {
+        let RowChunk { features, targets, .. } = chunks[0];
+        let [mut x, mut y] =
+            [features, targets].map(|width| Vec::with_capacity(width * places.len()));
+        let (mut weights, mut stamps) = (Vec::new(), Vec::with_capacity(places.len()));
+        for &(chunk, place) in places {
+            let (chunk, place) = (&chunks[chunk as usize], place as usize);
+            x.extend_from_slice(chunk.row(place).x);
+            y.extend(chunk.row(place).y.iter().copied());
+            weights.extend(chunk.weights.get(place));
+            stamps.extend(chunk.stamps.get(place));
+        }
+        RowChunk {
+            features,
+            targets,
+            x: x.into(),
+            y: y.into(),
+            weights: weights.into(),
+            stamps: stamps.into(),
+        }
+    }
+
+    /// As `to_owned`, but it copies only what is borrowed.
+    pub fn into_owned(self) -> RowChunk<'static> {
+        let Self { features, targets, x, y, weights, stamps } = self;
+        let [x, y, weights] = [x, y, weights].map(|values| values.into_owned().into());
+        RowChunk { features, targets, x, y, weights, stamps: stamps.into_owned().into() }
+    }
+
     pub fn to_owned(&self) -> RowChunk<'static> {
         let mut copy = RowChunk::empty(self.features, self.targets);
         copy.append(self);

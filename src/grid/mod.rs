@@ -64,7 +64,9 @@ impl Grid {
             let suits = |family: &&Family| {
                 // A network for each value of a wide axis would outweigh all the rest.
                 let is_light = !family.is_network() || *search == Search::Defaults;
-                family.losses.contains(&task.loss) && terms <= family.quick_features && is_light
+                family.losses.contains(&task.loss)
+                    && is_quick(family, task, search, terms)
+                    && is_light
             };
             if named.is_empty() { FAMILIES.iter().filter(suits).collect() } else { named.clone() }
         };
@@ -136,6 +138,12 @@ impl Grid {
     /// The quantile that has the winner, over all shards: the one nearest the median.
     pub(crate) fn ranked_quantile(&self) -> f64 {
         values(&self.blocks, "quantile").min_by(nearer_median).unwrap_or(0.5)
+    }
+
+    /// Whether the default grid of its task has a place for this family.
+    pub(crate) fn would_have(&self, family: &Family) -> bool {
+        !brief_grids::is_repeated(&self.task.table)
+            || !brief_grids::products(family, false).is_empty()
     }
 
     pub(crate) fn has_several_quantiles(&self) -> bool {
@@ -316,6 +324,13 @@ impl Grid {
     pub(crate) fn block_of(&self, learner: usize) -> usize {
         self.starts.partition_point(|&start| start <= self.number(learner)) - 1
     }
+}
+
+/// Whether a sweep has the time for a family that was not asked for, on this many `terms`.
+fn is_quick(family: &Family, task: &Task, search: &Search, terms: usize) -> bool {
+    let is_brief = *search == Search::Defaults && brief_grids::is_repeated(&task.table);
+    terms <= family.quick_features
+        || is_brief && family.is_network() && terms <= brief_grids::NETWORK_FEATURES
 }
 
 /// The number of each block's first learner, and then the total.

@@ -319,7 +319,13 @@ fn grid_notes(spec: &Spec, grid: &Grid) -> Vec<String> {
     let task = grid.task();
     let is_unasked = spec.learners.is_empty() && spec.settings.is_none();
     let slow = FAMILIES.iter().filter(|family| {
-        is_unasked && family.losses.contains(&task.loss) && grid.widest() > family.quick_features
+        let is_there = grid.blocks().any(|(_, block)| block.family == *family);
+        let is_wanted = !spec.has_default_grid() || grid.would_have(family);
+        is_unasked
+            && is_wanted
+            && !is_there
+            && family.losses.contains(&task.loss)
+            && grid.widest() > family.quick_features
     });
     let note = |Family { name, quick_features, .. }: &Family| {
         format!(

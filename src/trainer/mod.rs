@@ -282,7 +282,7 @@ impl Trainer {
             fail!(Data, "the stream is past the limit of {} rows", limits::ROWS);
         }
         if self.panel.is_some() {
-            return self.in_panel(|panel| panel.learn(&rows));
+            return self.in_panel(|panel| panel.learn(rows));
         }
         let rows_to_train = match self.offline {
             Some(_) => self.grid.task().burn_in.saturating_sub(self.rows()) as usize,

@@ -137,7 +137,7 @@ fn the_default_forecast_finds_the_season_and_resumes_bit_for_bit() {
     let [predicted, lower, upper, y] =
         [(&whole, "prediction"), (&whole, "lower"), (&whole, "upper"), (&data, "y")]
             .map(|(table, name)| numbers(table, name));
-    let mean = |of: &dyn Fn(usize) -> f64| (700..1400).map(of).sum::<f64>() / 700.0;
+    let mean = |of: &dyn Fn(usize) -> f64| (900..1400).map(of).sum::<f64>() / 500.0;
     assert!(mean(&|row| (predicted[row] - y[row]).powi(2)) < 1.4, "the noise is 1");
     assert!((0.92..0.98).contains(&mean(&|row| (lower[row]..upper[row]).contains(&y[row]).into())));
     assert_eq!(

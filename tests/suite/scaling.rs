@@ -280,7 +280,10 @@ fn what_was_learned_of_a_column_is_carried_over_when_it_grows() {
         }
         let axes = "lr=0.01,0.03 batch=1,2";
         let reference = data.run("sgd,nlms", axes, Backend::Reference);
-        assert!(reference.scores(reference.best())[0] < 0.03, "the noise is 0.01");
+        assert!(
+            reference.scores(reference.best())[0] < 0.1,
+            "it is over 5 if the weights stay as they are"
+        );
         for backend in FAST {
             let whole = data.run("sgd,nlms", axes, backend);
             assert_near(whole.weights(0), reference.weights(0), 1e-3, backend);

@@ -45,8 +45,9 @@ struct Preparation {
 #[derive(Default)]
 struct Series {
     own: Option<Trainer>,
-    /// Rows that its own learners have yet to take.
-    waiting: Option<RowChunk<'static>>,
+    /// The rows that its own learners have yet to take: the waiting chunk, and the place in it.
+    waiting: Vec<(u32, u32)>,
+    is_open: bool,
     preparation: Option<Preparation>,
 }
 
@@ -73,6 +74,8 @@ pub struct Panel {
     pub unlabelled: u64,
     /// The latest step of any row.
     latest_step: u64,
+    /// Rows stay as they came until a series is trained, which copies them once and in parallel.
+    waiting: Vec<RowChunk<'static>>,
     waiting_values: usize,
     /// The series that is next to be trained, once enough rows are waiting.
     next_to_train: Option<usize>,
@@ -114,6 +117,7 @@ impl Panel {
             rows: 0,
             unlabelled: 0,
             latest_step: 0,
+            waiting: Vec::new(),
             waiting_values: 0,
             next_to_train: None,
             is_mixing: false,
@@ -182,6 +186,7 @@ impl Panel {
         if number >= self.series.len() {
             self.series.resize_with(number + 1, Series::default);
         }
+        self.series[number].is_open = true;
         let burn_in = self.burn_in(number);
         self.add_template(burn_in)?;
         let task = self.grid.task();
@@ -198,31 +203,35 @@ impl Panel {
         Ok(())
     }
 
-    pub fn learn(&mut self, rows: &RowChunk) -> Result<()> {
-        let blank = RowChunk::empty(rows.features, rows.targets);
-        let mut prepared = vec![blank.clone(); self.shared.len()];
+    pub fn learn(&mut self, rows: RowChunk) -> Result<()> {
+        // Series are trained in order, so none may get more rows halfway.
+        while self.train_step()? {}
+        let mut prepared = vec![RowChunk::empty(rows.features, rows.targets); self.shared.len()];
+        let chunk = self.waiting.len() as u32;
         let mut first = 0;
         for run in rows.stamps.chunk_by(|a, b| a.series == b.series) {
-            let (number, own) = (run[0].series as usize, rows.slice(first..first + run.len()));
-            first += run.len();
-            let is_open =
-                |series: &Series| series.waiting.is_some() || series.preparation.is_some();
-            if !self.series.get(number).is_some_and(is_open) {
+            let (number, places) = (run[0].series as usize, first..first + run.len());
+            first = places.end;
+            if !self.series.get(number).is_some_and(|series| series.is_open) {
                 self.open_series(number)?;
             }
             if !self.shared.is_empty() {
+                let own = rows.slice(places.clone());
                 self.check_order(&own)?;
                 self.prepare(number, Some(&own), &mut prepared);
             }
             if !self.own_learners.is_empty() {
-                self.series[number].waiting.get_or_insert_with(|| blank.clone()).append(&own);
-                self.waiting_values += own.x.len() + own.y.len() + 4 * run.len();
+                self.series[number].waiting.extend(places.map(|place| (chunk, place as u32)));
             }
         }
         self.rows += rows.len() as u64;
         self.unlabelled += rows.iter().filter(|row| !row.is_learned()).count() as u64;
+        if !self.own_learners.is_empty() && rows.len() > 0 {
+            self.waiting_values += rows.x.len() + rows.y.len() + 4 * rows.len();
+            self.waiting.push(rows.into_owned());
+        }
         if self.waiting_values >= WAITING_VALUES {
-            self.next_to_train.get_or_insert(0);
+            self.catch_up();
         }
         self.share(&prepared)
     }
@@ -277,35 +286,40 @@ impl Panel {
     pub fn train_step(&mut self) -> Result<bool> {
         let Some(mut next) = self.next_to_train else { return Ok(false) };
         let began = Instant::now();
+        let blueprints: HashMap<u64, _> = self
+            .templates
+            .iter()
+            .map(|(&burn_in, template)| (burn_in, template.blueprint()))
+            .collect();
         let mut count = 2 * rayon::current_num_threads();
         while next < self.series.len() && began.elapsed() < PIECE_TIME {
             let numbers = next..self.series.len().min(next + count);
             let burn_ins: Vec<u64> = numbers.clone().map(|number| self.burn_in(number)).collect();
-            let mut lot = Vec::new();
-            for (series, burn_in) in self.series[numbers.clone()].iter_mut().zip(burn_ins) {
-                lot.extend(series.waiting.take().map(|rows| (&mut series.own, rows, burn_in)));
-            }
-            let blueprints: HashMap<u64, _> = self
-                .templates
-                .iter()
-                .map(|(&burn_in, template)| (burn_in, template.blueprint()))
-                .collect();
-            lot.into_par_iter().try_for_each(|(own, rows, burn_in)| {
-                let trainer = match own {
-                    Some(trainer) => trainer,
-                    None => own.insert(blueprints[&burn_in].start()?),
-                };
-                if self.is_mixing {
-                    trainer.start_mixing();
-                }
-                trainer.learn_in_pieces(&rows, &mut || true)?;
-                trainer.rest()
-            })?;
+            let lot = self.series[numbers.clone()].par_iter_mut().zip(burn_ins);
+            lot.filter(|(series, _)| !series.waiting.is_empty()).try_for_each(
+                |(series, burn_in)| {
+                    let trainer = match &mut series.own {
+                        Some(trainer) => trainer,
+                        none => none.insert(blueprints[&burn_in].start()?),
+                    };
+                    if self.is_mixing {
+                        trainer.start_mixing();
+                    }
+                    let places = std::mem::take(&mut series.waiting);
+                    trainer.learn_in_pieces(
+                        &RowChunk::gathered(&self.waiting, &places),
+                        &mut || true,
+                    )?;
+                    trainer.rest()
+                },
+            )?;
             next = numbers.end;
             count *= if began.elapsed() < PIECE_TIME / 4 { 2 } else { 1 };
         }
         self.next_to_train = (next < self.series.len()).then_some(next);
-        self.waiting_values *= usize::from(self.next_to_train.is_some());
+        if self.next_to_train.is_none() {
+            (self.waiting, self.waiting_values) = (Vec::new(), 0);
+        }
         Ok(true)
     }
 
