@@ -10,7 +10,9 @@ from ._options import Execution, Keywords
 
 _Array: TypeAlias = NDArray[np.float64]
 _Path: TypeAlias = str | PathLike[str]
-_Data: TypeAlias = tuple[list[str], list[_Array], list[list[str]], dict[int, int | None]] | _Path | list[_Path]
+_Data: TypeAlias = (
+    tuple[list[str], list[_Array], list[list[str]], dict[int, int | None]] | _Path | list[_Path]
+)
 _Column: TypeAlias = tuple[str, _Array, list[str]]
 
 def setting_names() -> list[str]: ...

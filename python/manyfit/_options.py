@@ -53,9 +53,13 @@ class Keywords:
                 found.settings.append((name, _setting_values(name, value)))
             elif name == "lags" and isinstance(value, Mapping):
                 swept = {column: sets for column, sets in value.items() if _has_sets(sets)}
-                found.settings += [(f"lags:{column}", _lag_sets(str(column), sets)) for column, sets in swept.items()]
+                found.settings += [
+                    (f"lags:{column}", _lag_sets(str(column), sets)) for column, sets in swept.items()
+                ]
                 fixed = [(str(column), lags) for column, lags in value.items() if column not in swept]
-                found.options.append((name, [run for column, lags in fixed for run in _lag_ranges(column, lags)]))
+                found.options.append(
+                    (name, [run for column, lags in fixed for run in _lag_ranges(column, lags)])
+                )
             elif name.startswith("no_") and isinstance(value, bool):
                 found.options.append((name.removeprefix("no_"), [False] if value else []))
             else:
@@ -66,7 +70,9 @@ class Keywords:
 def _is_setting(name: str, value: Any) -> bool:
     if name in TERMS:
         return isinstance(value, Iterable)
-    return name.startswith("lags:") or name in SETTINGS and not (name == "seed" and isinstance(value, Integral))
+    return (
+        name.startswith("lags:") or name in SETTINGS and not (name == "seed" and isinstance(value, Integral))
+    )
 
 
 def adapters(adapter: Adapter) -> str | None:

@@ -174,7 +174,11 @@ def resume(
     """Continues the run in a folder, in place, on the rest of its file or on new data."""
     data = None if x is None else _tables.table(x, None if isinstance(y, str) else y)[0]
     keywords = Keywords.of({"rows": rows, "missing": missing, "backend": backend})
-    return Run(_core.Run.resume(folder, data, keywords, Execution(adapter=adapters(adapter), predictions=predictions)))
+    return Run(
+        _core.Run.resume(
+            folder, data, keywords, Execution(adapter=adapters(adapter), predictions=predictions)
+        )
+    )
 
 
 def merge(shards: Sequence[Path], *, out: Path | None = None, overwrite: bool = False) -> Run:

@@ -26,7 +26,7 @@ FIXTURES = Path(__file__).parents[2] / "tests/fixtures/format-1"
         ({"holdout": 0.2, "burn_in": 5}, "^holdout= leaves .* burn_in=$"),
         ({"learner": "laplace"}, 'needs loss="logistic"'),
         ({"burn_in": 2.5}, "burn_in= takes a whole number"),
-        ({"poly": [2, 3]}, "poly= takes one value"),
+        ({"delay": [2, 3]}, "delay= takes one value"),
         ({"heads": 3}, "heads= is an option of ensembles only"),
     ],
 )

@@ -198,7 +198,7 @@ def test_lags_and_degrees_are_swept_from_lists():
 def test_a_frame_of_series_with_dates_is_forecast(tmp_path):
     days = pd.date_range("2024-01-01", periods=200)
     noise = np.random.default_rng(0).normal(size=(200, 3))
-    sales = (days.dayofweek.to_numpy()[:, None] + 0.1 * noise) * [1, 10, 100]
+    sales = (days.day_of_week.to_numpy()[:, None] + 0.1 * noise) * [1, 10, 100]
     frame = pd.DataFrame({"shop": np.tile(["a", "b", "c"], 200), "day": days.repeat(3), "y": sales.ravel()})
     run = manyfit.sweep(frame, "y", series="shop", time="day", horizon=2, predictions=tmp_path / "live.csv")
     assert list(run.series["series"]) == ["a", "b", "c"] and max(run.series["relative_loss"]) < 1

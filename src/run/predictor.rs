@@ -1,6 +1,7 @@
 //! A trained learner behind the first stage of its pipeline, which predicts rows of cells.
 
 use std::collections::HashMap;
+use std::collections::hash_map::Entry;
 use std::sync::Arc;
 
 use super::stale_lags::StaleLags;
@@ -191,10 +192,11 @@ impl<'a> Predictor<'a> {
                 }
             }
             Models::BySeries { panel, learner, level, known } => {
-                if !known.contains_key(&series) {
-                    known.insert(series, panel.model(*learner, series as usize)?);
-                }
-                match known[&series].as_ref().filter(|_| found.is_predicted[0]) {
+                let model = match known.entry(series) {
+                    Entry::Occupied(entry) => entry.into_mut(),
+                    Entry::Vacant(entry) => entry.insert(panel.model(*learner, series as usize)?),
+                };
+                match model.as_ref().filter(|_| found.is_predicted[0]) {
                     Some(model) => {
                         found.predictions = model.predict(&x)?;
                         let count = if self.classifies || self.free_run.is_some() {
