@@ -43,7 +43,6 @@ fn prepare(thread: u32) {
 #for layer in network.layers[:-1]
         store({{layers[loop.index].inputs + layer.units // 4}}u, {{layer.units % 4}}u, thread, vec4f(1.0));
 #endfor
-        atomicStore(&has_tallies, 0u);
     }
 }
 
@@ -72,14 +71,14 @@ fn go_forward(thread: u32, quads: u32) {
 #endfor
 #set last = layers|last
 #call each_tile(last.blocks)
-        store_tile({{last.deltas}}u + block, quad, transpose(forward{{layers|length - 1}}(block, quad)));
+        store_tile({{last.deltas}}u + block, quad, transposed(forward{{layers|length - 1}}(block, quad)));
 #endcall
     if thread < 4u * quads {
-        offer_scores(thread, assess_row(thread));
+        row_scores[thread] = assess_row(thread);
     }
     workgroupBarrier();
 #call each_tile(last.blocks)
-        store_tile({{last.deltas}}u + block, quad, transpose(stored_tile({{last.deltas}}u + block, quad)));
+        store_tile({{last.deltas}}u + block, quad, transposed(stored_tile({{last.deltas}}u + block, quad)));
 #endcall
 }
 

@@ -106,13 +106,16 @@ fn leave(thread: u32) {
     }
 }
 
-fn parameters(place: u32) -> vec4f { return bitcast<vec4f>(state[first + place]); }
+fn as_floats(words: vec4u) -> vec4f { return vec4f({% for i in range(4) %}bitcast<f32>(words[{{i}}]), {% endfor %}); }
+fn as_words(floats: vec4f) -> vec4u { return vec4u({% for i in range(4) %}bitcast<u32>(floats[{{i}}]), {% endfor %}); }
+fn sum_of_squares(v: vec4f) -> f32 { return v.x * v.x + v.y * v.y + v.z * v.z + v.w * v.w; }
+fn parameters(place: u32) -> vec4f { return as_floats(state[first + place]); }
 
 // One feature in a quad of the pass's rows. Those past its end repeat the last, and get no deltas.
 fn features(block: u32, j: u32, quad: u32) -> vec4f {
     let rows = min(4u * quad + vec4u(0u, 1u, 2u, 3u), vec4u(row_count - 1u));
     let at = (start + rows) * STRIDE + {{step.x}}u + min(4u * block + j, {{features - 1}}u);
-    return bitcast<vec4f>(vec4u({% for i in range(4) %}tape.words[at[{{i}}]], {% endfor %}));
+    return as_floats(vec4u({% for i in range(4) %}tape.words[at[{{i}}]], {% endfor %}));
 }
 
 // These two are barriers, and their results may decide whether a later barrier is reached.
@@ -159,7 +162,7 @@ fn assess_row(row: u32) -> vec4f {
 #for o in outputs
     predictions[{{o}}] = z{{o}};
 #endfor
-    let scores = assess();
+    let scores = assess() * shared_weight();
 #for o in outputs
   #set raw = o + outputs|length
   #if network.gaussian
@@ -184,23 +187,20 @@ fn assess_row(row: u32) -> vec4f {
 #endif
     let counts = has({{"LEARN" if tracks_noise else "0u" if emits else "SCORE | CLOSE"}});
     let status = select(select(NOTHING_TO_TALLY, TO_TALLY, counts), DIVERGED, size >= {{limit_bits}}u);
-    return vec4f(scores * shared_weight(), status);
+    return vec4f(scores.x, scores.y, scores.z, status);
 }
 
-// Each row's scores and status, and whether any row has something to tally.
+// Each row's scores and status.
 var<workgroup> row_scores: array<vec4f, {{pass_rows}}>;
-var<workgroup> has_tallies: atomic<u32>;
-
-fn offer_scores(row: u32, scores: vec4f) {
-    row_scores[row] = scores;
-    if scores.w != NOTHING_TO_TALLY {
-        atomicStore(&has_tallies, 1u);
-    }
-}
 
 // One thread takes the rows in order, so that no sum depends on where passes were cut.
 fn tally_rows() {
-    if atomicExchange(&has_tallies, 0u) == 0u {
+    // Most passes that learn have nothing to tally, and these loads do not wait for each other.
+    var status = NOTHING_TO_TALLY;
+    for (var row = 0u; row < row_count; row++) {
+        status = max(status, row_scores[row].w);
+    }
+    if status == NOTHING_TO_TALLY {
         return;
     }
     load_numbers();
@@ -296,7 +296,7 @@ fn add_gradient(number: u32, quads: u32) {
 #endfor
 #for i in range(4)
     if {{i}}u < tile.rows {
-        own_squares += dot(gradient_sum_of{{i}}, gradient_sum_of{{i}});
+        own_squares += sum_of_squares(gradient_sum_of{{i}});
         if updating {
   #for unit in range(4)
     #for field in spread
@@ -308,14 +308,14 @@ fn add_gradient(number: u32, quads: u32) {
     #endfor
   #endfor
   #for field in spread if field.name != "gradient_sum"
-            state[first + {{field.slot // 4}}u + place{{i}}] = bitcast<vec4u>({{field.name}}_of{{i}});
+            state[first + {{field.slot // 4}}u + place{{i}}] = as_words({{field.name}}_of{{i}});
   #endfor
   #if fused
             copied_weights[tile.copy_place + {{i}}u * tile.copy_stride] = weights_of{{i}};
   #endif
         }
         if has_earlier_gradient || !updating {
-            state[first + GRADIENT + place{{i}}] = bitcast<vec4u>(gradient_sum_of{{i}});
+            state[first + GRADIENT + place{{i}}] = as_words(gradient_sum_of{{i}});
         }
     }
 #endfor

@@ -30,18 +30,16 @@ var<private> learners: u32;
 const ARRAYS = {{stage.arrays}}u;
 const ARRAY_VECTORS = {{stage.array_vectors}}u;
 
-fn stage_vector(step: u32, vector: u32) -> vec4u {
-    let four = vec4u(0u, 1u, 2u, 3u);
-    var places = 4u * vector + four + select(0u, FEATURES, 4u * vector >= {{step.x}}u);
-    var present = places < vec4u({{step.variance_caps}}u);
+fn stage_word(step: u32, vector: u32, i: u32) -> u32 {
+    var place = 4u * vector + i + select(0u, FEATURES, 4u * vector >= {{step.x}}u);
+    var is_present = place < {{step.variance_caps}}u;
     if vector >= ARRAYS {
         let within = (vector - ARRAYS) % ARRAY_VECTORS;
-        let features = (within / TEAM * 4u + four) * TEAM + within % TEAM;
-        places = features + select({{step.x}}u, {{step.variance_caps}}u, vector >= ARRAYS + ARRAY_VECTORS);
-        present = features < vec4u(FEATURES);
+        let j = (within / TEAM * 4u + i) * TEAM + within % TEAM;
+        place = j + select({{step.x}}u, {{step.variance_caps}}u, vector >= ARRAYS + ARRAY_VECTORS);
+        is_present = j < FEATURES;
     }
-    let at = step * STRIDE + select(vec4u(), places, present);
-    return select(vec4u(), vec4u({% for i in range(4) %}tape.words[at[{{i}}]], {% endfor %}), present);
+    return select(0u, tape.words[step * STRIDE + select(0u, place, is_present)], is_present);
 }
 
 // The thread's kth entry of the first or the second array over the features.
@@ -168,7 +166,7 @@ fn sweep(
         let steps = min(STAGE, tape.steps - start);
         workgroupBarrier();
         for (var at = thread; at < steps * STEP_VECTORS; at += WORKGROUP) {
-            staged[at] = stage_vector(start + at / STEP_VECTORS, at % STEP_VECTORS);
+            staged[at] = vec4u({% for i in range(4) %}stage_word(start + at / STEP_VECTORS, at % STEP_VECTORS, {{i}}u), {% endfor %});
         }
         workgroupBarrier();
   #else

@@ -16,8 +16,8 @@ const EARLIER_NUMBERS = SQUARES + 1u;
 var<private> first_quad: u32;
 
 fn scratch_place(place: u32) -> u32 { return learner * {{scratch_vectors}}u + place; }
-fn load(place: u32) -> vec4f { return bitcast<vec4f>(scratch[scratch_place(place)]); }
-fn save(place: u32, values: vec4f) { scratch[scratch_place(place)] = bitcast<vec4u>(values); }
+fn load(place: u32) -> vec4f { return as_floats(scratch[scratch_place(place)]); }
+fn save(place: u32, values: vec4f) { scratch[scratch_place(place)] = as_words(values); }
 fn stored_place(block: u32, j: u32, quad: u32) -> u32 { return ((first_quad + quad) * 4u + j) * STORED_BLOCKS + block; }
 fn stored(block: u32, j: u32, quad: u32) -> vec4f { return load(stored_place(block, j, quad)); }
 
@@ -89,7 +89,7 @@ fn {{name}}(
     let has_tile{{l}} = block < {{places.blocks}}u && quad < quads;
     if has_tile{{l}} {
   #if loop.last
-        tile = transpose(forward{{l}}(block, quad));
+        tile = transposed(forward{{l}}(block, quad));
   #else
         let activated = activate{{l}}(block, forward{{l}}(block, quad));
         tile = activated.values;
@@ -116,7 +116,7 @@ fn {{name}}(
     if has_tile{{l}} {
         let own = {{layers[l].deltas}}u + block;
   #if loop.first
-        tile = transpose(mat4x4f({% for j in range(4) %}operand(block, {{j}}u, quad), {% endfor %}));
+        tile = transposed(mat4x4f({% for j in range(4) %}operand(block, {{j}}u, quad), {% endfor %}));
   #else
         tile = backward{{l + 1}}(block, quad, mat4x4f({% for j in range(4) %}stored(own, {{j}}u, quad), {% endfor %}));
   #endif
@@ -131,12 +131,11 @@ fn {{name}}(
 // This closes the pass too, which saves a dispatch. So the phases after it use a copy of the numbers.
 {{phase("tally")}}
     fetch_numbers(thread);
-    atomicStore(&has_tallies, 0u);
     let index = finished_passes();
     let rows = open_pass(index).rows;
     if is_running() {
         for (var row = thread; row < rows; row += THREADS) {
-            offer_scores(row, load(SCORES + row));
+            row_scores[row] = load(SCORES + row);
         }
         workgroupBarrier();
         if thread == 0u {
@@ -182,7 +181,7 @@ fn {{name}}(
 {{after_tally("measure")}}
     var squares = 0.0;
     for (var place = thread; place < {{network.parameters // 4}}u; place += THREADS) {
-        squares += dot(parameters(GRADIENT + place), parameters(GRADIENT + place));
+        squares += sum_of_squares(parameters(GRADIENT + place));
     }
     squares = total_squares(thread, squares);
     if thread == 0u {

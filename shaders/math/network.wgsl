@@ -26,10 +26,14 @@ fn add_product(sums: mat4x4f, left: mat4x4f, right: mat4x4f) -> mat4x4f {
     var all = sums;
 #for k in range(4)
   #for j in range(4)
-    all[{{j}}] = fma(left[{{k}}], vec4f(right[{{j}}][{{k}}]), all[{{j}}]);
+    all[{{j}}] = vec4f({% for i in range(4) %}fma(left[{{k}}][{{i}}], right[{{j}}][{{k}}], all[{{j}}][{{i}}]), {% endfor %});
   #endfor
 #endfor
     return all;
+}
+
+fn transposed(tile: mat4x4f) -> mat4x4f {
+    return mat4x4f({% for i in range(4) %}vec4f({% for j in range(4) %}tile[{{j}}][{{i}}], {% endfor %}), {% endfor %});
 }
 
 // A tile's units after their activation, and its derivatives.
@@ -47,10 +51,10 @@ fn forward{{l}}(block: u32, quad: u32) -> mat4x4f {
     var sums = mat4x4f();
   #else
     let bias = weight{{l}}({{depth // 4}}u, {{depth % 4}}u, block);
-    var sums = mat4x4f(bias.xxxx, bias.yyyy, bias.zzzz, bias.wwww);
+    var sums = mat4x4f(vec4f(bias.x), vec4f(bias.y), vec4f(bias.z), vec4f(bias.w));
   #endif
   #call(at) over_blocks(depth // 4)
-sums = add_product(sums, {{four("input%d"|format(l), at, "quad")}}, transpose({{four("weight%d"|format(l), at, "block")}}));
+sums = add_product(sums, {{four("input%d"|format(l), at, "quad")}}, transposed({{four("weight%d"|format(l), at, "block")}}));
   #endcall
   #for k in range(depth % 4)
     #for j in range(4)
@@ -136,7 +140,7 @@ fn gradient(tile: WeightTile, quads: u32) -> mat4x4f {
     for (; quad + {{count}}u <= quads; quad += {{count}}u) {
   #for ahead in range(count)
     #set at = "quad + %du"|format(ahead)
-        sums = add_product(sums, transpose({{four("stored", "tile.deltas", at)}}), {{four("stored", "tile.inputs", at)}});
+        sums = add_product(sums, transposed({{four("stored", "tile.deltas", at)}}), {{four("stored", "tile.inputs", at)}});
   #endfor
     }
 #endfor
