@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::{Trainer, write_first_state};
 use crate::engine::learner_states::{RUNNING, States, piece_size};
-use crate::engine::{Group, Sink, backend_choice};
+use crate::engine::{Backend, Group, Sink, backend_choice};
 use crate::error::Result;
 use crate::features::row_chunk::RowChunk;
 use crate::scoring::Scorer;
@@ -100,7 +100,9 @@ impl Trainer {
         let group = &self.groups.clone()[index];
         let slots = group.layout.slots_of("weights");
         let mut weights = Vec::with_capacity(places.len() * slots.len());
-        for piece in places.chunks(piece_size(group)) {
+        // A GPU is read in few round trips, and the host in pieces that stay in cache.
+        let is_gpu = self.engine.device().backend == Backend::Gpu;
+        for piece in places.chunks(if is_gpu { piece_size(group) } else { group.alignment() }) {
             for (state, mark) in self.read_states(index, piece.iter().copied())?.members() {
                 let kept = |&weight: &f64| if mark == RUNNING { weight as f32 } else { f32::NAN };
                 weights.extend(state[slots.clone()].iter().map(kept));

@@ -55,12 +55,16 @@ fn checkpoints_of_format_one_resume() {
 #[test]
 fn whole_folders_of_every_format_open_predict_resume_and_are_overwritten() {
     let earlier = [("sweep", "classifier", "labels.csv"), ("ensemble", "offline", "swings.csv")];
-    for (format, runs) in
-        [(1, &earlier[..]), (2, &earlier), (3, &[("sweep", "meter", "meter.csv")])]
-    {
+    for (format, runs) in [
+        (1, &earlier[..]),
+        (2, &earlier),
+        (3, &[("sweep", "meter", "meter.csv")]),
+        (4, &[("sweep", "shops", "shops.csv")]),
+    ] {
         let desk = Desk::new();
         copy(&fixtures(1), &desk.path(""));
         copy(&fixtures(3), &desk.path(""));
+        copy(&fixtures(4), &desk.path(""));
         for (verb, folder, input) in runs {
             copy(&fixtures(format).join(folder), &desk.path("run"));
             let version = || u32::from(desk.bytes("run/checkpoint.bin")[8]);
