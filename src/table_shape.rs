@@ -7,6 +7,8 @@ use serde::{Deserialize, Serialize};
 pub const SHARING: &str = "sharing";
 /// The setting that chooses among the sets of features that a sweep proposes by itself.
 pub const FEATURE_SET: &str = "feature_set";
+/// The error of a simulation, in which the target's lags are the learner's own predictions.
+pub const FREE_RUN: &str = "free_run_mse";
 
 /// A run works it out from its input. Rows that come as arrays have the default.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

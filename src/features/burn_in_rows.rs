@@ -2,8 +2,8 @@
 
 use super::row_chunk::RowChunk;
 
-/// A stretch of rows that are not learned is held as its first row and a count, so that a stream
-/// may go any time without a target.
+/// Within the burn-in, a stretch of rows that are not learned is held as its first row and a count,
+/// so that a stream may go any time without a target.
 #[derive(Clone, Debug)]
 pub struct HeldRows {
     pub rows: RowChunk<'static>,
@@ -24,9 +24,10 @@ impl HeldRows {
         Self { waiting: repeats.iter().sum(), learned, released: 0, rows, repeats }
     }
 
-    pub fn append(&mut self, more: &RowChunk) {
+    /// Rows after the burn-in are kept whole, since even those without a target are predicted.
+    pub fn append(&mut self, more: &RowChunk, is_in_burn_in: impl Fn(&Self) -> bool) {
         for (index, row) in more.iter().enumerate() {
-            let last = self.rows.len().checked_sub(1);
+            let last = self.rows.len().checked_sub(1).filter(|_| is_in_burn_in(self));
             match last.filter(|&last| !row.is_learned() && !self.rows.row(last).is_learned()) {
                 Some(last) => self.repeats[last] += 1,
                 None => {

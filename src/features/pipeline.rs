@@ -38,6 +38,13 @@ pub struct PipelineSpec {
     pub known_rows: u64,
 }
 
+impl PipelineSpec {
+    /// Whether the stages are fitted to rows that have yet to come.
+    fn needs_more_than(&self, held: &HeldRows) -> bool {
+        held.learned < self.fitted_rows && held.waiting < self.holdout.unwrap_or(u64::MAX)
+    }
+}
+
 /// The stages between assembly and scaling, which a trained model takes with it.
 #[derive(Clone, Debug)]
 pub struct Stages {
@@ -148,7 +155,7 @@ impl Pipeline {
         if self.fitted && self.rows_held() == 0 {
             return Some(rows);
         }
-        self.held.append(&rows);
+        self.held.append(&rows, |held| !self.fitted && self.spec.needs_more_than(held));
         None
     }
 
@@ -170,7 +177,7 @@ impl Pipeline {
     pub fn fit_if_due(&mut self, ended: bool) -> Option<Vec<Scaler>> {
         let PipelineSpec { features, targets, fitted_rows, holdout, known_rows, .. } = self.spec;
         let end = holdout.unwrap_or(u64::MAX);
-        if self.fitted || !ended && self.held.learned < fitted_rows && self.held.waiting < end {
+        if self.fitted || !ended && self.spec.needs_more_than(&self.held) {
             return None;
         }
         let was_cleaning = self.is_cleaning();

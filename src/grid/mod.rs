@@ -27,7 +27,7 @@ use crate::features::pipeline::PipelineSpec;
 use crate::features::scaling::Scale;
 use crate::learners::{FAMILIES, Family};
 use crate::settings::{SettingValues, Settings};
-use crate::table_shape::{Lateness, SHARING, Sharing};
+use crate::table_shape::{FREE_RUN, Lateness, SHARING, Sharing};
 use crate::tape::order_settings;
 use crate::task::Task;
 
@@ -124,6 +124,10 @@ impl Grid {
     pub(crate) fn named_score(&self, scores: &[&str]) -> Result<Option<usize>> {
         let Some(name) = &self.rank_by else { return Ok(None) };
         match scores.iter().position(|score| score == name) {
+            None if name == FREE_RUN => fail!(
+                Invalid,
+                "`rank_by={name}` needs a sweep of one series, with lags of a numeric target among its features"
+            ),
             None => fail!(Invalid, "`rank_by` takes one of {}, not {name:?}", scores.join(", ")),
             place => Ok(place),
         }

@@ -62,12 +62,11 @@ impl LivePredictions {
     /// Gives the lines of all rows so far, unless some still wait for their predictions.
     pub fn write(&mut self, job: &mut Job, lines: Lines) -> Result<()> {
         let Some(predicted) = job.trainer.take_predictions() else { return Ok(()) };
-        let mut predicted = predicted
-            .into_iter()
-            .skip_while(|own| own.row < self.taken_before)
-            .collect::<VecDeque<_>>();
+        let mut predicted = VecDeque::from(predicted);
         let assembler = &job.trainer.pipeline().assembler;
         for label in self.waiting.drain(..) {
+            // Those of an earlier run are passed over, as are the burn-in's repeats of one row.
+            while predicted.pop_front_if(|own| own.row < self.taken_before).is_some() {}
             let own = predicted.pop_front_if(|own| own.row == self.taken_before);
             let (values, half_widths) =
                 own.map(|own| (own.values, own.half_widths)).unwrap_or_default();

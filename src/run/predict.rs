@@ -127,7 +127,7 @@ impl Run {
         // Rows that are read in time order, from the last to the first, get their lines at the end.
         let last_row = source.reversed_from();
         let mut reversed: Vec<(RowLabel, Rc<PredictedRows>, Option<usize>)> = Vec::new();
-        let mut next_row = rows.start;
+        let (mut next_row, mut is_any_predicted) = (rows.start, false);
         let mut predict = |predictor: &mut Predictor, cells: &mut [f64]| {
             let numbers =
                 (next_row..).map(|row| last_row.map_or(Some(row), |last| last.checked_sub(row)));
@@ -148,6 +148,7 @@ impl Run {
                 other => other,
             })?);
             next_row += labels.len() as u64;
+            is_any_predicted |= found.is_predicted.contains(&true);
             let mut places = 0..;
             for (label, &is_predicted) in labels.into_iter().zip(&found.is_predicted) {
                 let place = if is_predicted { places.next() } else { None };
@@ -191,7 +192,10 @@ impl Run {
         }
 
         let mut notes = source.notes();
-        if let (known @ [_, ..], [_, ..]) = (&self.spec.columns.known[..], &future[..]) {
+        let history = predictor.assembler.longest_lag();
+        if !is_any_predicted && history > 0 && predictor.unknown_series().is_empty() {
+            notes.push(format!("no row was predicted: the learner's lags need {history} earlier steps, so give more of the past"));
+        } else if let (known @ [_, ..], [_, ..]) = (&self.spec.columns.known[..], &future[..]) {
             notes.push(format!("the forecasts past the last row have the means of {}; add rows that have them and no target", listed(known)));
         }
         if let unknown @ [_, ..] = &predictor.unknown_series()[..] {

@@ -285,6 +285,10 @@ impl Stored {
                 })
                 .collect()
         };
+        // A pipe's series are not counted ahead, so it has no list of them.
+        let shortened = |rows: &[u64]| -> Vec<(usize, u64)> {
+            rows.iter().copied().enumerate().filter(|own| own.1 > 0).collect()
+        };
         // A finished run with a holdout has stopped learning, and further rows are only scored.
         if self.task.holdout && self.record.complete {
             return false;
@@ -293,7 +297,7 @@ impl Stored {
         Plan::new(&spec, source, stop).is_ok_and(|plan| {
             plan.grid.task().burn_in != self.task.burn_in
                 || plan.grid.task().table.feature_axes != self.task.table.feature_axes
-                || plan.shorter_burn_ins != self.shorter_burn_ins
+                || shortened(&plan.shorter_burn_ins) != shortened(&self.shorter_burn_ins)
                 || levels(&plan.assembler) != levels(&self.assembler)
         })
     }

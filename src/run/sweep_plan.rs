@@ -220,21 +220,21 @@ pub fn plan(spec: &Spec, source: &Table, rows: Range<u64>, stop: &StopSignal) ->
     let giveaways = giveaway_features(source, rows.start, &assembler, &features, grid.task());
     let mut features: Vec<String> = features.into_iter().map(|feature| feature.name).collect();
     features.extend(grid.structures().names(&features));
-    // A series' default burn-in is what it would be alone.
+    // A series' default burn-in is what it would be alone, but no baseline can predict its first row.
     let waited = assembler.longest_lag() as u64 + delay as u64;
     let shortening = |&rows: &u64| {
-        Task::BURN_IN.saturating_sub(rows.saturating_sub(waited) / 5)
+        Task::BURN_IN.saturating_sub((rows.saturating_sub(waited) / 5).max(1))
             * u64::from(spec.burn_in.is_none())
     };
     let longest = timeline
         .labelled_rows
         .iter()
         .max()
-        .filter(|&&rows| rows <= waited + spec.burn_in.unwrap_or(0));
+        .filter(|&&rows| rows <= waited + spec.burn_in.unwrap_or(1));
     if let Some(rows) = longest {
         fail!(
             Data,
-            "no series has a row to score: the longest has {rows} with a target, and the lags, the delay and any `burn_in` take them all"
+            "no series has a row to score: the longest has {rows} with a target, and the lags, the delay and the `burn_in` take them all"
         );
     }
     Ok(Plan {

@@ -3,7 +3,7 @@
 
 use std::collections::VecDeque;
 
-use super::sweep_scores::{FREE_RUN, score_names};
+use super::sweep_scores::score_names;
 use crate::engine::Group;
 use crate::error::{Result, fail};
 use crate::features::row_chunk::RowChunk;
@@ -11,6 +11,7 @@ use crate::features::scaling::Scaler;
 use crate::format::{Persist, stored};
 use crate::grid::Grid;
 use crate::math::random::mix;
+use crate::table_shape::FREE_RUN;
 use crate::tape::SCORE;
 
 /// The whole stretches that are kept. They cover over half of the scored rows.

@@ -97,8 +97,11 @@ impl Results {
         let exact = rivals.iter().filter(|rival| self.grid.family(rival.learner).is_exact());
         let by_memory = |a: &&Rival, b: &&Rival| memory(b).total_cmp(&memory(a));
         // All the rows tell structures apart better than a few stretches do.
-        let structure = |rival: &Rival| self.grid.structures().number(&self.grid.settings(rival.learner));
-        let leading = exact.clone().min_by(|a, b| by_memory(a, b).then_with(|| self.order(a.learner, b.learner)));
+        let structure =
+            |rival: &Rival| self.grid.structures().number(&self.grid.settings(rival.learner));
+        let leading = exact
+            .clone()
+            .min_by(|a, b| by_memory(a, b).then_with(|| self.order(a.learner, b.learner)));
         let exact = exact.filter(|rival| Some(structure(rival)) == leading.map(structure));
         let exact = exact.min_by(|a, b| by_memory(a, b).then_with(|| by_loss(a, b)));
         let can_unseat = self.frozen.fewest_rows >= FEWEST_ROWS && !self.sorted_by_class;

@@ -6,10 +6,10 @@ use super::baselines::Baseline;
 use super::ensemble_scores::SCORE_NAMES;
 use super::learner_to_freeze::FrozenScores;
 use super::over_series::{RELATIVE, SeriesResult};
-use super::sweep_scores::FREE_RUN;
 use crate::grid::{Grid, SeedSets};
 use crate::math::loss::Loss;
 use crate::math::schedule::RobbinsMonro;
+use crate::table_shape::FREE_RUN;
 use crate::tape::Ages;
 
 /// The columns of a summary that come before its scores, and after them.

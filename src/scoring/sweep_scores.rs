@@ -9,11 +9,9 @@ use crate::engine::{Group, Sink};
 use crate::features::row_chunk::{Row, Stamp};
 use crate::format::{Persist, stored};
 use crate::grid::Grid;
+use crate::table_shape::FREE_RUN;
 use crate::tape::{CLOSE, SCORE};
 use crate::task::Task;
-
-/// The error of a simulation, in which the target's lags are the learner's own predictions.
-pub const FREE_RUN: &str = "free_run_mse";
 
 /// The loss's scores, and then any that a kernel does not sum.
 pub fn score_names(task: &Task) -> Vec<&'static str> {

@@ -10,7 +10,8 @@ use crate::scoring::Scorer;
 use crate::scoring::over_series::OverSeries;
 use crate::scoring::results::Results;
 use crate::scoring::sorted_by_class::ClassOrder;
-use crate::scoring::sweep_scores::{FREE_RUN, SweepScores, score_names};
+use crate::scoring::sweep_scores::{SweepScores, score_names};
+use crate::table_shape::FREE_RUN;
 
 /// The best learners that get a free run, unless it ranks them all.
 const FREE_RUNS: usize = 64;

@@ -229,3 +229,29 @@ fn where_the_previous_value_wins_a_finding_gives_the_sweep_with_lags() {
     assert!(lagged["best"]["scores"]["mse"].as_f64().unwrap() < 1.15, "the noise is 1");
     assert_eq!(finding(&lagged, "Lags", "text"), "");
 }
+
+#[test]
+fn every_row_of_a_stretch_without_targets_has_its_own_prediction() {
+    // One stretch is in the burn-in, and one follows it in the same block of rows.
+    let x = noise(600, 1);
+    let line = |t: usize| match t {
+        10..14 | 200..204 => format!("{t},{},\n", x[t]),
+        _ => format!("{t},{},{}\n", x[t], 3.0 * x[t] + 1.0),
+    };
+    let desk = Desk::new();
+    desk.write("data.csv", "t,x,y\n".to_string() + &(0..600).map(line).collect::<String>());
+    let expected: Vec<f64> = x[150..].iter().map(|x| 3.0 * x + 1.0).collect();
+    for flags in ["--drop t", "--time t", "--time t --holdout 0.75"] {
+        let lines = desk.ok(&format!("sweep data.csv {RLS} {flags} --predictions -")).0;
+        assert_near(&numbers(&lines, "prediction")[160..], &expected[10..], 1e-2, flags);
+    }
+}
+
+#[test]
+fn predict_says_how_much_history_it_lacks() {
+    let desk = Desk::new();
+    desk.write("data.csv", load(0..400, usize::MAX));
+    desk.write("recent.csv", load(390..400, usize::MAX));
+    desk.ok(&format!("sweep data.csv {RLS} --time time --lags y=1,24 --out run"));
+    assert!(desk.ok("predict run recent.csv").1.contains("need 24 earlier steps"));
+}

@@ -195,3 +195,9 @@ fn no_series_sees_another_ones_future() {
     );
     assert_eq!(record["best"]["settings"]["sharing"], "each");
 }
+
+#[test]
+fn a_column_with_a_new_value_in_every_row_leaves_nothing_to_score() {
+    let sweep = "sweep s0.csv --target y --series t --drop id --learner rls";
+    desk().fails(sweep, &["no series has a row to score", "the longest has 1"]);
+}

@@ -170,7 +170,7 @@ fn what_cannot_be_swept_is_refused_by_name() {
         ("-p length_scale=1,2", &["length_scale", "with fourier"]),
         ("-p sharing=each", &["sharing", "--series"]),
         ("-p feature_set=recent", &["feature_set", "--horizon"]),
-        ("--rank-by free_run_mse", &["--rank-by", "mse, mae"]),
+        ("--rank-by free_run_mse", &["--rank-by", "lags of a numeric target"]),
     ] {
         desk.fails(&format!("{SWEEP} {flags}"), parts);
     }

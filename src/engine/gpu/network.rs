@@ -212,6 +212,7 @@ impl NetworkSchedule {
             "copied_vectors": copied_vectors,
             "widest_blocks": widest_blocks,
             "scratch_vectors": self.scratch_words() / SIDE,
+            // The tiled kernel reads from device memory, so it keeps several loads in flight.
             "unroll": if self.fused { 1 } else { 4 },
             "gradient_unroll": if self.fused { 1 } else { 2 },
             "pass_list": self.rows.ilog2(),

@@ -242,7 +242,8 @@ impl Panel {
         if is_shared_clock && rows.stamps[0].step < self.latest_step {
             fail!(
                 Data,
-                "a series begins again at an earlier time, so learners that series share would forecast from the future; sort the rows by time, or use only the setting sharing=each"
+                "the time goes back after {} rows, so learners that series share would forecast from the future; sort the rows by time, or use only the setting sharing=each",
+                rows.stamps[0].row
             );
         }
         self.latest_step = rows.stamps[rows.len() - 1].step;
