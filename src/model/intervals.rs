@@ -20,6 +20,8 @@ const RECENT_ERRORS: usize = 100;
 pub struct Calibration {
     /// For each output. Those of the newest copies are in the order of their rows.
     pub errors: Vec<Vec<FrozenError>>,
+    /// For each output: what each copy, and then the model, predicts for the same rows.
+    pub predictions: Vec<Vec<Vec<f64>>>,
     /// The rows since the first copy was frozen, which make an age of 1.
     pub span: u64,
     /// Those rows' features, with missing values filled in.
@@ -49,10 +51,11 @@ struct Width {
     /// At an age of 0: a half-width over the model's own deviation, or the half-width if it has none.
     multiple: f64,
     growth: f64,
+    alignment: f64,
 }
 
 impl Width {
-    fn calibrated(errors: &[FrozenError], level: f64) -> Option<Self> {
+    fn calibrated(errors: &[FrozenError], predictions: &[Vec<f64>], level: f64) -> Option<Self> {
         let newest = errors.iter().filter(|error| error.is_newest);
         newest.clone().next()?;
         let growth = drift::growth(errors);
@@ -62,7 +65,8 @@ impl Width {
         let start = sizes.len().saturating_sub(RECENT_ERRORS.max(sizes.len() / 6));
         let may_lag = growth > 0.0 || drift::has_risen(&sizes, start);
         let recent = if may_lag { bound(&mut sizes[start..], level) } else { 0.0 };
-        Some(Self { multiple: bound(&mut sizes, level).max(recent), growth })
+        let alignment = drift::alignment(predictions);
+        Some(Self { multiple: bound(&mut sizes, level).max(recent), growth, alignment })
     }
 }
 
@@ -82,11 +86,12 @@ impl Intervals {
     /// Those that cover `level`. Without errors to go by they are the model's own, if it has any.
     pub fn new(model: &Model, calibration: Calibration, level: f64) -> Option<Self> {
         let normal_multiple = normal_half_width(level);
-        let errors = calibration.errors.iter();
-        let mut widths: Vec<Width> =
-            errors.filter_map(|errors| Width::calibrated(errors, level)).collect();
+        let outputs = calibration.errors.iter().zip(&calibration.predictions);
+        let mut widths: Vec<Width> = outputs
+            .filter_map(|(errors, predictions)| Width::calibrated(errors, predictions, level))
+            .collect();
         if widths.len() < model.task.outputs() {
-            let own = Width { multiple: normal_multiple, growth: 0.0 };
+            let own = Width { multiple: normal_multiple, growth: 0.0, alignment: 0.0 };
             widths = model.has_variances().then(|| vec![own; model.task.outputs()])?;
         }
         let features = model.task.features;
@@ -113,7 +118,8 @@ impl Intervals {
             self.rows_given += 1;
             // Nothing shows that errors go on growing for longer than they were followed.
             let age = (self.rows_given as f64 / self.span as f64).min(1.0);
-            widths.extend(self.widths.iter().map(|of| of.multiple * drift::scale(of.growth, age)));
+            let scale = |of: &Width| drift::future_scale(of.growth, of.alignment, age);
+            widths.extend(self.widths.iter().map(|of| of.multiple * scale(of)));
         }
         for (width, variance) in widths.iter_mut().zip(predictions.variances.iter().flatten()) {
             *width *= variance.sqrt();

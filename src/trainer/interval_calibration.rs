@@ -9,6 +9,8 @@ use crate::scoring::frozen_weights::{FrozenGroup, Stretch};
 
 /// The most copies that are scored on one stretch. Older ones say little more, and take as long.
 const COPIES: usize = 3;
+/// The rows on which the copies are compared with each other.
+const COMMON_ROWS: usize = 256;
 
 impl Trainer {
     /// A numeric learner's errors on the latest stretches, each by its weights from the start of
@@ -47,7 +49,12 @@ impl Trainer {
         let now = self.pipeline.rows_passed();
         let span = unseen.first().map_or(0, |first| now - first.arrived);
         let outputs = model.task.outputs();
-        let mut found = Calibration { errors: vec![Vec::new(); outputs], span, x: Vec::new() };
+        let mut found = Calibration {
+            errors: vec![Vec::new(); outputs],
+            predictions: vec![Vec::new(); outputs],
+            span,
+            x: Vec::new(),
+        };
         let mut rows_before = 0;
         for (number, Stretch { arrived, sample, .. }) in unseen.iter().enumerate() {
             // A sample is spread evenly over its stretch.
@@ -73,6 +80,13 @@ impl Trainer {
             }
             rows_before += sample.len();
             found.x.extend_from_slice(&sample.x);
+        }
+        let common = &found.x[..found.x.len().min(COMMON_ROWS * model.task.features)];
+        for copy in copies.iter().chain([&model]) {
+            let values = copy.predict(common)?.values;
+            for (output, own) in found.predictions.iter_mut().enumerate() {
+                own.push(values.iter().skip(output).step_by(outputs).copied().collect());
+            }
         }
         Ok(found)
     }

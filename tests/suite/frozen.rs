@@ -189,6 +189,22 @@ fn intervals_cover_95_percent_both_soon_and_long_after_a_drifting_run() {
 }
 
 #[test]
+fn intervals_cover_95_percent_long_after_a_run_in_which_one_weight_walks() {
+    const SEEDS: u64 = 150;
+    let share = |seed: u64| {
+        let desk = Desk::new();
+        let [a, b, error] = [0, 1, 2].map(|offset| noise(2400, seed + offset));
+        let slopes = wandering(2400, 1.0, 0.1, seed + 3);
+        let y = (0..2400).map(|row| slopes[row] * a[row] - b[row] + 0.5 * error[row]);
+        split(&desk, &[("a", &a), ("b", &b), ("y", &y.collect::<Vec<_>>())], 1600);
+        desk.ok("sweep old.csv --target y --learner sgd -p lr=0.1 --no-second-pass --out run");
+        coverage(&desk, "")
+    };
+    let share = (0..SEEDS).map(|seed| share(10 * seed)).sum::<f64>() / SEEDS as f64;
+    assert!((0.93..=0.97).contains(&share), "{share}");
+}
+
+#[test]
 fn neither_a_converging_learner_nor_growing_noise_is_taken_for_drift() {
     let [x, error] = [0, 1].map(|seed| noise(2500, seed));
     for (lr, rise) in [(5e-4, 0.0), (0.01, 1e-3)] {

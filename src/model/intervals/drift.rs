@@ -56,6 +56,30 @@ pub fn growth(errors: &[FrozenError]) -> f64 {
     tried[..tried.partition_point(is_too_low)].last().map_or(0.0, |growth| ALLOWANCE * growth)
 }
 
+/// As `scale`, for a new row. A walk along few directions shows few independent moves, so its growth
+/// is less certain, which tells most at great ages. The numbers even out the coverage of simulated walks.
+pub fn future_scale(growth: f64, alignment: f64, age: f64) -> f64 {
+    scale(growth * (1.0 + alignment.powi(3) * (0.5 + 2.5 * age)), age)
+}
+
+/// The mean squared cosine between a walk's moves, which is about 1 over its number of directions.
+/// `predictions` are each copy's for the same rows, oldest first.
+pub fn alignment(predictions: &[Vec<f64>]) -> f64 {
+    let moves: Vec<Vec<f64>> = predictions
+        .array_windows()
+        .map(|[before, after]| after.iter().zip(before).map(|(a, b)| a - b).collect())
+        .collect();
+    let dot = |a: &[f64], b: &[f64]| a.iter().zip(b).map(|(a, b)| a * b).sum::<f64>();
+    let (mut shared, mut whole) = (0.0, 0.0);
+    for (place, later) in moves.iter().enumerate() {
+        for earlier in &moves[..place] {
+            shared += dot(earlier, later).powi(2);
+            whole += dot(earlier, earlier) * dot(later, later);
+        }
+    }
+    if whole.is_normal() { shared / whole } else { 0.0 }
+}
+
 /// Whether the `sizes` from `start` on are clearly larger than they all are.
 pub fn has_risen(sizes: &[f64], start: usize) -> bool {
     let squares = cut_squares(sizes.to_vec());
