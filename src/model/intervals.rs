@@ -12,8 +12,6 @@ use crate::math::quantiles::{normal_half_width, student_half_width};
 
 /// The rows on which the effect of filling in a feature is measured.
 const EFFECT_ROWS: usize = 1024;
-/// The fewest errors that count as the recent ones.
-const RECENT_ERRORS: usize = 100;
 
 /// A model's errors on rows that it had not learned.
 #[derive(Default)]
@@ -59,12 +57,15 @@ impl Width {
         let newest = errors.iter().filter(|error| error.is_newest);
         newest.clone().next()?;
         let growth = drift::growth(errors);
-        let mut sizes: Vec<f64> =
-            newest.map(|error| error.size / drift::scale(growth, error.age)).collect();
+        let size = |error: &FrozenError| error.size / drift::scale(growth, error.age);
+        let mut sizes: Vec<f64> = newest.clone().map(size).collect();
         // A learner with a long memory falls ever further behind drifting data, and noise may grow.
-        let start = sizes.len().saturating_sub(RECENT_ERRORS.max(sizes.len() / 6));
-        let may_lag = growth > 0.0 || drift::has_risen(&sizes, start);
-        let recent = if may_lag { bound(&mut sizes[start..], level) } else { 0.0 };
+        let mean_age = newest.clone().map(|error| error.age).sum::<f64>() / sizes.len() as f64;
+        let young: Vec<f64> =
+            newest.filter(|error| error.age <= mean_age / 2.0).map(size).collect();
+        let has_risen = drift::has_risen(&sizes, &young, growth);
+        let start = drift::first_recent(sizes.len());
+        let recent = if has_risen { bound(&mut sizes[start..], level) } else { 0.0 };
         let alignment = drift::alignment(predictions);
         Some(Self { multiple: bound(&mut sizes, level).max(recent), growth, alignment })
     }

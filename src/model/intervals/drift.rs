@@ -2,6 +2,8 @@
 
 /// How many standard errors from 0 a change must be to count.
 const CLEAR: f64 = 2.0;
+/// The fewest errors that count as the recent ones.
+const RECENT_ERRORS: usize = 100;
 /// The share of the errors that are cut down to the next largest, so that no few decide.
 const CUT: f64 = 0.02;
 /// Under drift, errors grow about as fast among copies as among rows. Under this share of it, it is
@@ -56,10 +58,12 @@ pub fn growth(errors: &[FrozenError]) -> f64 {
     tried[..tried.partition_point(is_too_low)].last().map_or(0.0, |growth| ALLOWANCE * growth)
 }
 
-/// As `scale`, for a new row. A walk along few directions shows few independent moves, so its growth
-/// is less certain, which tells most at great ages. The numbers even out the coverage of simulated walks.
+/// As `scale`, for a new row. The doubt in `growth` tells most at great ages, and where the walk has few
+/// directions, and so few independent moves. The numbers even out the coverage of simulated walks.
 pub fn future_scale(growth: f64, alignment: f64, age: f64) -> f64 {
-    scale(growth * (1.0 + alignment.powi(3) * (0.5 + 2.5 * age)), age)
+    let by_age = 0.7 + 0.6 * age;
+    let by_directions = 1.0 + alignment.powi(3) * (0.5 + 2.5 * age);
+    scale(growth * by_age * by_directions, age)
 }
 
 /// The mean squared cosine between a walk's moves, which is about 1 over its number of directions.
@@ -80,16 +84,34 @@ pub fn alignment(predictions: &[Vec<f64>]) -> f64 {
     if whole.is_normal() { shared / whole } else { 0.0 }
 }
 
-/// Whether the `sizes` from `start` on are clearly larger than they all are.
-pub fn has_risen(sizes: &[f64], start: usize) -> bool {
+/// Where the recent ones start among so many errors.
+pub fn first_recent(errors: usize) -> usize {
+    errors.saturating_sub(RECENT_ERRORS.max(errors / 6))
+}
+
+/// Whether the recent `sizes` are clearly larger than they all are. Old errors also show where one
+/// walk happened to go, so the `young` among them must agree, and under drift they decide.
+pub fn has_risen(sizes: &[f64], young: &[f64], growth: f64) -> bool {
+    if growth > 0.0 {
+        rise(young) > 3.5
+    } else {
+        rise(sizes) > CLEAR && (young.len() <= RECENT_ERRORS || rise(young) > 0.5)
+    }
+}
+
+/// By how many standard errors the recent `sizes` are larger than they all are.
+fn rise(sizes: &[f64]) -> f64 {
+    if sizes.len() <= RECENT_ERRORS {
+        return 0.0;
+    }
     let squares = cut_squares(sizes.to_vec());
     let usual = squares.iter().sum::<f64>() / squares.len() as f64;
-    is_clearly_positive(squares[start..].iter().map(|square| square - usual))
+    z_score(squares[first_recent(sizes.len())..].iter().map(|square| square - usual))
 }
 
 /// Of the sum of independent `terms`.
-fn is_clearly_positive(terms: impl Iterator<Item = f64> + Clone) -> bool {
-    terms.clone().sum::<f64>() > CLEAR * terms.map(|term| term * term).sum::<f64>().sqrt()
+fn z_score(terms: impl Iterator<Item = f64> + Clone) -> f64 {
+    terms.clone().sum::<f64>() / terms.map(|term| term * term).sum::<f64>().sqrt()
 }
 
 /// The squares of at least one size, as shares of the one that they are cut to.
@@ -118,7 +140,7 @@ fn clear_slope(
     let products = ages.iter().zip(squares).map(|(age, square)| age * square);
     let terms = sums_by(errors, |error| error.row, products);
     let slope = terms.iter().sum::<f64>() / ages.iter().map(|age| age * age).sum::<f64>();
-    is_clearly_positive(terms.into_iter()).then_some(slope)
+    (z_score(terms.into_iter()) > CLEAR).then_some(slope)
 }
 
 /// Each group's sum of `values`, of which there is one for each error.
