@@ -8,9 +8,8 @@ pub enum TimeOrigin {
     /// The start of 1970 on the wall clock.
     WallClock,
     /// The start of 1970 in UTC. The wall clock is `offset` seconds ahead.
-    Utc {
-        offset: i32,
-    },
+    Utc { offset: i32 },
+    #[cfg_attr(not(feature = "parquet"), expect(dead_code, reason = "only Parquet has such times"))]
     Midnight,
 }
 
