@@ -85,6 +85,8 @@ pub struct Pipeline {
     pub glitches: GlitchFilter,
     fitted: bool,
     held: HeldRows,
+    /// The most of those that are let go at a time.
+    pub most_released: usize,
     /// Rows that have come out.
     passed: u64,
 }
@@ -106,6 +108,7 @@ impl Pipeline {
             transition,
             expanders,
             held,
+            most_released: usize::MAX,
             glitches: GlitchFilter::default(),
             passed: 0,
         }
@@ -234,6 +237,7 @@ impl Pipeline {
 
     /// Up to `most` held rows for `transform`, once the stages are fitted.
     pub fn release(&mut self, most: usize) -> Option<RowChunk<'static>> {
+        let most = most.min(self.most_released);
         (self.fitted && self.rows_held() > 0).then(|| self.held.release(most))
     }
 

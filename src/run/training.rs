@@ -6,7 +6,6 @@ use super::progress_and_stopping::{Monitor, POLL_TIME};
 use super::reading::CellBlock;
 use super::rollout_schedule::score_rollouts;
 use super::run_in_progress::Job;
-use crate::analysis::weight_traces::Traces;
 use crate::error::{Error, Result};
 use crate::source::Table;
 
@@ -87,11 +86,10 @@ impl Job {
         pause: Pause,
     ) -> Result<()> {
         loop {
+            self.record.traces.follow(&mut self.trainer)?;
             while self.trainer.train_step()? {
+                self.record.traces.follow(&mut self.trainer)?;
                 pause(self, &[])?;
-            }
-            if self.record.traces.is_due(self.trainer.rows()) {
-                self.record.traces.record(&mut self.trainer)?;
             }
             pause(self, &[])?;
             if cells.len() <= kept_back {
@@ -119,11 +117,9 @@ impl Job {
             return Ok(taken);
         }
         let rows = self.trainer.rows();
-        let next_trace =
-            (!self.record.traces.learners.is_empty()).then(|| Traces::next_point(rows));
-        let stops =
-            next_trace.into_iter().chain(self.record.rollouts_at).filter(|&stop| stop > rows);
-        self.trainer.learn_cells(cells, stops.min().unwrap_or(u64::MAX) - rows)
+        let rollouts_at = self.record.rollouts_at.filter(|&stop| stop > rows).unwrap_or(u64::MAX);
+        let most = self.record.traces.rows_to_next_point(rows).min(rollouts_at - rows);
+        self.trainer.learn_cells(cells, most)
     }
 
     /// Learns the cells that were read but not learned. Nothing may be saved meanwhile.

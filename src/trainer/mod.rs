@@ -2,6 +2,7 @@
 //! an ensemble has a transition stage, several heads for each setting, and its own scorer.
 
 mod blueprint;
+mod burn_in_steps;
 mod carrying_over;
 mod checkpoint;
 mod ensemble_epochs;

@@ -103,6 +103,20 @@ fn a_trace_runs_from_zero_to_the_final_weights() {
 }
 
 #[test]
+fn a_trace_keeps_every_early_row_of_the_burn_in() {
+    let desk = Desk::new();
+    desk.write("data.csv", desk.ok("stream drift,rows=3000,features=3").0);
+    let sweep = "sweep data.csv --target y --learner rls -p forgetting=1";
+    desk.ok(&format!("{sweep} --trace 0 --out traced"));
+    desk.ok(&format!("{sweep} -p freeze_after=12 --out frozen"));
+    let rows: Vec<u64> =
+        serde_json::from_value(desk.json("traced/run.json")["trace_rows"].clone()).unwrap();
+    assert_eq!(rows[..19], Vec::from_iter((0..=16).chain([18, 20])));
+    let after_twelve = &array(&desk, "traced/traces.npy").1[12 * 4..][..4];
+    assert_eq!(after_twelve, array(&desk, "frozen/weights.npy").1);
+}
+
+#[test]
 fn the_other_commands_print_what_they_promise() {
     let desk = Desk::new();
     assert_eq!(desk.ok("demo").0.matches("tracks best").count(), 2);
