@@ -120,7 +120,9 @@ pub mod runs {
 
 /// What models predict, and what a run finds beside its [`Results`].
 pub mod outcome {
+    pub use crate::analysis::feature_effects::{Effect, Effects};
     pub use crate::analysis::grid_edges::Edge;
+    pub use crate::analysis::latest_predictions::{LatestPredictions, PredictedTarget};
     pub use crate::analysis::loss_spikes::Spikes;
     pub use crate::analysis::outcome::{Leaders, Names, Timings};
     pub use crate::analysis::verdict::{Following, Honest, Verdict};

@@ -2,6 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::feature_effects::Effects;
+use super::latest_predictions::LatestPredictions;
 use super::verdict::Verdict;
 use super::weight_traces::Traces;
 use crate::engine::Device;
@@ -44,7 +46,8 @@ pub struct Names {
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Leaders {
-    /// The winner, the choice of the earlier rows, the best with a posterior, and the runner-up.
+    /// Up to four of: the winner, the learner to freeze, the choice of the earlier rows, the best
+    /// with a posterior, and the runner-up.
     pub learners: Vec<usize>,
     /// Each leader's probabilities, if they classify.
     pub quality: Vec<Quality>,
@@ -52,6 +55,12 @@ pub struct Leaders {
     pub traces: Traces,
     /// With two features and two classes: the first rows' features and class.
     pub sample: Vec<[f64; 3]>,
+    /// The winner's, for the last rows.
+    #[serde(default)]
+    pub predictions: LatestPredictions,
+    /// Of the learner to freeze, and then of the winner if that is another.
+    #[serde(default)]
+    pub effects: Vec<Effects>,
 }
 
 /// Wall-clock seconds of the process that finished the run.
