@@ -1,15 +1,27 @@
 // The chart of `manyfit bench`.
-"use strict";
+import { scaleAxis } from "./toolkit/axes.js";
+import { data } from "./toolkit/data.js";
+import { add, aside, main } from "./toolkit/elements.js";
+import { COLOURS, line, plot } from "./toolkit/plots.js";
 
 add(main, "h1", "Learner-updates per second");
-data.devices.forEach(({ backend, name, software }) =>
-  add(main, "p", `${backend}: ${name}${software ? ". This adapter is software, so its speed says nothing about a GPU." : ""}`, "aside"));
+for (const { backend, name, software } of data.devices) {
+  const warning = software ? ". This adapter is software, so its speed says nothing about a GPU." : "";
+  aside(main, `${backend}: ${name}${warning}`);
+}
+
 const plots = add(main, "div", null, "plots");
-for (const kernel of new Set(data.rungs.map(({ family, features }) => `${family}, ${features} features`))) {
-  const lines = data.devices.map(({ backend, software }, device) => {
-    const measured = data.rungs.filter((rung) => rung.device === device && kernel === `${rung.family}, ${rung.features} features`);
+const learners = (rungs) => rungs.map((rung) => rung.learners);
+const speeds = (rungs) => rungs.map((rung) => rung.updates_per_second);
+for (const [caption, rungs] of Map.groupBy(data.rungs, ({ family, features }) => `${family}, ${features} features`)) {
+  const traces = data.devices.map(({ backend, software }, device) => {
+    const own = rungs.filter((rung) => rung.device === device);
     const name = software ? `software ${backend}` : backend;
-    return line(name, measured.map((rung) => rung.learners), measured.map((rung) => rung.updates_per_second), COLOURS[device % 8], { mode: "lines+markers" });
+    return line(name, learners(own), speeds(own), COLOURS[device % COLOURS.length], { mode: "lines+markers" });
   });
-  plot(plots, lines, { x: { title: `learners: ${kernel}`, type: "log", dtick: 1 }, y: { title: "updates per second", type: "log", dtick: 1 } });
+  plot(plots, traces, {
+    x: scaleAxis("learners", learners(rungs)),
+    y: scaleAxis("updates per second", speeds(rungs)),
+    caption,
+  });
 }

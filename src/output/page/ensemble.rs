@@ -7,7 +7,7 @@ use crate::scoring::step_errors::LEVELS;
 
 /// The most steps of a rollout, and dimensions of the state, that are drawn.
 const STEPS: usize = 400;
-const DIMENSIONS: usize = 12;
+const DIMENSIONS: usize = 36;
 
 /// Nothing unless the run is of ensembles and has a winner.
 pub fn best_ensemble(outcome: &Outcome) -> Option<Value> {
@@ -27,6 +27,7 @@ pub fn best_ensemble(outcome: &Outcome) -> Option<Value> {
         };
         json!({
             "starts": rollouts.starts,
+            "states": states,
             "steps": (1..=horizon).step_by(every).collect::<Value>(),
             "errors": rollouts.errors.iter().map(|errors| thinned(errors, 1)).collect::<Value>(),
             "no_change": thinned(&rollouts.no_change, 1),

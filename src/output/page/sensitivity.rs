@@ -1,93 +1,145 @@
-//! The report's data on how the score depends on each setting, and on each pair of them.
+//! The report's data on how the score depends on the settings. Each family's learners are sorted
+//! into cells by their settings, and a cell is shown by its best learner.
+
+use std::collections::BTreeMap;
 
 use rayon::prelude::*;
 use serde::Serialize;
 
+use super::learner_list::LearnerList;
 use crate::learners::{FAMILIES, Family};
 use crate::scoring::results::Results;
-use crate::settings::{Domain, SettingValues};
+use crate::settings::{Setting, SettingValues, Value};
 
-/// Neighbouring values of a setting are pooled until there are no more than this many.
-const BINS: usize = 48;
-/// Settings of one family that are drawn; their pairs bound the page's size.
-const SETTINGS: usize = 6;
-/// The bin of a learner on which the setting has no effect.
-const ABSENT: u8 = u8::MAX;
+/// The most points in a plot against one setting, and the most rows or columns in a heat map.
+const PROFILE_BINS: usize = 48;
+const MAP_BINS: usize = 256;
+/// Cells that a family has however few its learners are beside the others'.
+const FEWEST_CELLS: usize = 64;
 
-/// The best loss of some learners, how many they are, and how many of them diverged.
+/// Some learners: the best one's number, how many they are, and how many of them diverged.
 #[derive(Clone, Copy, Serialize)]
-struct Patch(f32, u32, u32);
+struct Cell(usize, u32, u32);
 
 #[derive(Serialize)]
-struct BinnedSetting {
+struct Axis {
     name: &'static str,
+    /// The middle value in each of the heat maps' bins.
     labels: Vec<String>,
-    /// Empty if the values are words.
-    values: Vec<f64>,
-    patches: Vec<Patch>,
-    #[serde(skip)]
-    bins: Vec<u8>,
+    /// Whether some bin has more than one value.
+    is_pooled: bool,
+    is_numeric: bool,
+    /// Cells by this setting alone, each with its best learner's value and the text of that.
+    profile: Vec<(Value, String, Cell)>,
 }
 
 #[derive(Serialize)]
 pub struct Sensitivity {
     family: &'static str,
-    best: f64,
-    axes: Vec<BinnedSetting>,
-    /// For each pair of axes, earlier first: its patches, with the later axis varying fastest.
-    pairs: Vec<(usize, usize, Vec<Patch>)>,
-    /// What the patches' losses are in units of.
-    unit: f64,
+    axes: Vec<Axis>,
+    /// Cells by all the axes together, each with its bin on every axis that has an effect there.
+    cells: Vec<(Vec<Option<u16>>, Cell)>,
 }
 
-/// A loss as it is drawn on a log scale, which `nll` would fall off.
-pub fn drawn_loss(results: &Results, loss: f64) -> f64 {
-    if results.loss_name() == "nll" { loss.exp() } else { loss }
+/// A setting in which a family's learners differ.
+struct Varied {
+    setting: Setting,
+    /// Each learner's value; NaN where it has no effect.
+    values: Vec<f64>,
+    /// Ascending.
+    distinct: Vec<f64>,
 }
 
-/// What that is called.
-pub fn drawn_name(results: &Results) -> &'static str {
-    if results.loss_name() == "nll" { "exp(nll)" } else { results.loss_name() }
+impl Varied {
+    /// The bin of the learner at `place`, if neighbouring values are pooled into this many.
+    fn bin(&self, place: usize, bins: usize) -> Option<u16> {
+        let value = Some(self.values[place]).filter(|value| !value.is_nan())?;
+        let rank = self.distinct.partition_point(|&other| other < value);
+        Some((rank * bins / self.distinct.len()) as u16)
+    }
+
+    fn labels(&self, bins: usize) -> Vec<String> {
+        let start = |bin: usize| (bin * self.distinct.len()).div_ceil(bins);
+        let middle = |bin: usize| self.distinct[(start(bin) + start(bin + 1) - 1) / 2];
+        (0..bins).map(|bin| self.setting.show(middle(bin)).brief()).collect()
+    }
 }
 
 /// For each family that varies a setting, best first.
-pub fn sensitivities(results: &Results) -> Vec<Sensitivity> {
-    let mut all: Vec<Sensitivity> =
-        FAMILIES.iter().filter_map(|family| sensitivity(results, family)).collect();
-    all.sort_by(|a, b| a.best.total_cmp(&b.best));
-    all
+pub fn sensitivities(results: &Results, list: &mut LearnerList) -> Vec<Sensitivity> {
+    let grid = &results.grid;
+    let members = |family: &'static Family| {
+        let is_member =
+            |&learner: &usize| grid.family(learner) == family && results.competes(learner);
+        let learners: Vec<usize> = (0..grid.learners()).filter(is_member).collect();
+        let best = learners.iter().copied().min_by(|&a, &b| results.order(a, b))?;
+        Some((best, learners))
+    };
+    let mut families: Vec<_> = FAMILIES.iter().filter_map(members).collect();
+    families.sort_by(|a, b| results.order(a.0, b.0));
+    let total: usize = families.iter().map(|(_, learners)| learners.len()).sum();
+    let room = list.room_left();
+    let each = families.iter().filter_map(|(_, learners)| {
+        sensitivity(results, learners, (room * learners.len() / total).max(FEWEST_CELLS), list)
+    });
+    each.collect()
 }
 
-fn sensitivity(results: &Results, family: &'static Family) -> Option<Sensitivity> {
-    let grid = &results.grid;
-    let blocks = || grid.blocks().map(|(_, block)| block).filter(|block| block.family == family);
-    let declared = &blocks().next()?.declared;
-    let learners: Vec<usize> = (0..grid.learners())
-        .filter(|&learner| grid.family(learner) == family && results.competes(learner))
-        .collect();
-    let loss = |learner: usize| drawn_loss(results, results.mean_loss(learner));
-    let best = learners.iter().map(|&learner| loss(learner)).fold(f64::INFINITY, f64::min);
-    let unit = if best.is_normal() { best } else { 1.0 };
-    let patches = |count: usize, bin: &(dyn Fn(usize) -> Option<usize> + Sync)| {
-        let mut patches = vec![Patch(f32::INFINITY, 0, 0); count];
-        for (place, &learner) in learners.iter().enumerate() {
-            if let Some(Patch(least, all, diverged)) = bin(place).map(|bin| &mut patches[bin]) {
-                *least = least.min((loss(learner) / unit) as f32);
-                *all += 1;
-                *diverged += u32::from(results.diverged[learner].is_some());
-            }
-        }
-        patches
-    };
+/// Of one family's `learners`. It adds about `room` of them to the list, at most.
+fn sensitivity(
+    results: &Results,
+    learners: &[usize],
+    room: usize,
+    list: &mut LearnerList,
+) -> Option<Sensitivity> {
+    let varied = varied_settings(results, learners);
+    let settings = learners.iter().filter(|&&learner| results.is_first_seed(learner)).count();
+    let profile_bins = PROFILE_BINS.min(room / varied.len().max(1) / 2).max(2);
+    let most_cells = (settings > room).then(|| room.saturating_sub(profile_bins * varied.len()));
+    let bins = map_bins(&varied, settings, most_cells.unwrap_or(usize::MAX));
 
-    let given = |&index: &usize| {
-        blocks().any(|block| matches!(block.columns[index], SettingValues::Each(_)))
+    let mut listed = |Cell(place, all, diverged)| Cell(list.add(learners[place]), all, diverged);
+    let axes = varied.iter().zip(&bins).map(|(axis, &bins)| {
+        let points = axis.distinct.len().min(profile_bins);
+        let mut profile = cells(results, learners, |place| axis.bin(place, points));
+        profile.remove(&None);
+        let value = |cell: &Cell| axis.setting.show(axis.values[cell.0]);
+        let is_number = |value: Value| matches!(value, Value::Number(_));
+        Axis {
+            name: axis.setting.name,
+            labels: axis.labels(bins),
+            is_pooled: bins < axis.distinct.len(),
+            is_numeric: axis.distinct.iter().all(|&value| is_number(axis.setting.show(value))),
+            profile: profile
+                .values()
+                .map(|cell| (value(cell), value(cell).brief(), listed(*cell)))
+                .collect(),
+        }
+    });
+    let axes: Vec<Axis> = axes.collect();
+    let key = |place: usize| -> Vec<_> {
+        varied.iter().zip(&bins).map(|(axis, &bins)| axis.bin(place, bins)).collect()
     };
-    let axes = (0..declared.len()).into_par_iter().filter(given).filter_map(|index| {
+    let joint = if axes.len() > 1 { cells(results, learners, key) } else { BTreeMap::new() };
+    let cells = joint.into_iter().map(|(bins, cell)| (bins, listed(cell))).collect();
+    let family = results.grid.family(learners[0]).name;
+    (!axes.is_empty()).then_some(Sensitivity { family, axes, cells })
+}
+
+/// With the most values first. Seeds are repeats of one setting, so `seed` is not among them.
+fn varied_settings(results: &Results, learners: &[usize]) -> Vec<Varied> {
+    let grid = &results.grid;
+    let family = grid.family(learners[0]);
+    let declared = grid.settings(learners[0]).declared;
+    let is_given = |&index: &usize| {
+        let mut blocks = grid.blocks().filter(|(_, block)| block.family == family);
+        declared[index].name != "seed"
+            && blocks.any(|(_, block)| matches!(block.columns[index], SettingValues::Each(_)))
+    };
+    let varied = (0..declared.len()).into_par_iter().filter(is_given).filter_map(|index| {
         let value = |&learner: &usize| {
-            Some(grid.settings(learner))
-                .filter(|settings| settings.applies(index))
-                .map_or(f64::NAN, |settings| settings.at(index))
+            let settings = grid.settings(learner);
+            if settings.applies(index) { settings.at(index) } else { f64::NAN }
         };
         let values: Vec<f64> = learners.iter().map(value).collect();
         let mut distinct: Vec<f64> =
@@ -95,46 +147,42 @@ fn sensitivity(results: &Results, family: &'static Family) -> Option<Sensitivity
         distinct.dedup();
         distinct.sort_unstable_by(f64::total_cmp);
         distinct.dedup();
-        let setting = declared[index];
-        let together = distinct.len().div_ceil(BINS).max(1);
-        let (starts, middles): (Vec<f64>, Vec<f64>) =
-            distinct.chunks(together).map(|bin| (bin[0], bin[bin.len() / 2])).unzip();
-        let bin = |value: f64| {
-            if value.is_nan() {
-                ABSENT
-            } else {
-                (starts.partition_point(|&start| start <= value) - 1) as u8
-            }
-        };
-        let bins: Vec<u8> = values.into_iter().map(bin).collect();
-        let numeric = matches!(setting.domain, Domain::Number(..) | Domain::Count(..))
-            && middles.iter().all(|value| value.is_finite());
-        (distinct.len() > 1).then(|| BinnedSetting {
-            name: setting.name,
-            labels: middles.iter().map(|&value| setting.show(value).brief()).collect(),
-            patches: patches(starts.len(), &|place| {
-                (bins[place] != ABSENT).then_some(bins[place].into())
-            }),
-            values: if numeric { middles } else { Vec::new() },
-            bins,
-        })
+        (distinct.len() > 1).then_some(Varied { setting: declared[index], values, distinct })
     });
-    let mut axes: Vec<BinnedSetting> = axes.collect();
-    axes.sort_by_key(|axis| usize::MAX - axis.labels.len());
-    axes.truncate(SETTINGS);
-    let pairs: Vec<(usize, usize)> =
-        (0..axes.len()).flat_map(|b| (0..b).map(move |a| (a, b))).collect();
-    let pairs = pairs.into_par_iter().map(|(a, b)| {
-        let first = &axes[a];
-        let second = &axes[b];
-        let bin = |place: usize| {
-            let row = first.bins[place];
-            let column = second.bins[place];
-            (row != ABSENT && column != ABSENT)
-                .then(|| usize::from(row) * second.labels.len() + usize::from(column))
-        };
-        (a, b, patches(first.labels.len() * second.labels.len(), &bin))
-    });
-    let pairs = pairs.collect();
-    (!axes.is_empty()).then_some(Sensitivity { family: family.name, best, axes, pairs, unit })
+    let mut varied: Vec<Varied> = varied.collect();
+    varied.sort_by_key(|axis| usize::MAX - axis.distinct.len());
+    varied
+}
+
+/// How many bins each axis has in the heat maps, so that there are no more than `most` cells.
+fn map_bins(axes: &[Varied], settings: usize, most: usize) -> Vec<usize> {
+    let wanted = |axis: &Varied| {
+        // Values that were drawn at random never line up, and a bin for each would leave a map empty.
+        let is_drawn = 2 * axis.distinct.len() > settings;
+        let bins = if is_drawn { (settings / 2).isqrt().max(4) } else { MAP_BINS };
+        bins.min(MAP_BINS).min(axis.distinct.len())
+    };
+    let mut bins: Vec<usize> = axes.iter().map(wanted).collect();
+    while bins.iter().fold(1, |cells: usize, &bins| cells.saturating_mul(bins)) > most.max(1) {
+        bins.iter_mut().rev().max().into_iter().for_each(|finest| *finest -= 1);
+    }
+    bins
+}
+
+/// The `learners` by the key of each one's place. A cell has its best learner's place, too.
+fn cells<K: Ord>(
+    results: &Results,
+    learners: &[usize],
+    key: impl Fn(usize) -> K,
+) -> BTreeMap<K, Cell> {
+    let mut cells = BTreeMap::new();
+    for (place, &learner) in learners.iter().enumerate() {
+        let Cell(best, all, diverged) = cells.entry(key(place)).or_insert(Cell(place, 0, 0));
+        if results.order(learner, learners[*best]).is_lt() {
+            *best = place;
+        }
+        *all += 1;
+        *diverged += u32::from(results.diverged[learner].is_some());
+    }
+    cells
 }
