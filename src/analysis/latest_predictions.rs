@@ -43,8 +43,13 @@ pub(crate) struct PredictionRecorder {
     given: u64,
     first_predicted: u64,
     first_kept: u64,
-    /// Each kept row's number in its input, and its cells.
-    kept: Vec<(u64, Vec<f64>)>,
+    kept: Vec<KeptRow>,
+}
+
+struct KeptRow {
+    number: u64,
+    time: Option<String>,
+    targets: Vec<f64>,
 }
 
 impl PredictionRecorder {
@@ -55,18 +60,23 @@ impl PredictionRecorder {
         Self { given: 0, first_predicted, first_kept, kept: Vec::new() }
     }
 
-    /// Notes rows of `width` cells that have these `numbers` in their input. Returns how many of the
+    /// Notes rows of cells that have these `numbers` in their input. Returns how many of the
     /// cells are to be learned before the trainer starts to predict.
     pub fn add(
         &mut self,
+        assembler: &Assembler,
         cells: &[f64],
-        width: usize,
         numbers: impl Iterator<Item = u64>,
     ) -> usize {
+        let width = assembler.wanted.len();
         let before = |row: u64| row.saturating_sub(self.given) as usize;
         let unpredicted = before(self.first_predicted).saturating_mul(width).min(cells.len());
         let rows = numbers.zip(cells.chunks(width)).skip(before(self.first_kept));
-        self.kept.extend(rows.map(|(number, cells)| (number, cells.to_vec())));
+        self.kept.extend(rows.map(|(number, cells)| KeptRow {
+            number,
+            time: assembler.clock.and_then(|clock| assembler.show_time(clock.time(cells))),
+            targets: cells[..assembler.targets.min(TARGETS)].to_vec(),
+        }));
         self.given += (cells.len() / width) as u64;
         unpredicted
     }
@@ -75,16 +85,16 @@ impl PredictionRecorder {
     pub fn finish(self, trainer: &mut Trainer) -> Result<LatestPredictions> {
         trainer.wait()?;
         let predictions = trainer.take_predictions().unwrap_or_default();
-        let (task, assembler) = (trainer.grid().task(), &trainer.pipeline().assembler);
+        let task = trainer.grid().task();
         let targets = vec![PredictedTarget::default(); task.targets.min(TARGETS)];
         let mut found = LatestPredictions { targets, ..LatestPredictions::default() };
         for prediction in predictions {
             let Some(place) = prediction.row.checked_sub(self.first_kept) else { continue };
-            let (number, cells) = &self.kept[place as usize];
-            found.rows.push(*number);
-            found.times.extend(time(assembler, cells));
+            let row = &self.kept[place as usize];
+            found.rows.push(row.number);
+            found.times.extend(row.time.clone());
             for (index, target) in found.targets.iter_mut().enumerate() {
-                let actual = finite(cells.get(index));
+                let actual = finite(row.targets.get(index));
                 let output = match task.loss {
                     Loss::Softmax => actual.map(|class| class as usize),
                     _ => Some(index),
@@ -102,8 +112,4 @@ impl PredictionRecorder {
 
 fn finite(value: Option<&f64>) -> Option<f64> {
     value.copied().filter(|value| value.is_finite())
-}
-
-fn time(assembler: &Assembler, cells: &[f64]) -> Option<String> {
-    assembler.show_time(assembler.clock?.time(cells))
 }

@@ -44,15 +44,14 @@ pub fn second_pass(run: &mut Run, monitor: &mut Monitor) -> Result<Option<Leader
     let chosen: Vec<usize> = other_places.iter().map(|&place| learners[place]).collect();
     let mut others = (!chosen.is_empty()).then(|| copies(run, &chosen, is_traced)).transpose()?;
 
+    let assembler = &run.job.trainer.pipeline().assembler;
     let table_rows = run.job.record.spans.iter().map(|span| span.rows).sum();
     let mut recorder = PredictionRecorder::new(table_rows, *grid.delays().end());
-    let mut sample = RowSample::new(winner.trainer.pipeline().assembler.clone(), run.results.rows);
-    let width = winner.width();
+    let mut sample = RowSample::new(assembler.rewound(), run.results.rows);
     for span in &run.job.record.spans {
         let open = || {
             let source = span.input.open(&run.job.record.open_options(monitor.stop.clone()))?;
-            let wanted = &run.job.trainer.pipeline().assembler.wanted;
-            let wanted = rebind(wanted, &run.job.record.columns, &source.columns)?;
+            let wanted = rebind(&assembler.wanted, &run.job.record.columns, &source.columns)?;
             let last_row = source.reversed_from();
             let reader = skip_to(source.last_reader()?, span.start)?;
             Result::Ok((read_ahead(reader, wanted, span.rows), last_row))
@@ -70,7 +69,7 @@ pub fn second_pass(run: &mut Run, monitor: &mut Monitor) -> Result<Option<Leader
             let numbers = (winner.record.last_span().rest().start..)
                 .map(|row| last_row.map_or(row, |last| last.saturating_sub(row)));
             let (unpredicted, predicted) =
-                block.cells.split_at(recorder.add(&block.cells, width, numbers));
+                block.cells.split_at(recorder.add(assembler, &block.cells, numbers));
             learn(&mut winner, unpredicted)?;
             if has_report && !predicted.is_empty() {
                 winner.trainer.start_mixing();

@@ -3,8 +3,11 @@ import { countAxis, padded, usualExtent } from "../toolkit/axes.js";
 import { data } from "../toolkit/data.js";
 import { aside, section } from "../toolkit/elements.js";
 import { choose, sayIfCut } from "../toolkit/menus.js";
-import { counted, extent } from "../toolkit/numbers.js";
+import { counted, extent, number } from "../toolkit/numbers.js";
 import { band, COLOURS, dots, GREY, line, plot } from "../toolkit/plots.js";
+
+// More rows at once would blur into a ribbon.
+const FIRST_VIEW_ROWS = 250;
 
 // Times or rows, and their axis.
 function moments({ rows, times }) {
@@ -23,13 +26,22 @@ function drawNumbers(parent, [x, axis], { name, actual, predicted, half_widths }
     dots("actual", x, actual, COLOURS[1], { marker: { size: 3.5 } }),
     line("predicted", x, predicted, COLOURS[0], { width: 1.2 }),
   ];
-  const range = padded(extent([...actual, ...usualExtent([...edge(-1), ...edge(1)])]));
-  plot(parent, traces, { x: axis, y: { title: name, range, hoverformat: ",.8~g" }, height: 380 });
+  const drawLast = (holder, count) => {
+    const last = (values) => values.slice(-count);
+    const range = padded(extent([...last(actual), ...usualExtent([...last(edge(-1)), ...last(edge(1))])]));
+    const y = { title: name, range, hoverformat: ",.8~g" };
+    plot(holder, traces, { x: { ...axis, range: [x.at(-count), x.at(-1)] }, y, height: 380 });
+  };
+  if (x.length <= FIRST_VIEW_ROWS) drawLast(parent, x.length);
+  else choose(parent, "Rows", [FIRST_VIEW_ROWS, x.length], drawLast, (count) => `the last ${number(count)}`);
   const judged = [...x.keys()].filter((at) => actual[at] != null && half_widths[at] != null);
   const inside = judged.filter((at) => Math.abs(actual[at] - predicted[at]) <= half_widths[at]);
   if (judged.length) {
     const share = ((100 * inside.length) / judged.length).toFixed(1);
-    aside(parent, `Each interval comes from the errors before it. They hold ${share}% of these targets.`);
+    aside(
+      parent,
+      `Each interval comes from the errors before it. They hold ${share}% of the ${counted(judged.length, "target")}.`,
+    );
   }
 }
 

@@ -10,7 +10,7 @@ import { compare } from "./comparison.js";
 import { showHeatMaps } from "./heat_maps.js";
 import { lossCeiling } from "./learners.js";
 
-// Values that span this factor are drawn on a log scale.
+// Values that span this factor, and crowd at the low end, are drawn on a log scale.
 const WIDE = 20;
 
 // Where each of a setting's values stands, and the axis for that.
@@ -28,7 +28,8 @@ function placesOf({ name, is_numeric, profile }) {
       ),
     ];
   }
-  return [values, least > 0 && most / least >= WIDE ? scaleAxis(name, values) : { title: name }];
+  const isGeometric = least > 0 && most / least >= WIDE && values[values.length >> 1] < most / 3;
+  return [values, isGeometric ? scaleAxis(name, values) : { title: name }];
 }
 
 function drawProfile(parent, axis) {

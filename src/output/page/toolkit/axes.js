@@ -47,6 +47,8 @@ function roundValues([low, high], most) {
 function logTicks(range, room) {
   const label = (most) => {
     const values = roundValues(range, Math.max(most, 3));
+    // One label gives no scale. Past a double's digits, no finer ones exist.
+    if (values.length < 2 && most < 10) return label(most + 1);
     return { values, labels: tickLabels(values) };
   };
   return label(room(label(4).labels));
