@@ -17,7 +17,7 @@ pub const TIMING: [Setting; 2] = [
 ];
 
 /// These use a row more than once, so exact learners do not have them.
-pub const REUSE: [Setting; 5] = [
+pub const REUSE: [Setting; 6] = [
     Setting::order("epochs", 1.0, Domain::Count(1, 1_000_000, None))
         .help("passes over the rows: the first in order, the rest shuffled once learning ends"),
     Setting::order("replay", 0.0, Domain::Choice(&["none", "fifo", "reservoir"]))
@@ -28,6 +28,9 @@ pub const REUSE: [Setting; 5] = [
     Setting::order("replay_ratio", 1.0, Domain::Number(1e-6, 1e4))
         .only("with replay=fifo or reservoir", replays)
         .help("updates for each new row: the update-to-data ratio"),
+    Setting::order("replay_taper", f64::INFINITY, Domain::Count(1, MOST, Some("never")))
+        .only("with replay=fifo or reservoir", replays)
+        .help("rows after which the ratio falls as 1 / rows, down to one draw for each new row"),
     Setting::order("seed", 0.0, Domain::Count(0, MOST, None))
         .only("with replay, more than one epoch, or mlp", |s| {
             replays(s) || s.of("epochs") > 1.0 || s.index("hidden").is_some()
@@ -44,6 +47,21 @@ pub struct Replay {
     pub reservoir: bool,
     pub size: usize,
     pub ratio: f64,
+    pub taper: f64,
+}
+
+impl Replay {
+    /// The updates that are due once `rows` rows have their targets.
+    pub fn updates_after(&self, rows: u64, batch: u32) -> f64 {
+        let rows = rows as f64;
+        if rows <= self.taper {
+            return rows * self.ratio;
+        }
+        let least_ratio = self.ratio.min(1.0 / self.size.min(batch as usize) as f64);
+        let tapered_rows = rows.min(self.taper * self.ratio / least_ratio);
+        self.ratio * self.taper * (1.0 + (tapered_rows / self.taper).ln())
+            + least_ratio * (rows - tapered_rows)
+    }
 }
 
 /// One learner's values of the settings above.
@@ -77,6 +95,7 @@ impl Plan {
                 reservoir: settings.is("replay", &["reservoir"]),
                 size: settings.of("replay_size") as usize,
                 ratio: settings.of("replay_ratio"),
+                taper: settings.of("replay_taper"),
             }),
             seed: get("seed", 0.0) as u64,
         }

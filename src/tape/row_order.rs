@@ -314,8 +314,8 @@ impl RowOrder {
         let batch = if whole { self.buffer.len() as u32 } else { self.plan.batch };
         if self.draws_left == 0 {
             // The nudge keeps ten rows at a ratio of 0.1 from rounding down to no update.
-            let due = (self.labelled as f64 * replay.ratio * (1.0 + 1e-12)) as u64;
-            if self.replayed == due {
+            let due = (replay.updates_after(self.labelled, self.plan.batch) * (1.0 + 1e-12)) as u64;
+            if self.replayed >= due {
                 return false;
             }
             self.replayed += 1;
