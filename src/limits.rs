@@ -14,6 +14,9 @@ pub const TRACES: usize = 256;
 pub const CLASSES: usize = 256;
 /// Levels of a one-hot column.
 pub const LEVELS: usize = 1024;
+/// Sums kept for an encoded column: for each value, one for each target or class and one more.
+/// Past it the rarer values are forgotten, and nothing is refused.
+pub const ENCODED_SUMS: usize = 1 << 21;
 /// Series in one table.
 pub const SERIES: usize = 1 << 20;
 /// Targets of a sweep, or dimensions of a state and its reward.

@@ -82,3 +82,10 @@ impl Sharing {
     pub const ALL: [Self; 3] = [Self::Pooled, Self::Each, Self::Joined];
     pub const WORDS: &[&str] = &["pooled", "each", "joined"];
 }
+
+impl Lateness {
+    /// How many steps after its own a target with this `delay` is known; 0 if from the next row on.
+    pub(crate) fn wait(self, delay: u64) -> u64 {
+        if delay == 0 && self != Self::SharedSteps { 0 } else { delay.saturating_add(1) }
+    }
+}

@@ -13,6 +13,8 @@ const LONGEST_PIPE_ROWS: u64 = 100_000;
 /// A numeric target with no more whole values than this, over `CODED_ROWS` rows, may be classes.
 const CODED_CLASSES: usize = 12;
 const CODED_ROWS: u64 = 2000;
+/// More levels than this in the first `CODED_ROWS` rows are better encoded than made one-hot.
+const FEW_LEVELS: usize = 64;
 /// After this many faults with no good row between them, the rest is taken to be unreadable.
 const FAULTS_IN_A_ROW: usize = 1000;
 
@@ -127,12 +129,19 @@ pub fn one_hot(
     if levels.len() > limits::LEVELS {
         fail!(
             Data,
-            "the column {name:?} is past the limit of {} levels for `one_hot`",
+            "the column {name:?} is past the limit of {} levels for `one_hot`; `encode` takes any number",
             limits::LEVELS
         );
     }
     notes.extend(merged_spellings_note(&levels, name));
     Ok(levels)
+}
+
+/// Whether a column suits `encode`. Little of a pipe is waited for, since this only words a note.
+pub fn has_many_levels(source: &Table, column: usize) -> bool {
+    let rows = if source.is_pipe() { 2 * FEW_LEVELS as u64 } else { CODED_ROWS };
+    let found = LevelSearch::new(source, column, FEW_LEVELS, &(0..rows)).until(rows);
+    found.is_ok_and(|found| found.levels.len() > FEW_LEVELS)
 }
 
 /// The target's classes, or `None` if it is a quantity. `given` are those that the user listed.

@@ -5,6 +5,7 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
+use super::classes_and_levels::has_many_levels;
 use super::name_lookup::NameIndex;
 use super::row_counters;
 use crate::error::{Error, Result, fail, listed};
@@ -60,8 +61,11 @@ pub struct Selection {
     pub drop: Vec<String>,
     /// Lagged features, which follow the others.
     pub lags: Vec<Lags>,
-    /// Columns with a feature for each of their values, which come last.
+    /// Columns with a feature for each of their values, which follow the lags.
     pub one_hot: Vec<String>,
+    /// Columns with many values, which become statistics of each value's earlier targets.
+    #[serde(default)]
+    pub encode: Vec<String>,
     /// The classes, where they cannot be read ahead.
     pub classes: Vec<String>,
     /// How much each row counts in learning and in the scores.
@@ -84,6 +88,7 @@ pub(crate) struct SelectedColumns {
     /// Each feature's column and lag.
     pub features: Vec<(usize, usize)>,
     pub one_hot: Vec<usize>,
+    pub encoded: Vec<usize>,
     pub weight: Option<usize>,
     pub time: Vec<usize>,
     pub known: Vec<usize>,
@@ -102,6 +107,7 @@ impl SelectedColumns {
         let index = NameIndex::new(columns);
         let targets = find_targets(&selection.targets, source, &index)?;
         let one_hot = index.find_all(&selection.one_hot)?;
+        let encoded = index.find_all(&selection.encode)?;
         let weight = selection.weight.as_ref().map(|name| index.find(name)).transpose()?;
         let lagged = lagged_features(&selection.lags, &index)?;
         let mut excluded: HashSet<usize> = index.find_all(&selection.drop)?.into_iter().collect();
@@ -113,7 +119,9 @@ impl SelectedColumns {
         let time = index.find_all(&selection.time)?;
         let known = index.find_all(&selection.known)?;
         let series = selection.series.as_ref().map(|name| index.find(name)).transpose()?;
-        if time.len() > 2 {
+        if series.is_some() && !encoded.is_empty() {
+            fail!(Invalid, "`encode` would carry targets from one series to another, so it cannot go with `series`");
+        } else if time.len() > 2 {
             fail!(Invalid, "`time` takes one column, or one of dates and one of times of day");
         } else if let Some(&column) =
             time.iter().chain(&known).chain(&series).find(|column| targets.contains(column))
@@ -126,7 +134,7 @@ impl SelectedColumns {
         }
         let ordering = time.iter().chain(&series).map(|&column| &columns[column]);
         ordering.filter(|column| !column.kind.is_dates()).try_for_each(check_readable)?;
-        excluded.extend(&one_hot);
+        excluded.extend(one_hot.iter().chain(&encoded));
         let has_lags = !lagged.is_empty() || !swept.is_empty();
 
         let mut notes = Vec::new();
@@ -139,7 +147,7 @@ impl SelectedColumns {
             let others = (0..columns.len())
                 .filter(|column| !used.contains(column) && !excluded.contains(column));
             if !has_lags {
-                let has_others = !one_hot.is_empty() || !time.is_empty() || !known.is_empty();
+                let has_others = [&one_hot, &encoded, &time, &known].iter().any(|named| !named.is_empty());
                 plain = default_features(source, others, has_others, &mut notes)?;
             } else if let names @ [_, ..] =
                 &others.map(|column| &columns[column].name).collect::<Vec<_>>()[..]
@@ -153,7 +161,7 @@ impl SelectedColumns {
         plain.extend(&known);
         plain.retain(|column| !excluded.contains(column));
         let features = plain.into_iter().map(|column| (column, 0)).chain(lagged).collect();
-        let selected = Self { targets, features, one_hot, weight, time, known, series, notes };
+        let selected = Self { targets, features, one_hot, encoded, weight, time, known, series, notes };
         selected.check(columns)?;
         Ok(selected)
     }
@@ -161,7 +169,8 @@ impl SelectedColumns {
     fn check(&self, columns: &[Column]) -> Result<()> {
         let targets: HashSet<usize> = self.targets.iter().copied().collect();
         let unlagged = self.features.iter().filter(|&&(_, lag)| lag == 0).map(|(column, _)| column);
-        if let Some(&column) = unlagged.chain(&self.one_hot).find(|column| targets.contains(column))
+        let categorical = self.one_hot.iter().chain(&self.encoded);
+        if let Some(&column) = unlagged.chain(categorical.clone()).find(|column| targets.contains(column))
         {
             let name = &columns[column].name;
             fail!(
@@ -174,7 +183,7 @@ impl SelectedColumns {
         for column in features.filter(|column| !targets.contains(column)).chain(self.weight) {
             check_numeric(&columns[column])?;
         }
-        for &column in self.targets.iter().chain(&self.one_hot) {
+        for &column in self.targets.iter().chain(categorical) {
             check_readable(&columns[column])?;
         }
         Ok(())
@@ -182,7 +191,7 @@ impl SelectedColumns {
 
     /// Fails unless there is some feature.
     pub fn check_features(&self, columns: &[Column]) -> Result<()> {
-        if self.features.is_empty() && self.one_hot.is_empty() {
+        if self.features.is_empty() && self.one_hot.is_empty() && self.encoded.is_empty() {
             let reasons: String =
                 self.notes.iter().take(3).map(|note| format!(" ({note})")).collect();
             fail!(
@@ -240,7 +249,7 @@ fn default_features(
     };
     let mut features = Vec::new();
     for column in candidates {
-        match why_not_a_feature(&columns[column]) {
+        match why_not_a_feature(source, column) {
             Some(reason) => leave_out(column, &reason),
             None => features.push(column),
         }
@@ -256,12 +265,16 @@ fn default_features(
     Ok(features)
 }
 
-fn why_not_a_feature(column: &Column) -> Option<String> {
+fn why_not_a_feature(source: &Table, place: usize) -> Option<String> {
+    let column = &source.columns[place];
     // pandas gives this name to an index that it wrote and then read back as a column.
     let is_index = column.is_index || column.name.starts_with("Unnamed: 0");
     Some(match &column.kind {
         Kind::Unreadable(what) => format!("it holds {what}"),
-        Kind::Text(cell) => format!("it holds text such as {cell}; `one_hot` would use it"),
+        Kind::Text(cell) => {
+            let option = if has_many_levels(source, place) { "encode" } else { "one_hot" };
+            format!("it holds text such as {cell}; `{option}` would use it")
+        }
         Kind::Empty => "its first rows are empty; `features` would use it".into(),
         Kind::Number if is_index => "it is an index or has no name; `features` would use it".into(),
         Kind::Number => return None,

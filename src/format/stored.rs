@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Document;
 pub use super::packed_arrays::Packed;
-pub use super::stored_columns::{Clock, Cycle};
+pub use super::stored_columns::{Clock, Cycle, EncodedTarget, PendingTarget, TargetEncoding, TargetMoments};
 pub use super::stored_scores::*;
 pub use super::stored_series::*;
 
@@ -135,6 +135,11 @@ pub enum Origin {
         levels: usize,
         #[serde(default)]
         lag: usize,
+    },
+    Encoded {
+        cell: usize,
+        lag: usize,
+        encoding: TargetEncoding,
     },
     Calendar(Cycle),
 }

@@ -1,6 +1,10 @@
-//! How a checkpoint holds the way that a column of times is read and counted.
+//! How a checkpoint holds the way that a column of times is read and counted, and an encoded column.
+
+use std::collections::VecDeque;
 
 use serde::{Deserialize, Serialize};
+
+use super::stored::{Numbers, Packed, records};
 
 /// What the numbers of a column of times count.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -45,4 +49,30 @@ pub enum Cycle {
     WeekendHour,
     Weekday,
     Month,
+}
+
+/// What an encoded column keeps statistics of: this many numeric targets, or this many classes.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub enum EncodedTarget {
+    Numbers(usize),
+    Classes(usize),
+}
+
+// `products` are of a row's deviation from the mean with that of its value's earlier rows.
+records! {
+    TargetEncoding {
+        target: EncodedTarget,
+        wait: u64,
+        rows_to_learn: u64,
+        pending: VecDeque<PendingTarget>,
+        rows: f64,
+        weight: f64,
+        moments: Vec<TargetMoments>,
+        values: Packed<u64>,
+        sums: Numbers,
+    }
+    #[derive(Debug)]
+    PendingTarget { known_at: u64, value: u64, weight: f64, targets: Vec<f64> }
+    #[derive(Debug, Default)]
+    TargetMoments { mean: f64, squares: f64, products: f64, products_weight: f64 }
 }

@@ -235,9 +235,13 @@ fn with_proposed_features(run: &Outcome) -> String {
     let mut spec = Spec { axes: Vec::new(), learners: Vec::new(), ..alone(run) };
     if spec.columns.time.is_empty() {
         let features = &run.names.features[..run.results.grid.task().features];
-        let plain =
-            features.iter().filter(|name| spec.columns.one_hot.is_empty() || !name.contains('='));
-        spec.columns.known = plain.chain(&spec.columns.one_hot).cloned().collect();
+        let categorical = spec.columns.one_hot.iter().chain(&spec.columns.encode);
+        let is_derived = |name: &&String| {
+            !spec.columns.one_hot.is_empty() && name.contains('=')
+                || !spec.columns.encode.is_empty() && name.contains("_by_")
+        };
+        let plain = features.iter().filter(|name| !is_derived(name));
+        spec.columns.known = plain.chain(categorical).cloned().collect();
         spec.horizon = Some(1);
     }
     Rerun { spec, later: run.rerun.later.clone() }.command()

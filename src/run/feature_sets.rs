@@ -9,6 +9,8 @@ use crate::columns::selection::{Lags, SelectedColumns, lagged_features};
 use crate::error::{Result, fail};
 use crate::features::assembly::clock::Cycle;
 use crate::features::assembly::{Assembler, Origin};
+use crate::features::assembly::target_encoding::TargetEncoding;
+use crate::format::stored::EncodedTarget;
 use crate::limits;
 use crate::source::{Levels, Meaning, UnknownValue, WantedColumn};
 use crate::table_shape::{FEATURE_SET, FeatureAxis, FeatureSet, TableShape, TargetLag};
@@ -23,6 +25,7 @@ const LENGTH_PER_LAG: u64 = 3;
 pub enum Wish {
     Column { column: usize, lag: usize },
     OneHot { column: usize, lag: usize },
+    Encoded { column: usize, lag: usize },
     Calendar(Cycle),
 }
 
@@ -50,8 +53,9 @@ impl Wishes {
     ) -> Result<Self> {
         let as_wish = |&(column, lag): &(usize, usize)| Wish::Column { column, lag };
         let one_hot = selected.one_hot.iter().map(|&column| Wish::OneHot { column, lag: 0 });
+        let encoded = selected.encoded.iter().map(|&column| Wish::Encoded { column, lag: 0 });
         let mut found = Self {
-            fixed: selected.features.iter().map(as_wish).chain(one_hot).collect(),
+            fixed: selected.features.iter().map(as_wish).chain(one_hot).chain(encoded).collect(),
             axes: Vec::new(),
         };
         for (column, words) in lag_axes {
@@ -157,13 +161,16 @@ impl Wishes {
 
 impl Wish {
     fn lag(self) -> usize {
-        if let Self::Column { lag, .. } | Self::OneHot { lag, .. } = self { lag } else { 0 }
+        match self {
+            Self::Column { lag, .. } | Self::OneHot { lag, .. } | Self::Encoded { lag, .. } => lag,
+            Self::Calendar(_) => 0,
+        }
     }
 
     /// `unknown_for` gives the longest lag at which a column is still unknown. A lag up to that one
     /// moves back by as much, so that lags 0 and 1 become the latest that is known.
     pub fn moved(mut self, unknown_for: impl Fn(usize) -> Option<usize>) -> Self {
-        if let Self::Column { column, lag } | Self::OneHot { column, lag } = &mut self
+        if let Self::Column { column, lag } | Self::OneHot { column, lag } | Self::Encoded { column, lag } = &mut self
             && let Some(longest) = unknown_for(*column).filter(|longest| *lag <= *longest)
         {
             *lag = (*lag).max(1).saturating_add(longest);
@@ -206,7 +213,8 @@ impl RowLayout {
         order.sort_by_key(|wish| match wish {
             Wish::Column { .. } => 0,
             Wish::OneHot { .. } => 1,
-            Wish::Calendar(_) => 2,
+            Wish::Encoded { .. } => 2,
+            Wish::Calendar(_) => 3,
         });
 
         let mut wanted = Vec::new();
@@ -244,6 +252,14 @@ impl RowLayout {
                     let levels = own.expect("only selected columns are one-hot").1;
                     let cell = want(column, Meaning::Level(levels.clone(), UnknownValue::Missing));
                     Origin::OneHot { cell, levels: levels.len(), lag }
+                }
+                Wish::Encoded { column, lag } => {
+                    let target = match classes {
+                        Some(classes) => EncodedTarget::Classes(classes.len()),
+                        None => EncodedTarget::Numbers(selected.targets.len()),
+                    };
+                    let encoding = TargetEncoding::new(target).into();
+                    Origin::Encoded { cell: want(column, Meaning::Identity), lag, encoding }
                 }
                 Wish::Calendar(cycle) => Origin::Calendar(cycle),
             };

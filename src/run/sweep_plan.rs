@@ -63,7 +63,7 @@ impl Survey<'_> {
         let layout = RowLayout::new(&wishes.moved(unknown_for), &self.meanings)?;
         let poly_of = spec.poly_of(&source.columns, &asked.assembler.features(&source.columns))?;
         let poly_of = layout.places_of(&poly_of, &asked, unknown_for);
-        let RowLayout { assembler, table, .. } = layout;
+        let RowLayout { mut assembler, table, .. } = layout;
         if timeline.repeats_times && selected.series.is_none() && assembler.longest_lag() > 0 {
             fail!(
                 Data,
@@ -99,6 +99,10 @@ impl Survey<'_> {
             expansion: spec.expansion_of(poly_of)?,
             ..spec.task(Task { table, ..shape })?
         };
+        for encoding in assembler.encodings() {
+            encoding.wait = lateness.wait(delay as u64);
+            encoding.rows_to_learn = if task.holdout { burn_in } else { u64::MAX };
+        }
         Ok((assembler, spec.grid(&task)?))
     }
 

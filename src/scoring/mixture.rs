@@ -51,8 +51,7 @@ impl Mixture {
 
     /// Whether the target at the step `earlier` is known at `step`.
     pub fn is_known(&self, earlier: u64, step: u64) -> bool {
-        let is_at_once = self.delay == 0 && self.lateness != Lateness::SharedSteps;
-        is_at_once || step.saturating_sub(earlier) > self.delay
+        step.saturating_sub(earlier) >= self.lateness.wait(self.delay)
     }
 
     /// Mixes the `experts`' predictions for a row, which are one after another in `predictions`, as

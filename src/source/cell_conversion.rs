@@ -1,6 +1,7 @@
 //! What a cell of a wanted column stands for. Every format turns its cells into numbers here.
 
 use super::cell_syntax::{CellSyntax, decoded, number, quoted};
+use super::series_names::INEXACT_FROM;
 use super::time_format::TimeCell;
 use super::typed_times::TimeOrigin;
 use super::{Column, Levels, SeriesNames, TimeFormat, WantedColumn};
@@ -71,6 +72,10 @@ impl Meaning {
             Self::TimeOfDay => TimeCell::Text(cell).seconds_into_day(syntax),
             Self::Series(names) => names.of_text(cell, syntax),
             _ => match syntax.number(cell) {
+                // Neighbouring codes of many digits would be the same f64.
+                Some(value) if matches!(self, Self::Identity) && value.abs() >= INEXACT_FROM => {
+                    Ok(identity_of_word(cell))
+                }
                 Some(value) => self.of_number(value, syntax),
                 None => self.of_word(cell, syntax),
             },

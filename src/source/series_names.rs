@@ -9,7 +9,7 @@ use super::cell_syntax::{CellSyntax, decoded, quoted};
 use crate::limits;
 
 /// From here on, neighbouring integers become the same f64.
-const INEXACT_FROM: f64 = (1_u64 << f64::MANTISSA_DIGITS) as f64;
+pub(super) const INEXACT_FROM: f64 = (1_u64 << f64::MANTISSA_DIGITS) as f64;
 
 /// A handle on a list of names that all its clones share. Each handle remembers the cells that it
 /// has met, so that it takes the lock only for a new one. A clone starts without that memory.

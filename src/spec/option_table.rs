@@ -67,6 +67,8 @@ options! {
         "The features [default: every other numeric column, or none if there are lags]";
     drop "COLUMNS" => |spec| &mut spec.columns.drop, "Columns that are not features";
     one_hot "COLUMNS" => |spec| &mut spec.columns.one_hot, "Columns with a feature for each of their values";
+    encode "COLUMNS" => |spec| &mut spec.columns.encode,
+        "Columns with many values, which become statistics of each value's earlier targets";
     classes "LABELS" => |spec| &mut spec.columns.classes, "The target's classes, where they cannot all be read ahead";
     weight "COLUMN" => |spec| &mut spec.columns.weight, "A column with each row's weight in learning and in the scores";
 

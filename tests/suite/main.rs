@@ -5,6 +5,7 @@ mod command;
 mod common;
 mod decisions;
 mod device;
+mod encodings;
 mod ensemble_oracles;
 mod ensembles;
 mod exports;

@@ -1,16 +1,18 @@
-//! The first stage: builds rows from a table's cells, with lags, one-hot levels and the calendar.
-//! Lags go by time, and stay within a series. For an ensemble the rows are transitions, and neither
+//! The first stage: builds rows from a table's cells, with lags, one-hot levels, encodings and the
+//! calendar. Lags go by time, and stay within a series. For an ensemble the rows are transitions, and neither
 //! they nor their lags cross a reset.
 
 mod checkpoint;
 pub mod clock;
 mod past;
+pub mod target_encoding;
 
 use std::collections::VecDeque;
 use std::ops::Range;
 
 use clock::{Clock, Cycle};
 use past::Past;
+use target_encoding::TargetEncoding;
 
 use super::row_chunk::{RowChunk, Stamp};
 use crate::error::{Result, fail};
@@ -30,6 +32,11 @@ pub enum Origin {
         levels: usize,
         lag: usize,
     },
+    Encoded {
+        cell: usize,
+        lag: usize,
+        encoding: Box<TargetEncoding>,
+    },
     Calendar(Cycle),
     /// Features that a model does not take, which are 0.
     Unused(usize),
@@ -42,6 +49,7 @@ impl Origin {
             Self::Cells(cells) => cells.len(),
             Self::Lag { .. } => 1,
             Self::OneHot { levels, .. } | Self::Unused(levels) => *levels,
+            Self::Encoded { encoding, .. } => encoding.features(),
             Self::Calendar(cycle) => cycle.parts(),
         }
     }
@@ -49,13 +57,26 @@ impl Origin {
     pub fn cells(&self) -> Range<usize> {
         match *self {
             Self::Cells(ref cells) => cells.clone(),
-            Self::Lag { cell, .. } | Self::OneHot { cell, .. } => cell..cell + 1,
+            Self::Lag { cell, .. } | Self::OneHot { cell, .. } | Self::Encoded { cell, .. } => cell..cell + 1,
             Self::Calendar(_) | Self::Unused(_) => 0..0,
         }
     }
 
     pub fn lag(&self) -> usize {
-        if let Self::Lag { lag, .. } | Self::OneHot { lag, .. } = *self { lag } else { 0 }
+        match *self {
+            Self::Lag { lag, .. } | Self::OneHot { lag, .. } | Self::Encoded { lag, .. } => lag,
+            _ => 0,
+        }
+    }
+
+    /// A copy in which any encoding is changed by `change`.
+    fn with_encoding(&self, change: fn(&TargetEncoding) -> TargetEncoding) -> Self {
+        match *self {
+            Self::Encoded { cell, lag, ref encoding } => {
+                Self::Encoded { cell, lag, encoding: change(encoding).into() }
+            }
+            _ => self.clone(),
+        }
     }
 }
 
@@ -129,19 +150,24 @@ impl Assembler {
 
     /// A copy that has seen no rows.
     pub fn rewound(&self) -> Self {
-        self.rewound_for(None)
+        self.with_inputs(self.inputs.iter().map(|origin| origin.with_encoding(TargetEncoding::rewound)))
     }
 
-    /// The same for a model that takes only the `picked` features, and so needs no others' past.
-    pub fn rewound_for(&self, picked: Option<&[usize]>) -> Self {
+    /// A copy for new rows, whose encodings learn no more. A model that takes only the `picked`
+    /// features needs no others' past.
+    pub fn for_predicting(&self, picked: Option<&[usize]>) -> Self {
         let mut first = 0;
         let inputs = self.inputs.iter().map(|origin| {
             let places = first..first + origin.features();
             first = places.end;
             let is_used =
                 picked.is_none_or(|picked| picked.iter().any(|place| places.contains(place)));
-            if is_used { origin.clone() } else { Origin::Unused(places.len()) }
+            if is_used { origin.with_encoding(TargetEncoding::frozen) } else { Origin::Unused(places.len()) }
         });
+        self.with_inputs(inputs)
+    }
+
+    fn with_inputs(&self, inputs: impl Iterator<Item = Origin>) -> Self {
         Self {
             weight: self.weight,
             episodes: self.episodes.clone(),
@@ -150,6 +176,13 @@ impl Assembler {
             carried: self.carried.and(Some(0)),
             ..Self::new(self.wanted.clone(), inputs.collect(), self.targets)
         }
+    }
+
+    pub fn encodings(&mut self) -> impl Iterator<Item = &mut TargetEncoding> {
+        self.inputs.iter_mut().filter_map(|origin| match origin {
+            Origin::Encoded { encoding, .. } => Some(&mut **encoding),
+            _ => None,
+        })
     }
 
     /// The name of the series with this number.
@@ -205,11 +238,25 @@ impl Assembler {
                             levels.names().into_iter().map(|level| format!("{name}={level}"));
                         features.extend(names.map(|name| Feature { name, column, lag }));
                     }
+                    (Origin::Encoded { encoding, .. }, _) => {
+                        let outputs = self.output_names(columns, encoding.features());
+                        let names = outputs.into_iter().map(|output| format!("{output}_by_{name}"));
+                        features.extend(names.map(|name| Feature { name, column, lag }));
+                    }
                     _ => features.push(Feature { name, column, lag }),
                 }
             }
         }
         features
+    }
+
+    /// Each of a sweep's `outputs` is a target, or one of more than two classes.
+    fn output_names(&self, columns: &[Column], outputs: usize) -> Vec<String> {
+        let targets = &self.wanted[..self.targets];
+        match &targets[0].meaning {
+            Meaning::Level(classes, _) if outputs > 1 => classes.names(),
+            _ => targets.iter().map(|target| columns[target.column].name.clone()).collect(),
+        }
     }
 
     /// A chunk that `take` can add rows to.
@@ -353,15 +400,23 @@ impl Assembler {
         if past.depth < self.longest_lag + age {
             return false;
         }
-        let earlier = |cell: usize, lag: usize| past.history[cell][lag + age - 1];
-        for origin in &self.inputs {
+        let earlier = |cell: usize, lag: usize| match lag {
+            0 => cells[cell],
+            _ => past.history[cell][lag + age - 1],
+        };
+        for origin in &mut self.inputs {
             match *origin {
                 Origin::Cells(ref places) => x.extend_from_slice(&cells[places.clone()]),
                 Origin::Lag { cell, lag } => x.push(earlier(cell, lag)),
                 Origin::OneHot { cell, levels, lag } => {
-                    let value = if lag > 0 { earlier(cell, lag) } else { cells[cell] };
+                    let value = earlier(cell, lag);
                     self.unset_levels += u64::from(value.is_nan());
                     x.extend((0..levels).map(|level| f64::from(value == level as f64)));
+                }
+                Origin::Encoded { cell, lag, ref mut encoding } => {
+                    let step = if self.clock.is_some() { past.step } else { past.depth as u64 };
+                    let weight = self.weight.map_or(1.0, |cell| cells[cell]);
+                    encoding.take(earlier(cell, lag), step, &cells[..self.targets], weight, x);
                 }
                 Origin::Calendar(cycle) => {
                     let set = cycle.part(past.time);
