@@ -5,9 +5,6 @@ use crate::learners::Family;
 use crate::settings::Axis;
 use crate::table_shape::{FEATURE_SET, SHARING, TableShape};
 
-/// So few networks are quick on this many features.
-pub const NETWORK_FEATURES: usize = 256;
-
 /// Products of `NAME=VALUES`, by family. Sixteen learners fill the widest SIMD tile.
 const BRIEF_GRIDS: &[(&str, &[&[&str]])] = &[
     ("sgd", &[&["lr=log:3e-4:0.3:16"]]),

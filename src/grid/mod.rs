@@ -64,9 +64,7 @@ impl Grid {
             let suits = |family: &&Family| {
                 // A network for each value of a wide axis would outweigh all the rest.
                 let is_light = !family.is_network() || *search == Search::Defaults;
-                family.losses.contains(&task.loss)
-                    && is_quick(family, task, search, terms)
-                    && is_light
+                family.losses.contains(&task.loss) && terms <= family.quick_features && is_light
             };
             if named.is_empty() { FAMILIES.iter().filter(suits).collect() } else { named.clone() }
         };
@@ -328,13 +326,6 @@ impl Grid {
     pub(crate) fn block_of(&self, learner: usize) -> usize {
         self.starts.partition_point(|&start| start <= self.number(learner)) - 1
     }
-}
-
-/// Whether a sweep has the time for a family that was not asked for, on this many `terms`.
-fn is_quick(family: &Family, task: &Task, search: &Search, terms: usize) -> bool {
-    let is_brief = *search == Search::Defaults && brief_grids::is_repeated(&task.table);
-    terms <= family.quick_features
-        || is_brief && family.is_network() && terms <= brief_grids::NETWORK_FEATURES
 }
 
 /// The number of each block's first learner, and then the total.

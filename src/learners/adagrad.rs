@@ -19,7 +19,7 @@ impl Learner for Adagrad {
         losses: &Loss::ALL,
         max_features: limits::FEATURES,
         quick_features: limits::FEATURES,
-        default_grid: &[&["lr=log:1e-3:100:64"]],
+        default_grid: &[&["lr=log:1e-3:100:32"]],
         tame_range: "lr=log:0.01:0.3",
         own_settings: &[
             &gradient::rates(0.1),

@@ -27,7 +27,7 @@ impl Learner for Adam {
         losses: &Loss::ALL,
         max_features: limits::FEATURES,
         quick_features: limits::FEATURES,
-        default_grid: &[&["beta1=0,0.9", "beta2=0.99,0.999", "lr=log:1e-5:3:48"]],
+        default_grid: &[&["beta1=0,0.9", "beta2=0.99,0.999", "lr=log:1e-5:3:16"]],
         tame_range: "lr=log:2e-4:5e-3",
         own_settings: &[&gradient::rates(1e-3), &gradient::STEPPING, &[BETA1, BETA2, EPSILON]],
         fields: |kernel| {

@@ -20,14 +20,43 @@ fn uses_adam(settings: &Settings) -> bool {
     settings.is("optimizer", &["adam"])
 }
 
+/// A product of the default grid: these axes, and those that all its networks have.
+macro_rules! replaying {
+    ($($axis:literal),*) => {
+        &[$($axis,)* "batch=16", "replay=fifo", "replay_taper=1000", "weight_decay=0.1", "output=point"]
+    };
+}
+
 impl Learner for Mlp {
     const FAMILY: Family = Family {
         name: "mlp",
         about: "a neural network with fully connected layers",
         losses: &Loss::ALL,
         max_features: 4096,
-        quick_features: 64,
-        default_grid: &[&["hidden=32", "batch=8", "lr=log:1e-3:0.03:4"]],
+        quick_features: 256,
+        default_grid: &[
+            replaying![
+                "hidden=32x32",
+                "activation=relu",
+                "replay_size=10000",
+                "replay_ratio=2",
+                "lr=log:1e-3:0.01:3"
+            ],
+            replaying![
+                "hidden=64,64x64",
+                "activation=relu",
+                "replay_size=10000",
+                "replay_ratio=2",
+                "lr=2e-3"
+            ],
+            replaying![
+                "hidden=32x32",
+                "activation=tanh",
+                "replay_size=500",
+                "replay_ratio=1",
+                "lr=3e-3"
+            ],
+        ],
         tame_range: "lr=log:2e-4:5e-3",
         own_settings: &[
             &[

@@ -20,7 +20,7 @@ impl Learner for Nlms {
         losses: &Loss::ALL,
         max_features: limits::FEATURES,
         quick_features: limits::FEATURES,
-        default_grid: &[&["epsilon=1e-3,1", "lr=log:1e-4:30:64"]],
+        default_grid: &[&["epsilon=1e-3,1", "lr=log:1e-4:10:32"]],
         tame_range: "lr=log:0.01:0.3",
         own_settings: &[
             &gradient::rates(0.1),

@@ -23,9 +23,9 @@ impl Learner for Sgd {
         max_features: limits::FEATURES,
         quick_features: limits::FEATURES,
         default_grid: &[
-            &["l2=0,1e-3", "lr=log:1e-5:10:40", "intercept_lr=log:1e-4:10:16"],
-            &["schedule=inverse,inverse-sqrt", "lr=log:1e-4:100:128"],
-            &["momentum=0.5,0.9", "lr=log:1e-6:1:64"],
+            &["l2=0,1e-3", "lr=log:1e-5:3:24", "intercept_lr=log:1e-4:10:16"],
+            &["schedule=inverse,inverse-sqrt", "lr=log:1e-4:100:32"],
+            &["momentum=0.5,0.9", "lr=log:1e-6:0.3:16"],
         ],
         tame_range: "lr=log:2e-4:5e-3",
         own_settings: &[&gradient::rates(0.01), &gradient::STEPPING, &[MOMENTUM]],
