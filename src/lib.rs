@@ -130,6 +130,7 @@ pub mod outcome {
     pub use crate::math::schedule::RobbinsMonro;
     pub use crate::model::Predictions;
     pub use crate::scoring::baselines::Baseline;
+    pub use crate::scoring::mixture::MixtureResult;
     pub use crate::scoring::over_series::SeriesResult;
     pub use crate::scoring::probabilities::{Quality, RarestClass};
     pub use crate::scoring::rollout_scores::RolloutScores;

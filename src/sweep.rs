@@ -90,6 +90,18 @@ impl Sweep {
         self.0.model(learner)?.predict(x)
     }
 
+    /// What a mixture of the leaders predicts for the rows of `x`, laid out as [`Predictions::values`].
+    ///
+    /// The first call starts the mixture, so that a sweep which never asks pays nothing for it.
+    /// Until it has learned from 32 rows, the best learner so far stands in.
+    pub fn predict_by_mixture(&mut self, x: &[f64]) -> Result<Vec<f64>> {
+        if let Some(mixed) = self.0.predict_by_mixture(x)? {
+            return Ok(mixed.values);
+        }
+        let best = if self.grid().learners() == 1 { 0 } else { self.results()?.best() };
+        Ok(self.predict(best, x)?.values)
+    }
+
     /// Copies everything that later rows depend on.
     pub fn snapshot(&mut self) -> Result<Snapshot> {
         self.0.snapshot()

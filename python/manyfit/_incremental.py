@@ -132,25 +132,32 @@ class Sweep(_Incremental[_core.Sweep]):
         x, y = _rows("x", x, self.features), _rows("y", y, self.targets)
         self._learners.learn(x, y, None if weights is None else floats(weights))
 
-    def _predict(self, x: Any, learner: int | None) -> list[Array | None]:
-        x = _rows("x", x, self.features)
-        found = self._learners.predict(self.results().best["learner"] if learner is None else learner, x)
+    def _shaped(self, values: Array, x: Array) -> Array:
         rows = x.shape[:-1] if x.ndim > 1 or self.features > 1 else x.shape
-        outputs = len(found[0]) // max(x.size // self.features, 1)
-        return [
-            None if part is None else part.reshape(rows + ((outputs,) if outputs > 1 else ()))
-            for part in found
-        ]
+        outputs = len(values) // max(x.size // self.features, 1)
+        return values.reshape(rows + ((outputs,) if outputs > 1 else ()))
 
     def predict(self, x: Any, learner: int | None = None) -> Array:
-        """Targets, or the later of two classes' probability, or every class's; by the best learner so far."""
-        return np.asarray(self._predict(x, learner)[0])
+        """Targets, or the later of two classes' probability, or every class's.
+
+        Unless `learner` names one, a mixture of the leaders predicts. The first call starts it, and the
+        best learner so far stands in for the next 32 rows.
+        """
+        x = _rows("x", x, self.features)
+        if learner is None:
+            return self._shaped(self._learners.predict_by_mixture(x), x)
+        return self._shaped(self._learners.predict(learner, x)[0], x)
 
     def variance(self, x: Any, learner: int | None = None) -> Array:
-        """The variance of those predictions, for `rls`, `kalman` and a Gaussian `mlp`; the logit's for `laplace`."""
-        if (found := self._predict(x, learner)[1]) is None:
+        """The variance of one learner's predictions, by default the best one's.
+
+        `rls`, `kalman` and a Gaussian `mlp` have one, and `laplace` has the logit's.
+        """
+        x = _rows("x", x, self.features)
+        _, found = self._learners.predict(self.results().best["learner"] if learner is None else learner, x)
+        if found is None:
             raise ValueError("this learner predicts no variance")
-        return found
+        return self._shaped(found, x)
 
 
 class Forecast(NamedTuple):

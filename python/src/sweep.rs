@@ -71,6 +71,15 @@ impl Sweep {
         })
     }
 
+    fn predict_by_mixture<'py>(
+        &self,
+        py: Python<'py>,
+        x: PyReadonlyArrayDyn<f64>,
+    ) -> PyResult<Array<'py>> {
+        let x = x.as_slice()?;
+        Ok(self.0.with(py, |sweep| sweep.predict_by_mixture(x))?.into_pyarray(py))
+    }
+
     fn predict<'py>(
         &self,
         py: Python<'py>,

@@ -33,7 +33,7 @@ pub struct Verdict {
     /// The score without hindsight. Absent with fewer than four windows, if every learner diverged,
     /// if the delay outlasts half the rows, or if the ranking score has no curves.
     pub honest: Option<Honest>,
-    /// Absent for the same reasons.
+    /// Absent for the same reasons, and where the run has a [mixture](Results::mixture).
     pub following: Option<Following>,
     /// Present if a few windows make most of the winner's loss.
     pub spikes: Option<Spikes>,
@@ -108,7 +108,8 @@ impl Verdict {
                 .div_ceil(results.window_ends[0] as usize);
             verdict.tied = ties(&curves, winner);
             verdict.honest = honest(&curves, wait);
-            verdict.following = following(&curves, wait);
+            verdict.following =
+                results.mixture.is_none().then(|| following(&curves, wait)).flatten();
             verdict.spikes = spikes(&curves, winner, baseline_loss(results).unwrap_or(0.0))
                 // A window of many series is no run of rows.
                 .filter(|_| results.series.is_empty());

@@ -120,7 +120,10 @@ impl SelectedColumns {
         let known = index.find_all(&selection.known)?;
         let series = selection.series.as_ref().map(|name| index.find(name)).transpose()?;
         if series.is_some() && !encoded.is_empty() {
-            fail!(Invalid, "`encode` would carry targets from one series to another, so it cannot go with `series`");
+            fail!(
+                Invalid,
+                "`encode` would carry targets from one series to another, so it cannot go with `series`"
+            );
         } else if time.len() > 2 {
             fail!(Invalid, "`time` takes one column, or one of dates and one of times of day");
         } else if let Some(&column) =
@@ -147,7 +150,8 @@ impl SelectedColumns {
             let others = (0..columns.len())
                 .filter(|column| !used.contains(column) && !excluded.contains(column));
             if !has_lags {
-                let has_others = [&one_hot, &encoded, &time, &known].iter().any(|named| !named.is_empty());
+                let has_others =
+                    [&one_hot, &encoded, &time, &known].iter().any(|named| !named.is_empty());
                 plain = default_features(source, others, has_others, &mut notes)?;
             } else if let names @ [_, ..] =
                 &others.map(|column| &columns[column].name).collect::<Vec<_>>()[..]
@@ -161,7 +165,8 @@ impl SelectedColumns {
         plain.extend(&known);
         plain.retain(|column| !excluded.contains(column));
         let features = plain.into_iter().map(|column| (column, 0)).chain(lagged).collect();
-        let selected = Self { targets, features, one_hot, encoded, weight, time, known, series, notes };
+        let selected =
+            Self { targets, features, one_hot, encoded, weight, time, known, series, notes };
         selected.check(columns)?;
         Ok(selected)
     }
@@ -170,7 +175,8 @@ impl SelectedColumns {
         let targets: HashSet<usize> = self.targets.iter().copied().collect();
         let unlagged = self.features.iter().filter(|&&(_, lag)| lag == 0).map(|(column, _)| column);
         let categorical = self.one_hot.iter().chain(&self.encoded);
-        if let Some(&column) = unlagged.chain(categorical.clone()).find(|column| targets.contains(column))
+        if let Some(&column) =
+            unlagged.chain(categorical.clone()).find(|column| targets.contains(column))
         {
             let name = &columns[column].name;
             fail!(

@@ -10,7 +10,9 @@ use serde::{Deserialize, Serialize};
 
 use super::Document;
 pub use super::packed_arrays::Packed;
-pub use super::stored_columns::{Clock, Cycle, EncodedTarget, PendingTarget, TargetEncoding, TargetMoments};
+pub use super::stored_columns::{
+    Clock, Cycle, EncodedTarget, PendingTarget, TargetEncoding, TargetMoments,
+};
 pub use super::stored_scores::*;
 pub use super::stored_series::*;
 

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, VecDeque};
 
 use serde::{Deserialize, Serialize};
 
-use super::stored::{Feeds, Numbers, Packed, Pipeline, Scores, Standardizer, records};
+use super::stored::{Curve, Feeds, Numbers, Packed, Pipeline, Scores, Standardizer, records};
 
 records! {
     Panel {
@@ -33,6 +33,8 @@ records! {
         copies: Option<Part>,
         chosen: VecDeque<(u64, Vec<usize>)>,
         last_step: u64,
+        #[serde(default)]
+        forgotten: Numbers,
     }
     Mixture {
         records: BTreeMap<usize, ExpertRecord>,
@@ -40,8 +42,23 @@ records! {
         errors: Vec<Numbers>,
         judged: u64,
         half_widths: Numbers,
+        #[serde(default)]
+        median_errors: Numbers,
+        #[serde(default)]
+        scores: Option<PredictorScores>,
     }
+    PredictorScores { sums: Vec<f64>, curve: Curve, ranking_curve: Option<Curve> }
     #[derive(Default)]
     ExpertRecord { regret: f64, squares: f64 }
-    UnjudgedRow { step: u64, weight: f64, targets: Numbers, experts: Vec<usize>, predictions: Numbers, mixed: Numbers }
+    #[derive(Default)]
+    UnjudgedRow {
+        step: u64,
+        weight: f64,
+        targets: Numbers,
+        experts: Vec<usize>,
+        predictions: Numbers,
+        mixed: Numbers,
+        #[serde(default)]
+        medians: Numbers,
+    }
 }

@@ -80,6 +80,7 @@ fn of_results(run: &Outcome) -> Vec<Finding> {
         verdict.edges.iter().map(|edge| (edge.setting, &*edge.extension)).collect();
     let all = [
         ("Best", Some(best(run))),
+        ("Mixture", mixture(run)),
         ("To freeze", to_freeze(run)),
         ("Quantiles", other_quantiles(results)),
         ("Leak", giveaways(run.giveaways)),
@@ -150,6 +151,20 @@ fn best(run: &Outcome) -> String {
         name(results, winner),
         spread.unwrap_or_default()
     )
+}
+
+fn mixture(run: &Outcome) -> Option<String> {
+    let results = run.results;
+    let mixture = results.mixture.as_ref().filter(|_| !results.sorted_by_class)?;
+    let (heaviest, share) = mixture.shares[0];
+    Some(format!(
+        "Weighing the leaders by earlier rows alone, with no hindsight, gives {} {}. `predictions` writes \
+         what it predicts. At the end its largest share, {}, is with {}.",
+        results.ranking_name(),
+        number(mixture.scores[results.ranked_by]?),
+        percent(share),
+        name(results, heaviest),
+    ))
 }
 
 fn to_freeze(run: &Outcome) -> Option<String> {
@@ -252,6 +267,7 @@ fn alone(run: &Outcome) -> Spec {
     Spec {
         built_axes: Vec::new(),
         random: None,
+        mixture: None,
         settings: None,
         shard: Shard::WHOLE,
         trace: Vec::new(),

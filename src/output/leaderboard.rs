@@ -1,4 +1,4 @@
-//! The leaderboard: the winners, each family's best, and the trivial baselines.
+//! The leaderboard: the winners, each family's best, the mixture, and the trivial baselines.
 
 use super::terminal::{grouped, render, rounded};
 use crate::scoring::results::Results;
@@ -6,6 +6,8 @@ use crate::settings::Value;
 
 /// The most quantiles, besides the ranked one, whose best learner is shown.
 const OTHER_QUANTILES: usize = 20;
+/// Characters past which a learner's settings make the table too wide for a terminal.
+const LONG_SETTINGS: usize = 100;
 
 /// The ranks and numbers of the best `top` learners, the best of each other family, the most
 /// accurate one, the one to freeze, and the best of each other quantile. The first of its seeds stands for a setting.
@@ -38,6 +40,23 @@ pub fn notable(results: &Results, top: usize) -> Vec<(usize, usize)> {
     ranks.into_iter().zip(shown).chain(others.map(|best| (0, best))).collect()
 }
 
+/// A long description leaves out the settings that the learner's whole family shares.
+fn settings_cell(results: &Results, learner: usize) -> String {
+    let (grid, whole) = (&results.grid, results.describe(learner));
+    let family = (0..grid.learners()).filter(|&other| grid.family(other) == grid.family(learner));
+    let is_shared = |word: &str| {
+        word.split_once('=').is_some_and(|(name, _)| {
+            let own = grid.settings(learner).get(name);
+            own.is_some() && family.clone().all(|other| grid.settings(other).get(name) == own)
+        })
+    };
+    if whole.len() <= LONG_SETTINGS || family.clone().nth(1).is_none() {
+        return whole;
+    }
+    let kept = whole.split(' ').filter(|word| !is_shared(word)).collect::<Vec<_>>().join(" ");
+    if kept == whole { whole } else { kept + " …" }
+}
+
 /// The best `top` learners, then the best of each other family or quantile and the most accurate
 /// one. Scores are means over seeds, and the ranking score has their standard deviation.
 pub fn leaderboard(results: &Results, top: usize) -> String {
@@ -67,7 +86,7 @@ pub fn leaderboard(results: &Results, top: usize) -> String {
         let mut cells = vec![
             (rank + 1).to_string(),
             results.grid.number(learner).to_string(),
-            results.describe(learner),
+            settings_cell(results, learner),
         ];
         if let Some(row) = results.seeds(learner).filter_map(|seed| results.diverged_at(seed)).min()
         {
@@ -83,9 +102,13 @@ pub fn leaderboard(results: &Results, top: usize) -> String {
         }
         rows.push(cells);
     }
-    for baseline in &results.baselines {
-        let start = [String::new(), "baseline".into(), baseline.name.into()];
-        rows.push(start.into_iter().chain(baseline.scores.iter().copied().map(score)).collect());
+    let mixture =
+        results.mixture.iter().map(|own| (["", "mixture", "of the leaders so far"], &own.scores));
+    let baselines = results.baselines.iter().map(|own| (["", "baseline", own.name], &own.scores));
+    for (start, scores) in mixture.chain(baselines) {
+        rows.push(
+            start.map(String::from).into_iter().chain(scores.iter().copied().map(score)).collect(),
+        );
     }
 
     let diverged = results.diverged.iter().flatten().count() as u64;

@@ -45,6 +45,7 @@ pub fn run_json(outcome: &Outcome, files: &[&str]) -> Value {
         "findings": findings(outcome, for_command),
         "verdict": verdict,
         "tied": verdict.tied.iter().filter(|&&tied| tied).count(),
+        "mixture": results.mixture,
         "baselines": results.baselines,
         "window_ends": results.window_ends,
         "window_weights": results.window_weights,

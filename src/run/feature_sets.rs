@@ -8,8 +8,8 @@ use crate::columns::name_lookup::NameIndex;
 use crate::columns::selection::{Lags, SelectedColumns, lagged_features};
 use crate::error::{Result, fail};
 use crate::features::assembly::clock::Cycle;
-use crate::features::assembly::{Assembler, Origin};
 use crate::features::assembly::target_encoding::TargetEncoding;
+use crate::features::assembly::{Assembler, Origin};
 use crate::format::stored::EncodedTarget;
 use crate::limits;
 use crate::source::{Levels, Meaning, UnknownValue, WantedColumn};
@@ -170,7 +170,9 @@ impl Wish {
     /// `unknown_for` gives the longest lag at which a column is still unknown. A lag up to that one
     /// moves back by as much, so that lags 0 and 1 become the latest that is known.
     pub fn moved(mut self, unknown_for: impl Fn(usize) -> Option<usize>) -> Self {
-        if let Self::Column { column, lag } | Self::OneHot { column, lag } | Self::Encoded { column, lag } = &mut self
+        if let Self::Column { column, lag }
+        | Self::OneHot { column, lag }
+        | Self::Encoded { column, lag } = &mut self
             && let Some(longest) = unknown_for(*column).filter(|longest| *lag <= *longest)
         {
             *lag = (*lag).max(1).saturating_add(longest);

@@ -46,7 +46,7 @@ impl LivePredictions {
         );
         lines(&table.header())?;
         let taken_before = assembler.rows_taken();
-        job.trainer.start_mixing();
+        job.trainer.start_predicting();
         Ok(Self { table, waiting: VecDeque::new(), taken_before, last_row: source.reversed_from() })
     }
 

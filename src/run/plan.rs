@@ -76,6 +76,7 @@ pub fn start(spec: &Spec, monitor: &mut Monitor) -> Result<Job> {
     })?;
 
     let traces = Traces { learners: traced_learners(spec, &plan.grid)?, points: Vec::new() };
+    let scores_mixture = spec.scores_mixture(&plan.grid)?;
     if let Some(folder) = &mut monitor.options.folder {
         folder
             .claim(&file_names(&plan.grid, spec.ensemble.is_some(), &traces), spec.input.paths())?;
@@ -99,6 +100,9 @@ pub fn start(spec: &Spec, monitor: &mut Monitor) -> Result<Job> {
     if let Some(panel) = trainer.panel() {
         panel.check_memory(plan.shorter_burn_ins.len())?;
         panel.shorter_burn_ins = plan.shorter_burn_ins;
+    }
+    if scores_mixture {
+        trainer.start_mixing();
     }
     let mut job = Job { trainer, record };
     if spec.ensemble.is_some() {

@@ -73,7 +73,8 @@ impl Run {
         let structure = &grid.structures().all[grid.structures().number(&grid.settings(learner))];
         let trainer = &self.job.trainer;
         let states = trainer.pipeline().transition.as_ref().map_or(0, |encoding| encoding.states());
-        let mut assembler = trainer.pipeline().assembler.for_predicting(structure.picked.as_deref());
+        let mut assembler =
+            trainer.pipeline().assembler.for_predicting(structure.picked.as_deref());
         let horizon = grid.task().table.horizon.filter(|_| query.free_run.is_none());
         let has_calendar =
             assembler.inputs.iter().any(|origin| matches!(origin, Origin::Calendar(_)));

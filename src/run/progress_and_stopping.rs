@@ -158,8 +158,6 @@ impl<'a> Monitor<'a> {
         let (Some(predictions), Some(lines)) =
             (&mut self.predictions, &mut self.options.predictions)
         else {
-            // A run may be resumed without them, and its mixture goes on.
-            job.trainer.take_predictions();
             return Ok(());
         };
         let first = job.record.last_span().rest().start - (taken.len() / job.width()) as u64;

@@ -4,8 +4,9 @@ use std::collections::VecDeque;
 
 use serde::Serialize;
 
+use super::predictor_scores::{PredictorScores, add_error};
 use super::running_quantile::RunningQuantile;
-use super::windows::{Curve, Windows};
+use super::windows::Windows;
 use crate::features::row_chunk::Row;
 use crate::format::{Persist, stored};
 use crate::grid::Grid;
@@ -34,7 +35,6 @@ pub struct Baseline {
 #[derive(Clone, Debug)]
 pub(crate) struct Baselines {
     classifies: bool,
-    ranked_by: usize,
     /// The quantile of the pinball loss, and the one that `quantiles` follow.
     pinball_level: f64,
     followed_level: f64,
@@ -58,11 +58,7 @@ pub(crate) struct Baselines {
     summary: Vec<f64>,
     majority: usize,
     quantiles: Vec<RunningQuantile>,
-    /// For each predictor: its weighted scores, and the first of them by window.
-    sums: Vec<[f64; MAX_SCORES]>,
-    curves: Vec<Curve>,
-    /// Likewise for the ranking score, unless that is the first.
-    ranking_curves: Vec<Curve>,
+    predictors: Vec<PredictorScores>,
 }
 
 impl Baselines {
@@ -77,7 +73,6 @@ impl Baselines {
         let pinball_level = grid.ranked_quantile();
         Self {
             classifies,
-            ranked_by,
             pinball_level,
             followed_level: if task.loss.scores()[ranked_by] == "mae" {
                 0.5
@@ -97,9 +92,7 @@ impl Baselines {
             summary: vec![0.0; if classifies { task.classes } else { task.targets }],
             majority: 0,
             quantiles: vec![Default::default(); if follows_quantile { task.targets } else { 0 }],
-            sums: vec![[0.0; MAX_SCORES]; predictors],
-            curves: vec![Curve::new(windows); predictors],
-            ranking_curves: vec![Curve::new(windows); if ranked_by > 0 { predictors } else { 0 }],
+            predictors: vec![PredictorScores::new(windows, ranked_by); predictors],
         }
     }
 
@@ -152,21 +145,13 @@ impl Baselines {
                     if has_season { self.season_targets[target] } else { self.previous[target] };
                 let third = self.quantiles.get(target).map_or(seasonal, |known| known.estimate);
                 let guesses = [self.previous[target], self.summary[target], third, seasonal];
-                for (scores, guess) in scores.iter_mut().zip(guesses).take(self.sums.len()) {
-                    let error = guess - value;
-                    scores[0] += error * error;
-                    scores[1] += error.abs();
-                    scores[2] += error.max(0.0) - self.pinball_level * error;
+                for (scores, guess) in scores.iter_mut().zip(guesses).take(self.predictors.len()) {
+                    add_error(scores, guess - value, self.pinball_level);
                 }
             }
         }
-        let share = weight / y.len() as f64;
-        for (predictor, (sums, scores)) in self.sums.iter_mut().zip(scores).enumerate() {
-            sums.iter_mut().zip(scores).for_each(|(sum, score)| *sum += share * score);
-            self.curves[predictor].add(share * scores[0]);
-            if let Some(curve) = self.ranking_curves.get_mut(predictor) {
-                curve.add(share * scores[self.ranked_by]);
-            }
+        for (predictor, scores) in self.predictors.iter_mut().zip(scores) {
+            predictor.add(scores, weight / y.len() as f64);
         }
     }
 
@@ -205,27 +190,11 @@ impl Baselines {
             false if self.quantiles.is_empty() => [previous, "running mean", "seasonal naive", ""],
             false => [previous, "running mean", quantile, "seasonal naive"],
         };
-        let total: f64 = weights.iter().sum();
-        let baseline = |(predictor, sums): (usize, &[f64; MAX_SCORES])| {
-            let means = |curves: &[Curve]| match curves.get(predictor) {
-                Some(curve) if !sums[0].is_nan() => {
-                    curve.sums.iter().zip(weights).map(|(sum, weight)| sum / weight).collect()
-                }
-                _ => Vec::new(),
-            };
-            let scores = sums[..task.loss.scores().len()].iter();
-            Baseline {
-                name: names[predictor],
-                scores: scores.map(|sum| (!sum.is_nan()).then(|| sum / total)).collect(),
-                curve: means(&self.curves),
-                loss_curve: means(if self.ranked_by > 0 {
-                    &self.ranking_curves
-                } else {
-                    &self.curves
-                }),
-            }
+        let baseline = |(predictor, name): (&PredictorScores, _)| {
+            let [curve, loss_curve] = predictor.curves(weights);
+            Baseline { name, scores: predictor.means(task.loss, weights), curve, loss_curve }
         };
-        self.sums.iter().enumerate().map(baseline).collect()
+        self.predictors.iter().zip(names).map(baseline).collect()
     }
 }
 
@@ -233,6 +202,7 @@ impl Persist for Baselines {
     type Stored = stored::Baselines;
 
     fn store(&self) -> Self::Stored {
+        let predictors = self.predictors.store();
         Self::Stored {
             waiting: self.waiting.clone().into(),
             season: (
@@ -246,9 +216,9 @@ impl Persist for Baselines {
             summary: self.summary.clone().into(),
             majority: self.majority,
             quantiles: self.quantiles.store(),
-            sums: self.sums.iter().map(|sums| sums.to_vec()).collect(),
-            curves: self.curves.store(),
-            ranking_curves: self.ranking_curves.store(),
+            sums: predictors.iter().map(|own| own.sums.clone()).collect(),
+            curves: predictors.iter().map(|own| own.curve.clone()).collect(),
+            ranking_curves: predictors.into_iter().filter_map(|own| own.ranking_curve).collect(),
         }
     }
 
@@ -263,18 +233,19 @@ impl Persist for Baselines {
         self.repeats = stored.repeats;
         self.summary = stored.summary.into();
         self.majority = stored.majority;
-        self.sums.truncate(stored.sums.len());
-        for (sums, stored) in self.sums.iter_mut().zip(stored.sums) {
-            *sums = std::array::from_fn(|score| stored.get(score).copied().unwrap_or(f64::NAN));
+        self.predictors.truncate(stored.sums.len());
+        let mut ranking_curves = stored.ranking_curves.into_iter();
+        for ((own, sums), curve) in self.predictors.iter_mut().zip(stored.sums).zip(stored.curves) {
+            own.restore(stored::PredictorScores {
+                sums,
+                curve,
+                ranking_curve: ranking_curves.next(),
+            });
         }
         if self.classifies && stored.seen_rows.is_none() {
-            self.sums[0][0] = f64::NAN;
+            self.predictors[0].sums[0] = f64::NAN;
         }
         self.quantiles.truncate(stored.quantiles.len());
         self.quantiles.restore(stored.quantiles);
-        self.curves.truncate(stored.curves.len());
-        self.curves.restore(stored.curves);
-        self.ranking_curves.truncate(stored.ranking_curves.len());
-        self.ranking_curves.restore(stored.ranking_curves);
     }
 }

@@ -2,11 +2,13 @@
 
 pub(crate) mod baselines;
 pub(crate) mod ensemble_scores;
+mod expert_weights;
 pub(crate) mod frozen_weights;
 mod group_totals;
 pub(crate) mod learner_to_freeze;
 pub(crate) mod mixture;
 pub(crate) mod over_series;
+mod predictor_scores;
 pub(crate) mod probabilities;
 mod ranking;
 pub(crate) mod reported_predictions;

@@ -19,7 +19,8 @@ impl Results {
                 *mean = (1.0 - *mean).max(0.0);
             }
             let means = self.baselines.iter_mut().flat_map(|baseline| &mut baseline.loss_curve);
-            means.for_each(|mean| *mean = 1.0 - *mean);
+            let mixed = self.mixture.iter_mut().flat_map(|mixture| &mut mixture.loss_curve);
+            means.chain(mixed).for_each(|mean| *mean = 1.0 - *mean);
         }
     }
 

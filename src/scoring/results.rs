@@ -5,6 +5,7 @@ use std::sync::Arc;
 use super::baselines::Baseline;
 use super::ensemble_scores::SCORE_NAMES;
 use super::learner_to_freeze::FrozenScores;
+use super::mixture::MixtureResult;
 use super::over_series::{RELATIVE, SeriesResult};
 use crate::grid::{Grid, SeedSets};
 use crate::math::loss::Loss;
@@ -48,6 +49,8 @@ pub struct Results {
     pub window_weights: Vec<f64>,
     /// The trivial predictors, scored on the same rows.
     pub baselines: Vec<Baseline>,
+    /// The mixture of the leaders, if it predicted every scored row.
+    pub mixture: Option<MixtureResult>,
     /// What [`scores`](Self::scores) holds.
     pub score_names: Vec<&'static str>,
     /// Which of those ranks the learners.

@@ -24,6 +24,13 @@ pub fn score_names(task: &Task) -> Vec<&'static str> {
     names
 }
 
+pub fn windows(grid: &Grid) -> Windows {
+    match grid.task().table.has_series {
+        true => Windows::new(8, WINDOWS),
+        false => Windows::for_learners(grid.whole_learners()),
+    }
+}
+
 #[derive(Clone, Debug)]
 pub struct SweepScores {
     pub windows: Windows,
@@ -47,10 +54,7 @@ pub struct SweepScores {
 
 impl SweepScores {
     pub fn new(grid: &Grid, groups: &[Group]) -> Self {
-        let windows = match grid.task().table.has_series {
-            true => Windows::new(8, WINDOWS),
-            false => Windows::for_learners(grid.whole_learners()),
-        };
+        let windows = windows(grid);
         let totals =
             |group: &Group| GroupTotals::new(windows, group.kernel.scores(), group.members.len());
         let ranked_by = grid.ranking_score();

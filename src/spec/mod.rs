@@ -79,6 +79,9 @@ pub struct Spec {
     pub settings: Option<String>,
     /// The part of the grid to run.
     pub shard: Shard,
+    /// Whether a sweep scores a mixture of its leaders; by default, if it has the default grid.
+    #[serde(default)]
+    pub mixture: Option<bool>,
     /// Learners whose weights are recorded over time.
     pub trace: Vec<usize>,
     /// Where the learners run.
@@ -179,6 +182,7 @@ impl Default for Spec {
             seed: 0,
             settings: None,
             shard: Shard::WHOLE,
+            mixture: None,
             trace: Vec::new(),
             backend: Backend::Auto,
         }

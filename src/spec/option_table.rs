@@ -116,6 +116,7 @@ options! {
     [Sweep, "Learners"]
     loss "LOSS" => |spec| &mut spec.loss,
         "What the learners minimise [default: logistic or softmax for a text or two-valued target, else squared]";
+    mixture => |spec| &mut spec.mixture, "Whether to score a mixture of the leaders, as the default grid does";
     intercept => |spec| &mut spec.intercept, "Leaves out the constant last feature";
 
     [Both, "Learners"]

@@ -94,6 +94,30 @@ impl Spec {
             && self.random.is_none()
     }
 
+    /// Whether a sweep of `grid` scores the mixture of its leaders.
+    pub(crate) fn scores_mixture(&self, grid: &Grid) -> Result<bool> {
+        let obstacles = [
+            (
+                self.shard.count > 1,
+                "takes the leaders of the whole grid, so it cannot go with `shard`",
+            ),
+            (
+                self.holdout.is_some(),
+                "learns from every scored row, so it cannot go with `holdout`",
+            ),
+            (
+                self.columns.series.is_some(),
+                "cannot go with `series`, which only `predictions` mixes",
+            ),
+            (grid.has_several_quantiles(), "takes one value of quantile"),
+        ];
+        match (self.mixture, obstacles.iter().find(|obstacle| obstacle.0)) {
+            (Some(true), Some((_, reason))) => fail!(Invalid, "`mixture` {reason}"),
+            (asked, obstacle) => Ok(obstacle.is_none()
+                && asked.unwrap_or(self.has_default_grid() && self.ensemble.is_none())),
+        }
+    }
+
     /// As `grid`, but by default `rls` and `mlp` on a grid that suits transitions.
     pub(crate) fn ensemble_grid(&self, task: &Task) -> Result<Grid> {
         let mut spec = self.clone();

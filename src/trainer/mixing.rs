@@ -9,12 +9,20 @@ use crate::error::Result;
 use crate::features::row_chunk::RowChunk;
 use crate::format::{Persist, stored};
 use crate::limits;
-use crate::scoring::Scorer;
-use crate::scoring::mixture::Mixture;
+use crate::model::{Model, Predictions};
+use crate::scoring::mixture::{Mixture, MixtureResult};
+use crate::scoring::{Scorer, sweep_scores};
 use crate::tape::{CLOSE, SCORE};
 
 /// The most learners that are mixed.
 const EXPERTS: usize = 16;
+/// No learner has a score at first, so this many spread over the grid are mixed, up to so many
+/// outputs in all. If the burn-in is long, their shares choose among them after that many rows.
+const FIRST_EXPERTS: usize = 2048;
+const FIRST_OUTPUTS: usize = 8192;
+const FIRST_ROWS: u64 = 128;
+/// The part of a learner's losses so far that still counts at the next choice.
+const KEPT_LOSS: f64 = 0.5;
 /// The fewest rows between two choices of them. Later there are four to each doubling of the rows.
 const FEWEST_ROWS: u64 = 32;
 
@@ -37,10 +45,31 @@ pub struct Mixing {
     /// Leaders whose scores rest on targets that are not all known yet, with the step of the last.
     chosen: VecDeque<(u64, Vec<usize>)>,
     last_step: u64,
-    pub predicted: Vec<RowPrediction>,
+    /// For each learner, the part of its summed loss that no longer counts.
+    forgotten: Vec<f64>,
+    /// `None` unless somebody takes them.
+    predicted: Option<Vec<RowPrediction>>,
 }
 
 impl Mixing {
+    pub fn result(&self, scored: u64, weights: &[f64]) -> Option<MixtureResult> {
+        self.mixture.result(&self.experts, scored, weights)
+    }
+
+    /// The summed `losses`, in which later rows count for more.
+    fn recent(&mut self, losses: Vec<f64>) -> Vec<f64> {
+        self.forgotten.resize(losses.len(), 0.0);
+        let recent = losses.into_iter().zip(&mut self.forgotten).map(|(loss, forgotten)| {
+            let recent = loss - *forgotten;
+            if !recent.is_finite() {
+                return f64::INFINITY;
+            }
+            *forgotten = loss - KEPT_LOSS * recent;
+            recent
+        });
+        recent.collect()
+    }
+
     pub fn rest(&mut self) -> Result<()> {
         self.copies.iter_mut().try_for_each(Trainer::rest)
     }
@@ -51,22 +80,32 @@ fn next_choice(rows: u64) -> u64 {
 }
 
 impl Trainer {
-    /// From now on, rows are predicted as they come; see `take_predictions`.
+    /// From now on, the leaders are mixed and their mixture is scored.
     pub fn start_mixing(&mut self) {
-        if let Some(panel) = &mut self.panel {
-            panel.start_mixing();
-        } else if self.mixing.is_none() {
-            let mixture = Mixture::new(&self.grid);
-            let (experts, chosen, predicted) = Default::default();
-            self.mixing = Some(Box::new(Mixing {
-                mixture,
-                experts,
-                copies: None,
-                chosen,
-                last_step: 0,
-                predicted,
-            }));
+        if self.mixing.is_none() {
+            self.mixing = Some(Box::new(self.blank_mixing()));
         }
+    }
+
+    fn blank_mixing(&self) -> Mixing {
+        Mixing {
+            mixture: Mixture::new(&self.grid, sweep_scores::windows(&self.grid)),
+            experts: Vec::new(),
+            copies: None,
+            chosen: VecDeque::new(),
+            last_step: 0,
+            forgotten: Vec::new(),
+            predicted: None,
+        }
+    }
+
+    /// From now on, rows are predicted as they come; see `take_predictions`.
+    pub fn start_predicting(&mut self) {
+        if let Some(panel) = &mut self.panel {
+            return panel.start_predicting();
+        }
+        self.start_mixing();
+        self.mixing.iter_mut().for_each(|mixing| _ = mixing.predicted.get_or_insert_default());
     }
 
     /// The predictions since the last call, in the rows' order. `None` while some rows still wait for theirs.
@@ -76,7 +115,41 @@ impl Trainer {
         }
         let is_releasing = self.pipeline.is_fitted() && self.pipeline.rows_held() > 0;
         let mixing = self.mixing.as_mut().filter(|_| !is_releasing)?;
-        Some(std::mem::take(&mut mixing.predicted))
+        mixing.predicted.as_mut().map(std::mem::take)
+    }
+
+    /// What the mixture predicts for the rows of `x`, and learns nothing. It starts mixing if need
+    /// be, and gives `None` until the mixture has been judged on some rows.
+    pub fn predict_by_mixture(&mut self, x: &[f64]) -> Result<Option<Predictions>> {
+        if self.panel.is_some() || self.grid.has_several_quantiles() || self.grid.learners() == 1 {
+            return Ok(None);
+        }
+        self.start_mixing();
+        let Some(Mixing { mixture, experts, copies: Some(copies), last_step, .. }) =
+            self.mixing.as_deref_mut().filter(|mixing| mixing.mixture.judged >= FEWEST_ROWS)
+        else {
+            return Ok(None);
+        };
+        let outputs = self.grid.task().outputs();
+        let rows = x.len().checked_div(self.grid.task().features).unwrap_or(1);
+        let mut all = vec![f64::NAN; rows * experts.len() * outputs];
+        for (place, &expert) in experts.iter().enumerate() {
+            let structure = self.grid.structures().number(&self.grid.settings(expert));
+            let model = Model {
+                stages: self.pipeline.stages(structure),
+                ..copies.model_of_heads(place, &[0])?
+            };
+            if model.diverged_at.is_none() {
+                let values = model.predict(x)?.values;
+                let places = all.chunks_mut(outputs).skip(place).step_by(experts.len());
+                places.zip(values.chunks(outputs)).for_each(|(to, own)| to.copy_from_slice(own));
+            }
+        }
+        // With times, the next row may still be in the last step.
+        let step = *last_step + u64::from(self.pipeline.assembler.clock.is_none());
+        let mixed = |own| mixture.predict_only(experts, own, step);
+        let values = all.chunks(experts.len() * outputs).flat_map(mixed).collect();
+        Ok(Some(Predictions { values, ..Predictions::default() }))
     }
 
     /// How many rows can be fed before the experts may change.
@@ -108,10 +181,14 @@ impl Trainer {
             let series = stamp.map_or(0, |stamp| stamp.series);
             let values =
                 mixing.mixture.predict(&mixing.experts, own, rows.row(index), series, step(index));
-            if stamp.map_or(due[index], |stamp| due[index] && !stamp.in_burn_in) {
+            let is_due = due[index] && stamp.is_none_or(|stamp| !stamp.in_burn_in);
+            if due[index] && rows.row(index).is_learned() {
+                mixing.mixture.score(&values, rows.row(index));
+            }
+            if is_due && let Some(predicted) = &mut mixing.predicted {
                 let history = self.pipeline.assembler.longest_lag() as u64;
                 let row = stamp.map_or(number + index as u64 + history, |stamp| stamp.row);
-                mixing.predicted.push(RowPrediction {
+                predicted.push(RowPrediction {
                     row,
                     series,
                     values,
@@ -129,12 +206,21 @@ impl Trainer {
         let learners = self.grid.learners();
         let mut experts = mixing.experts.clone();
         if experts.is_empty() {
-            let count = learners.min(EXPERTS);
+            let most = (FIRST_OUTPUTS / self.grid.task().outputs()).clamp(EXPERTS, FIRST_EXPERTS);
+            let count = learners.min(most);
             experts.extend((0..count).map(|place| (2 * place + 1) * learners / (2 * count)));
-        } else if learners > EXPERTS
+            // A mixture that starts late must wait for the targets behind the scores too.
+            mixing.last_step = step;
+        }
+        if learners > EXPERTS
             && let Some(losses) = self.summed_losses()?
         {
-            mixing.chosen.push_back((mixing.last_step, self.leaders(&losses)));
+            let leaders = self.leaders(&mixing.recent(losses));
+            mixing.chosen.push_back((mixing.last_step, leaders));
+        } else if experts.len() > EXPERTS && mixing.mixture.judged >= FIRST_ROWS {
+            let heaviest = mixing.mixture.shares(&experts).into_iter().take(EXPERTS);
+            experts = heaviest.map(|(expert, _)| expert).collect();
+            experts.sort_unstable();
         }
         while let Some((_, leaders)) =
             mixing.chosen.pop_front_if(|chosen| mixing.mixture.is_known(chosen.0, step))
@@ -241,6 +327,7 @@ impl Trainer {
             copies: mixing.copies.as_mut().map(Self::store_part).transpose()?,
             chosen: mixing.chosen.clone(),
             last_step: mixing.last_step,
+            forgotten: mixing.forgotten.clone().into(),
         })))
     }
 
@@ -251,23 +338,16 @@ impl Trainer {
     ) -> Result<()> {
         self.mixing = None;
         let Some(stored) = stored else { return Ok(()) };
-        let stored::Mixing { mixture: stored_mixture, experts, copies, chosen, last_step } =
-            *stored;
-        let mut mixture = Mixture::new(&self.grid);
-        mixture.restore(stored_mixture);
+        let stored::Mixing { mixture, experts, copies, chosen, last_step, forgotten } = *stored;
         let copies = copies.map(|part| {
             let mut copies = self.blank_copies(&experts)?;
             copies.restore_part(part, number_bytes).map(|()| copies)
         });
-        let copies = copies.transpose()?;
-        self.mixing = Some(Box::new(Mixing {
-            mixture,
-            experts,
-            copies,
-            chosen,
-            last_step,
-            predicted: Vec::new(),
-        }));
+        let (copies, forgotten) = (copies.transpose()?, forgotten.into());
+        let mut mixing =
+            Mixing { experts, copies, chosen, last_step, forgotten, ..self.blank_mixing() };
+        mixing.mixture.restore(mixture);
+        self.mixing = Some(Box::new(mixing));
         Ok(())
     }
 }

@@ -71,6 +71,7 @@ impl Trainer {
             grid: self.grid.clone(),
             rows: self.rows(),
             baselines: Vec::new(),
+            mixture: None,
             score_names: score_names.to_vec(),
             ranked_by: 0,
             quantile: None,

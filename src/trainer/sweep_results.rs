@@ -101,6 +101,11 @@ impl Trainer {
         }
         results.baselines = sweep.baselines.results(task, &results.window_weights);
         results.baselines.iter_mut().for_each(|baseline| baseline.scores.resize(names.len(), None));
+        let mixing =
+            self.mixing.as_ref().filter(|_| self.grid.learners() > 1 && !task.table.has_series);
+        results.mixture =
+            mixing.and_then(|mixing| mixing.result(sweep.scored, &results.window_weights));
+        results.mixture.iter_mut().for_each(|mixture| mixture.scores.resize(names.len(), None));
         results.sorted_by_class = sweep.class_order.as_ref().is_some_and(ClassOrder::is_sorted);
         let arrived_by_window = sweep.arrivals.sums.iter().scan(0.0, |total, rows| {
             *total += rows;
@@ -177,6 +182,7 @@ impl Trainer {
         }
         if ranks {
             results.ranking_curves.clear();
+            results.mixture.iter_mut().for_each(|mixture| mixture.loss_curve.clear());
             results.rank_by(score);
         }
         Ok(ranks)

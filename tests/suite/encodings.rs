@@ -47,16 +47,25 @@ fn a_values_effect_is_learned_however_it_is_spelt_and_predict_keeps_it() {
     desk.write("new.csv", "shop,y\nnew,5\nnew,5\nother,\n");
     let unknown = column(&desk.ok("predict run new.csv").0, "prediction");
     assert!(unknown.iter().all(|value| *value == unknown[0]), "{unknown:?}");
-    assert_near(&[unknown[0].parse().unwrap()], &[y.iter().sum::<f64>() / ROWS as f64], 1e-5, "mean");
+    assert_near(
+        &[unknown[0].parse().unwrap()],
+        &[y.iter().sum::<f64>() / ROWS as f64],
+        1e-5,
+        "mean",
+    );
 }
 
 #[test]
 fn classes_have_a_feature_each_or_one_for_two() {
     let desk = Desk::new();
-    for (classes, features) in [(2, &["y_by_shop"][..]), (3, &["c0_by_shop", "c1_by_shop", "c2_by_shop"])] {
-        let labels: Vec<String> = (0..ROWS).map(|row| format!("c{}", shop(row) % classes)).collect();
+    for (classes, features) in
+        [(2, &["y_by_shop"][..]), (3, &["c0_by_shop", "c1_by_shop", "c2_by_shop"])]
+    {
+        let labels: Vec<String> =
+            (0..ROWS).map(|row| format!("c{}", shop(row) % classes)).collect();
         desk.write("data.csv", shops(word, &labels));
-        let record = desk.record("manyfit sweep data.csv --target y --encode shop --learner sgd -p lr=0.1");
+        let record =
+            desk.record("manyfit sweep data.csv --target y --encode shop --learner sgd -p lr=0.1");
         assert_eq!(record["names"]["features"], serde_json::json!(features));
         assert!(record["best"]["scores"]["accuracy"].as_f64().unwrap() > 0.96);
     }
@@ -65,16 +74,25 @@ fn classes_have_a_feature_each_or_one_for_two() {
 #[test]
 fn a_target_reaches_the_encoding_only_once_it_is_known() {
     let desk = Desk::new();
-    for (flags, delay) in [("", 0), ("--delay 200", 200), ("-p label_delay=9", 9), ("--horizon 5 --known shop", 4)] {
+    for (flags, delay) in
+        [("", 0), ("--delay 200", 200), ("-p label_delay=9", 9), ("--horizon 5 --known shop", 4)]
+    {
         let predictions = |y: &[f64]| {
             desk.write("data.csv", shops(|shop| word(shop % 2), y));
-            column(&desk.ok(&format!("sweep data.csv {RLS} {flags} --predictions -")).0, "prediction")
+            column(
+                &desk.ok(&format!("sweep data.csv {RLS} {flags} --predictions -")).0,
+                "prediction",
+            )
         };
         let mut y = targets();
         let before = predictions(&y);
         y[1000..].iter_mut().for_each(|y| *y += 3.0);
         let after = predictions(&y);
-        assert_eq!(before.iter().zip(&after).position(|(a, b)| a != b), Some(1001 + delay), "{flags}");
+        assert_eq!(
+            before.iter().zip(&after).position(|(a, b)| a != b),
+            Some(1001 + delay),
+            "{flags}"
+        );
     }
 }
 

@@ -16,6 +16,7 @@ mod forecasts;
 mod frozen;
 mod growing_logs;
 mod leaks;
+mod mixtures;
 mod oracles;
 mod order;
 mod predicting;

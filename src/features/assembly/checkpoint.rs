@@ -14,7 +14,9 @@ impl Persist for Assembler {
             Origin::Cells(cells) => stored::Origin::Cells(cells),
             Origin::Lag { cell, lag } => stored::Origin::Lag { cell, lag },
             Origin::OneHot { cell, levels, lag } => stored::Origin::OneHot { cell, levels, lag },
-            Origin::Encoded { cell, lag, encoding } => stored::Origin::Encoded { cell, lag, encoding: encoding.store() },
+            Origin::Encoded { cell, lag, encoding } => {
+                stored::Origin::Encoded { cell, lag, encoding: encoding.store() }
+            }
             Origin::Calendar(cycle) => stored::Origin::Calendar(cycle),
             Origin::Unused(_) => unreachable!("only a copy for predicting leaves features out"),
         });
@@ -54,7 +56,9 @@ impl Persist for Assembler {
             stored::Origin::Cells(cells) => Origin::Cells(cells),
             stored::Origin::Lag { cell, lag } => Origin::Lag { cell, lag },
             stored::Origin::OneHot { cell, levels, lag } => Origin::OneHot { cell, levels, lag },
-            stored::Origin::Encoded { cell, lag, encoding } => Origin::Encoded { cell, lag, encoding: TargetEncoding::load(encoding).into() },
+            stored::Origin::Encoded { cell, lag, encoding } => {
+                Origin::Encoded { cell, lag, encoding: TargetEncoding::load(encoding).into() }
+            }
             stored::Origin::Calendar(cycle) => Origin::Calendar(cycle),
         });
         let episodes =

@@ -57,7 +57,9 @@ impl Origin {
     pub fn cells(&self) -> Range<usize> {
         match *self {
             Self::Cells(ref cells) => cells.clone(),
-            Self::Lag { cell, .. } | Self::OneHot { cell, .. } | Self::Encoded { cell, .. } => cell..cell + 1,
+            Self::Lag { cell, .. } | Self::OneHot { cell, .. } | Self::Encoded { cell, .. } => {
+                cell..cell + 1
+            }
             Self::Calendar(_) | Self::Unused(_) => 0..0,
         }
     }
@@ -150,7 +152,9 @@ impl Assembler {
 
     /// A copy that has seen no rows.
     pub fn rewound(&self) -> Self {
-        self.with_inputs(self.inputs.iter().map(|origin| origin.with_encoding(TargetEncoding::rewound)))
+        self.with_inputs(
+            self.inputs.iter().map(|origin| origin.with_encoding(TargetEncoding::rewound)),
+        )
     }
 
     /// A copy for new rows, whose encodings learn no more. A model that takes only the `picked`
@@ -162,7 +166,11 @@ impl Assembler {
             first = places.end;
             let is_used =
                 picked.is_none_or(|picked| picked.iter().any(|place| places.contains(place)));
-            if is_used { origin.with_encoding(TargetEncoding::frozen) } else { Origin::Unused(places.len()) }
+            if is_used {
+                origin.with_encoding(TargetEncoding::frozen)
+            } else {
+                Origin::Unused(places.len())
+            }
         });
         self.with_inputs(inputs)
     }

@@ -75,7 +75,12 @@ impl TargetEncoding {
         if is_labelled && self.rows_to_learn > 0 {
             self.rows_to_learn -= 1;
             let known_at = step.saturating_add(self.wait);
-            self.pending.push_back(PendingTarget { known_at, value, weight, targets: targets.into() });
+            self.pending.push_back(PendingTarget {
+                known_at,
+                value,
+                weight,
+                targets: targets.into(),
+            });
         }
     }
 
@@ -94,7 +99,9 @@ impl TargetEncoding {
             }
         });
         match self.target {
-            EncodedTarget::Classes(2) => x.extend(differences.reduce(|first, second| second - first)),
+            EncodedTarget::Classes(2) => {
+                x.extend(differences.reduce(|first, second| second - first))
+            }
             _ => x.extend(differences),
         }
     }

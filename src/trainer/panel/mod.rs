@@ -79,7 +79,7 @@ pub struct Panel {
     waiting_values: usize,
     /// The series that is next to be trained, once enough rows are waiting.
     next_to_train: Option<usize>,
-    is_mixing: bool,
+    is_predicting: bool,
     /// So many series are known to fit in memory.
     checked_series: usize,
 }
@@ -120,7 +120,7 @@ impl Panel {
             waiting: Vec::new(),
             waiting_values: 0,
             next_to_train: None,
-            is_mixing: false,
+            is_predicting: false,
             checked_series: 0,
         };
         panel.add_template(grid.task().burn_in)?;
@@ -303,8 +303,8 @@ impl Panel {
                         Some(trainer) => trainer,
                         none => none.insert(blueprints[&burn_in].start()?),
                     };
-                    if self.is_mixing {
-                        trainer.start_mixing();
+                    if self.is_predicting {
+                        trainer.start_predicting();
                     }
                     let places = std::mem::take(&mut series.waiting);
                     trainer.learn_in_pieces(
@@ -358,10 +358,10 @@ impl Panel {
     }
 
     /// A series' own learners predict its rows if it has any, and otherwise the first shared ones.
-    pub fn start_mixing(&mut self) {
-        self.is_mixing = true;
+    pub fn start_predicting(&mut self) {
+        self.is_predicting = true;
         if self.own_learners.is_empty() {
-            self.shared[0].trainer.start_mixing();
+            self.shared[0].trainer.start_predicting();
         }
     }
 
