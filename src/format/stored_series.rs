@@ -45,6 +45,8 @@ records! {
         #[serde(default)]
         median_errors: Numbers,
         #[serde(default)]
+        recent_loss: f64,
+        #[serde(default)]
         scores: Option<PredictorScores>,
     }
     PredictorScores { sums: Vec<f64>, curve: Curve, ranking_curve: Option<Curve> }

@@ -8,7 +8,7 @@ use crate::format::stored::ExpertRecord;
 /// The root of the log of 16, the usual number of experts.
 const RATE: f64 = 1.665;
 /// A row counts as its place in the stream to this power, so that a late change can still move the weights.
-const RECENCY: f64 = 3.0;
+const RECENCY: f64 = 2.0;
 /// Added to that place, so that the first rows do not erase each other.
 const HEAD_START: f64 = 10.0;
 

@@ -1,7 +1,7 @@
 //! The mixture of a sweep's leaders, and the default grid that it draws on.
 
-use manyfit::data::{Generated, Stream, StreamKind};
-use manyfit::{Backend, Loss};
+use manyfit::data::Generated;
+use manyfit::{Backend, Loss, Stream, StreamKind};
 use serde_json::Value;
 
 use crate::support::*;
