@@ -209,3 +209,14 @@ def test_each_structure_and_each_series_has_its_best(tmp_path: Path, visit: Visi
     series = pd.DataFrame(run.series).sort_values("relative_loss", ascending=False)
     [drawn] = named(page.locator("#error-by-series .plot"), "a series")
     assert_allclose([drawn["x"], drawn["y"]], [series["baseline_loss"], series["mse"]])
+
+
+def test_the_mixture_has_its_curve_and_its_weights(tmp_path: Path, visit: Visit) -> None:
+    options = {"learner": "rls", "window": [10, 30, 100], "mixture": True, "out": tmp_path / "run"}
+    mixture = manyfit.sweep("stream:drift,rows=400,features=2", **options).record["mixture"]
+    page = visit(tmp_path / "run/report.html")
+    [drawn] = named(page.locator("#the-mixture .plot"), "the mixture")
+    assert drawn["y"] == mixture["curve"]
+    rows = [row.split("\t") for row in page.locator("#the-mixture .pickable").all_inner_texts()]
+    shown = [[int(row[0]), float(row[2])] for row in rows]
+    assert_allclose(shown, [pair for pair in mixture["shares"] if pair[1] > 0], rtol=SCORE)

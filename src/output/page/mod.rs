@@ -35,6 +35,7 @@ const REPORT: &[&str] = &[
     include_str!("report/comparison.js"),
     include_str!("report/answer.js"),
     include_str!("report/leaderboard.js"),
+    include_str!("report/mixture.js"),
     include_str!("report/following.js"),
     include_str!("report/freezing.js"),
     include_str!("report/predictions.js"),
@@ -59,6 +60,7 @@ pub fn write_report(outcome: &Outcome, out: &mut dyn Write) -> Result<()> {
     let mut data = overview::overview(outcome, &mut list);
     data["leaderboard"] = overview::leaderboard(outcome, &mut list);
     data["curves"] = overview::curves(outcome, &mut list);
+    data["mixture"] = overview::mixture(results, &mut list).into();
     data["second_pass"] = overview::second_pass(outcome, &mut list);
     data["traces"] = weights::weights_over_time(outcome, &mut list);
     data["schedules"] = schedules::schedules(results, &mut list).into();

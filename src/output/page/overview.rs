@@ -80,6 +80,15 @@ pub fn curves(run: &Outcome, list: &mut LearnerList) -> Value {
     })
 }
 
+pub fn mixture(results: &Results, list: &mut LearnerList) -> Option<Value> {
+    let mixture = results.mixture.as_ref()?;
+    let shares = mixture.shares.iter().filter(|(_, share)| *share > 0.0);
+    let shares =
+        shares.map(|&(learner, share)| json!({ "learner": list.add(learner), "share": share }));
+    let curve = if results.has_loss_curves() { &mixture.loss_curve } else { &mixture.curve };
+    Some(json!({ "scores": mixture.scores, "curve": curve, "shares": shares.collect::<Value>() }))
+}
+
 /// Each window's lower and upper quartile over the learners that did not diverge.
 fn spread(results: &Results) -> Vec<[f64; 2]> {
     let learners = results.grid.learners();
