@@ -72,7 +72,7 @@ pub fn second_pass(run: &mut Run, monitor: &mut Monitor) -> Result<Option<Leader
                 block.cells.split_at(recorder.add(assembler, &block.cells, numbers));
             learn(&mut winner, unpredicted)?;
             if has_report && !predicted.is_empty() {
-                winner.trainer.start_mixing();
+                winner.trainer.start_predicting();
             }
             learn(&mut winner, predicted)?;
             if is_traced {
