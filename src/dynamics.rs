@@ -184,6 +184,7 @@ impl Dynamics {
             actions: self.actions,
             input_scale: Standardizer::identity(inputs.len()),
             output_scale: Standardizer::identity(outputs),
+            noise_factors: vec![1.0; outputs],
             spread_changes: Vec::new(),
             inputs,
         }

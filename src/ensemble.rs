@@ -13,7 +13,7 @@ use crate::grid::Grid;
 use crate::model::Model;
 use crate::scoring::results::Results;
 use crate::scoring::rollout_scores::{RolloutPlaces, RolloutScores};
-use crate::trainer::{Forecast, Placement, Purpose, Trainer};
+use crate::trainer::{Forecast, Placement, Purpose, Sampling, Trainer};
 
 /// An ensemble for each learner of a grid, all fed the same transitions.
 ///
@@ -133,19 +133,20 @@ impl Ensemble {
     }
 
     /// `horizon` steps from each of `starts`. `actions` has each trajectory's, step after step.
+    /// `sampling` is a [`Sampling`], or a [`Propagation`] for steps without noise.
     pub fn rollout(
         &mut self,
         learner: usize,
         starts: &[f64],
         actions: &[f64],
         horizon: usize,
-        propagation: Propagation,
+        sampling: impl Into<Sampling>,
     ) -> Result<Forecast> {
-        self.trained()?.roll_out(learner, starts, actions, horizon, propagation)
+        self.trained()?.forecast(learner, starts, actions, horizon, sampling.into())
     }
 
     /// Rolls every learner out from up to `starts` evenly spaced places in `transitions`, for
-    /// `horizon` steps or as many as the longest episode has. `resets` marks the last transition
+    /// `horizon` steps or as many as ten of the places have room for. `resets` marks the last transition
     /// of each episode, and no rollout goes past one. Nothing is learned.
     pub fn try_rollouts(
         &mut self,
@@ -155,9 +156,10 @@ impl Ensemble {
         starts: usize,
     ) -> Result<()> {
         let rows = transitions.checked(self.0.encoding())?;
-        let mut resets = resets.to_vec();
-        resets.resize(rows.len(), false);
-        self.trained()?.score_rollouts(&rows, &RolloutPlaces::choose(&resets, horizon, starts))
+        let successors: Vec<Option<usize>> = (0..rows.len())
+            .map(|row| (resets.get(row) != Some(&true) && row + 1 < rows.len()).then_some(row + 1))
+            .collect();
+        self.trained()?.score_rollouts(&rows, &RolloutPlaces::choose(successors, horizon, starts))
     }
 
     /// A learner's latest rollouts, if [`try_rollouts`](Self::try_rollouts) found room for any.

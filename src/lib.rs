@@ -78,6 +78,7 @@ pub use source::{Input, Pendulum, Stream, StreamKind};
 pub use spec::Spec;
 pub use sweep::Sweep;
 pub use task::Task;
+pub use trainer::Sampling;
 
 /// Reading inputs, and choosing their columns and terms.
 pub mod data {

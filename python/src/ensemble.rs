@@ -97,7 +97,7 @@ impl Ensemble {
     ) -> PyResult<[Bound<'py, PyArray1<f64>>; 4]> {
         let starts = starts.as_slice()?;
         let actions = actions.as_slice()?;
-        let propagation = variant("propagation", propagation)?;
+        let propagation: manyfit::Propagation = variant("propagation", propagation)?;
         let Forecast { next_states, rewards, disagreement, noise, .. } =
             self.0.with(py, |ensemble| {
                 ensemble.rollout(learner, starts, actions, horizon, propagation)

@@ -20,6 +20,7 @@ const STEP = 1u;
 const X = 2u * HELD;
 const HEAD_OUTPUTS = X + FEATURES;
 const TAU = radians(360.0);
+const ABSENT = 0xffffffffu;
 
 struct Job {
     trajectories: u32,
@@ -27,10 +28,14 @@ struct Job {
     // All of the heads, or one.
     heads_per_step: u32,
     record_words: u32,
+    // Where the picks and the draws begin among the words, or ABSENT.
+    picks: u32,
+    draws: u32,
     // Where the tiles begin among the words, and how many words further on each step's are.
     tiles: u32,
     tile_words_per_step: u32,
-    // Each trajectory's actions, then the tiles: each a first head and ROWS trajectories.
+    // Each trajectory's actions, the head that is picked for each step, a standard normal draw for
+    // each output of each step, then the tiles: each a first head and ROWS trajectories.
     words: array<u32>,
 }
 
@@ -173,12 +178,27 @@ fn forward(@builtin(workgroup_id) workgroup: vec3u, @builtin(local_invocation_in
     }
     // The host scales the variances, whose units might not fit f32.
     variances /= f32(job.heads_per_step);
-    var value = fma(mean, model[{{tables.outputs}}u + 2u * item + 1u], model[{{tables.outputs}}u + 2u * item]);
+    // The mean stands for all heads, so its noise has their disagreement too.
+    var between = variances.x;
+    let place = trajectory * job.horizon + step;
+    if job.picks != ABSENT {
+        let output = record + HEAD_OUTPUTS + job.words[job.picks + place] * 2u * OUTPUTS + item;
+        mean = records[output];
+        variances.y = records[output + OUTPUTS];
+        between = 0.0;
+    }
+    // The output's shift, its spread, and the factor that calibrates its noise.
+    let entry = {{tables.outputs}}u + 3u * item;
+    variances.y *= model[entry + 2u];
+    if job.draws != ABSENT {
+        mean += bitcast<f32>(job.words[job.draws + place * OUTPUTS + item]) * sqrt(between + variances.y);
+    }
+    var value = fma(mean, model[entry + 1u], model[entry]);
     if item < STATES {
         value += slot_value(trajectory, step, item);
         records[next_slots + item] = value;
     }
-    let path = (trajectory * job.horizon + step) * 3u * OUTPUTS + item;
+    let path = place * 3u * OUTPUTS + item;
     paths[path] = value;
     paths[path + OUTPUTS] = variances.x;
     paths[path + 2u * OUTPUTS] = variances.y;

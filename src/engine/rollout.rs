@@ -60,7 +60,22 @@ impl HeadWeights {
         pass: &mut Pass<S>,
         summary: &mut Vec<f64>,
     ) {
+        self.predict_picking(weights, heads, &[], x, pass, summary);
+    }
+
+    /// As `predict`, but a row that has a head in `picks` gets that head's own prediction and noise
+    /// beside the variance across all.
+    fn predict_picking<S: Scalar>(
+        &self,
+        weights: &[S],
+        heads: Range<usize>,
+        picks: &[usize],
+        x: &[S],
+        pass: &mut Pass<S>,
+        summary: &mut Vec<f64>,
+    ) {
         let outputs = self.shape.outputs;
+        let mut picked = vec![0.0; picks.len() * 3 * outputs];
         summary.clear();
         summary.resize(x.len() / self.shape.layers[0].inputs * 3 * outputs, 0.0);
         for (seen, head) in (1..).zip(heads.clone()) {
@@ -70,14 +85,22 @@ impl HeadWeights {
             }
             for (row, sums) in summary.chunks_mut(3 * outputs).enumerate() {
                 let (predictions, variances) = pass.outputs(row).split_at(outputs);
-                match self.shape.gaussian {
+                let add = |sums: &mut [f64], seen| match self.shape.gaussian {
                     true => add_head(sums, seen, predictions, variances),
                     false => add_head(sums, seen, predictions, &self.noise[head * outputs..]),
+                };
+                add(sums, seen);
+                if picks.get(row) == Some(&head) {
+                    add(&mut picked[row * 3 * outputs..][..3 * outputs], 1);
                 }
             }
         }
         for sums in summary.chunks_mut(3 * outputs) {
             sums[outputs..].iter_mut().for_each(|sum| *sum /= heads.len() as f64);
+        }
+        for (sums, own) in summary.chunks_mut(3 * outputs).zip(picked.chunks(3 * outputs)) {
+            sums[..outputs].copy_from_slice(&own[..outputs]);
+            sums[2 * outputs..].copy_from_slice(&own[2 * outputs..]);
         }
     }
 }
@@ -94,7 +117,12 @@ pub struct RolloutBatch<'a> {
     pub actions: &'a [f64],
     pub horizon: usize,
     pub propagation: Propagation,
+    /// Whether every head predicts every step, for their disagreement, even where one takes it.
+    pub asks_all_heads: bool,
+    /// Seeds the heads that are drawn.
     pub seed: u32,
+    /// A standard normal number for each output of each one's steps, or none for steps without noise.
+    pub draws: &'a [f64],
 }
 
 impl RolloutBatch<'_> {
@@ -121,7 +149,30 @@ impl RolloutBatch<'_> {
     }
 
     pub fn heads_per_step(&self) -> usize {
-        if self.propagation == Propagation::Mean { self.head_weights.heads } else { 1 }
+        let is_all = self.asks_all_heads || self.propagation == Propagation::Mean;
+        if is_all { self.head_weights.heads } else { 1 }
+    }
+
+    /// The first of the heads that predict a step.
+    pub fn first_head(&self, trajectory: usize, step: usize) -> usize {
+        self.head(trajectory, step).filter(|_| !self.asks_all_heads).unwrap_or(0)
+    }
+
+    /// Whether all heads predict each step, and one of them is picked to take it.
+    pub fn picks_among_heads(&self) -> bool {
+        self.asks_all_heads && self.propagation != Propagation::Mean
+    }
+
+    /// Adds a step's noise to its decoded `summary`. The mean stands for all heads, so its noise has
+    /// their disagreement too.
+    fn add_noise(&self, trajectory: usize, step: usize, summary: &mut [f64]) {
+        let outputs = self.encoding.outputs();
+        let between = f64::from(self.propagation == Propagation::Mean);
+        let draws = self.draws.iter().skip((trajectory * self.horizon + step) * outputs);
+        for (output, draw) in draws.take(outputs).enumerate() {
+            let variance = between * summary[outputs + output] + summary[2 * outputs + output];
+            summary[output] += draw * variance.sqrt();
+        }
     }
 }
 
@@ -132,7 +183,9 @@ pub fn roll_out<S: Scalar>(rollouts: &RolloutBatch, weights: &[S]) -> Vec<f64> {
         * rollouts.heads_per_step()
         * rollouts.head_weights.shape.parameters;
     let threads = if work < SERIAL_WORK { 1 } else { rayon::current_num_threads() };
-    let lots = rollouts.len().div_ceil(Pass::<S>::ROWS).next_multiple_of(threads);
+    // Where heads share the trajectories out, each should still get a whole pass of them.
+    let shares = rollouts.head_weights.heads / rollouts.heads_per_step();
+    let lots = rollouts.len().div_ceil(Pass::<S>::ROWS * shares).next_multiple_of(threads);
     let together = rollouts.len().div_ceil(lots.max(1)).max(1);
     let lots = paths.par_chunks_mut(together * rollouts.path_len()).enumerate();
     lots.for_each(|(lot, paths)| follow(rollouts, weights, lot * together, paths));
@@ -155,12 +208,14 @@ fn follow<S: Scalar>(rollouts: &RolloutBatch, weights: &[S], first: usize, paths
     let mut inputs = Vec::new();
     let mut x = Vec::new();
     let mut summary = Vec::new();
+    let mut picks = Vec::new();
     for step in 0..horizon {
         let mut rows: Vec<_> =
-            (0..count).map(|row| (rollouts.head(first + row, step), row)).collect();
+            (0..count).map(|row| (rollouts.first_head(first + row, step), row)).collect();
         rows.sort_unstable();
-        for rows in rows.chunk_by(|a, b| a.0 == b.0) {
+        for rows in rows.chunk_by(|a, b| a.0 == b.0).flat_map(|all| all.chunks(Pass::<S>::ROWS)) {
             x.clear();
+            picks.clear();
             for &(_, row) in rows {
                 let slots = &mut slots[row * width..][..width];
                 let action =
@@ -170,12 +225,16 @@ fn follow<S: Scalar>(rollouts: &RolloutBatch, weights: &[S], first: usize, paths
                 inputs.extend(encoding.encode(slots));
                 rollouts.expander.expand(&inputs, &mut x);
                 x.push(S::narrow(1.0));
+                if rollouts.picks_among_heads() {
+                    picks.extend(rollouts.head(first + row, step));
+                }
             }
-            let heads = rows[0].0.map_or(0..head_weights.heads, |head| head..head + 1);
-            head_weights.predict(weights, heads, &x, &mut pass, &mut summary);
+            let heads = rows[0].0..rows[0].0 + rollouts.heads_per_step();
+            head_weights.predict_picking(weights, heads, &picks, &x, &mut pass, &mut summary);
             for (&(_, row), summary) in rows.iter().zip(summary.chunks_mut(step_len)) {
                 let slots = &mut slots[row * width..][..width];
                 encoding.decode(slots, summary);
+                rollouts.add_noise(first + row, step, summary);
                 encoding.advance(slots, summary);
                 paths[row * rollouts.path_len() + step * step_len..][..step_len]
                     .copy_from_slice(summary);

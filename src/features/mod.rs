@@ -2,6 +2,7 @@
 
 pub(crate) mod assembly;
 mod burn_in_rows;
+pub(crate) mod drift;
 pub(crate) mod expansion;
 mod glitches;
 pub(crate) mod growing_columns;

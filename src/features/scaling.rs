@@ -57,6 +57,19 @@ impl Moments {
         Self { count: 0.0, means: vec![0.0; columns], squares: vec![0.0; columns] }
     }
 
+    /// As if `count` rows had had these means and deviations.
+    pub fn of(count: f64, columns: impl Iterator<Item = (f64, f64)>) -> Self {
+        let (means, squares) =
+            columns.map(|(mean, spread)| (mean, count * spread * spread)).unzip();
+        Self { count, means, squares }
+    }
+
+    /// Each column's mean and deviation; nothing before the first row.
+    pub fn columns(&self) -> impl Iterator<Item = (f64, f64)> {
+        let columns = self.means.iter().zip(&self.squares).filter(|_| self.count > 0.0);
+        columns.map(|(&mean, squares)| (mean, (squares / self.count).sqrt()))
+    }
+
     pub fn add(&mut self, row: &[f64]) {
         self.count += 1.0;
         let share = 1.0 / self.count;

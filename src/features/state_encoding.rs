@@ -31,6 +31,8 @@ pub struct StateEncoding {
     pub inputs: Vec<(usize, Form)>,
     pub input_scale: Standardizer,
     pub output_scale: Standardizer,
+    /// What calibrates the noise that the heads predict for each output. Only a model's are not 1.
+    pub noise_factors: Vec<f64>,
     /// Where the latest transitions gave an output a new spread: the row, the output and its old one.
     pub spread_changes: Vec<(u64, usize, f64)>,
 }
@@ -95,10 +97,12 @@ impl StateEncoding {
         self.raw_inputs(slots).zip(scale).map(|(value, (shift, factor))| (value - shift) * factor)
     }
 
-    /// Turns what the heads gave for the state in `slots` into the next state and the reward. Any
-    /// further numbers are variances of each output in turn, and get the user's units too.
+    /// Turns what the heads gave for the state in `slots` into the next state and the reward. Their
+    /// disagreement and their noise follow, and get the user's units too.
     pub fn decode(&self, slots: &[f64], summary: &mut [f64]) {
         self.output_scale.undo(summary);
+        let noises = summary[2 * self.outputs()..].iter_mut();
+        noises.zip(&self.noise_factors).for_each(|(noise, factor)| *noise *= factor);
         summary
             .iter_mut()
             .zip(&slots[..self.states()])
@@ -118,6 +122,11 @@ impl StateEncoding {
         if self.angles.get(output) == Some(&true) { wrap(to - from) } else { to - from }
     }
 
+    /// The root mean square of an output's change, or of the reward, that the normaliser has seen.
+    pub fn usual_change(&self, output: usize) -> f64 {
+        self.output_scale.spreads[output].hypot(self.output_scale.shifts[output])
+    }
+
     /// A transition's change of state and its reward, before they are standardised.
     pub fn raw_targets(&self, row: Row) -> impl Iterator<Item = f64> {
         let before = row.x[..self.states()].iter().chain(&[0.0]);
@@ -125,7 +134,8 @@ impl StateEncoding {
         outputs.map(|(output, (&after, &before))| self.difference(output, after, before))
     }
 
-    fn raw_inputs(&self, slots: &[f64]) -> impl Iterator<Item = f64> {
+    /// A head's inputs for these slots, before they are standardised.
+    pub fn raw_inputs(&self, slots: &[f64]) -> impl Iterator<Item = f64> {
         self.inputs.iter().map(|&(slot, form)| match form {
             Form::Plain => slots[slot],
             Form::Sine => slots[slot].sin(),

@@ -4,6 +4,7 @@
 mod packed_arrays;
 pub mod stored;
 pub mod stored_columns;
+mod stored_ensembles;
 mod stored_scores;
 mod stored_series;
 pub mod version_1;

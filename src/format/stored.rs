@@ -13,6 +13,7 @@ pub use super::packed_arrays::Packed;
 pub use super::stored_columns::{
     Clock, Cycle, EncodedTarget, PendingTarget, TargetEncoding, TargetMoments,
 };
+pub use super::stored_ensembles::*;
 pub use super::stored_scores::*;
 pub use super::stored_series::*;
 
@@ -45,6 +46,8 @@ records! {
         panel: Option<Panel>,
         #[serde(default)]
         mixing: Option<Box<Mixing>>,
+        #[serde(default)]
+        ensemble: Option<EnsembleState>,
     }
     Grid {
         task: Document,

@@ -59,6 +59,8 @@ records! {
         errors: Vec<StepErrors>,
         no_change: StepErrors,
         rollouts: Vec<RolloutScores>,
+        #[serde(default)]
+        noise_factors: Vec<Vec<f64>>,
     }
     StepErrors {
         squares: Numbers,
@@ -69,6 +71,8 @@ records! {
         covered: [f64; 5],
         bins: BTreeMap<i16, [f64; 3]>,
         curve: Curve,
+        #[serde(default)]
+        scaled_curve: Option<Curve>,
     }
     RolloutScores { starts: usize, errors: Vec<Vec<f64>>, no_change: Numbers, example: Numbers, truth: Numbers }
     OfflineTraining { held_out: u64, settled: bool, validation: RowChunk, progress: Vec<ValidationProgress> }

@@ -126,6 +126,7 @@ pub(super) fn read_checkpoint(bytes: &mut &[u8]) -> Result<stored::Checkpoint> {
         Some(ensemble) => stored::Scores::Ensemble(stored::EnsembleScores {
             errors: intake.scoring.read::<Votes>()?.accuracy,
             no_change: ensemble.no_change.clone(),
+            noise_factors: Vec::new(),
             rollouts: ensemble.trials.iter().flatten().cloned().collect(),
         }),
         None => {
@@ -156,6 +157,7 @@ pub(super) fn read_checkpoint(bytes: &mut &[u8]) -> Result<stored::Checkpoint> {
         layouts: header.groups,
         panel: None,
         mixing: None,
+        ensemble: None,
         pipeline: stored::Pipeline {
             later_expanders: Vec::new(),
             fitted: intake.held.is_none(),

@@ -35,6 +35,12 @@ impl Tensor {
 }
 
 impl Model {
+    /// # Panics
+    /// Unless it is an ensemble.
+    pub(crate) fn encoding(&self) -> &StateEncoding {
+        self.stages.transition.as_ref().expect("an ensemble has a transition stage")
+    }
+
     /// The file of an ensemble of these `dynamics`, whose settings are `description`.
     pub(crate) fn safetensors(
         &self,
@@ -49,6 +55,7 @@ impl Model {
             Tensor::exact("input_factor", &encoding.input_scale.factors),
             Tensor::exact("output_shift", &encoding.output_scale.shifts),
             Tensor::exact("output_spread", &encoding.output_scale.spreads),
+            Tensor::exact("noise_factor", &encoding.noise_factors),
         ];
         for (index, layer) in shape.layers.iter().enumerate() {
             let rows = |name: &str, rows: Range<usize>| {

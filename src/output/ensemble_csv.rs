@@ -30,7 +30,7 @@ pub fn write_dimensions(outcome: &Outcome, out: &mut dyn Write) -> Result<()> {
 pub fn write_rollouts(outcome: &Outcome, out: &mut dyn Write) -> Result<()> {
     let Some(scores) = outcome.ensembles else { return Ok(()) };
     let mut csv = CsvWriter::new(out);
-    csv.row(&["learner", "propagation", "step", "mse", "no_change_mse"].map(Cell::Text))?;
+    csv.row(&["learner", "propagation", "step", "mse", "no_change_mse", "starts"].map(Cell::Text))?;
     for (number, rollouts) in surviving(outcome, &scores.rollouts) {
         for (propagation, errors) in Propagation::ALL.iter().zip(&rollouts.errors) {
             for (step, (&error, &no_change)) in (1..).zip(errors.iter().zip(&rollouts.no_change)) {
@@ -40,6 +40,7 @@ pub fn write_rollouts(outcome: &Outcome, out: &mut dyn Write) -> Result<()> {
                     step.into(),
                     Cell::Number(error),
                     Cell::Number(no_change),
+                    rollouts.starts.into(),
                 ])?;
             }
         }

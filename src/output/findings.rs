@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
+use super::ensemble_findings;
 use super::terminal::{grouped, rounded};
 use crate::analysis::outcome::Outcome;
 use crate::analysis::verdict::Verdict;
@@ -81,6 +82,7 @@ fn of_results(run: &Outcome) -> Vec<Finding> {
     let all = [
         ("Best", Some(best(run))),
         ("Mixture", mixture(run)),
+        ("Rollouts", ensemble_findings::rollouts(run)),
         ("To freeze", to_freeze(run)),
         ("Quantiles", other_quantiles(results)),
         ("Leak", giveaways(run.giveaways)),

@@ -3,6 +3,7 @@
 pub(crate) mod coefficient_table;
 pub(crate) mod csv;
 pub(crate) mod ensemble_csv;
+mod ensemble_findings;
 pub(crate) mod findings;
 pub(crate) mod leaderboard;
 pub(crate) mod npy;

@@ -22,6 +22,7 @@ pub fn run_json(outcome: &Outcome, files: &[&str]) -> Value {
         json!({ "learner": grid.number(learner), "family": grid.family(learner).name, "settings": settings, "scores": scores,
             "seeds": results.seeds(learner).len(), "spread": results.spread(learner), "frozen_loss": results.frozen_loss(learner) })
     };
+    let rollouts = outcome.ensembles.and_then(|scores| scores.rollouts.first());
     json!({
         "format_version": FORMAT_VERSION,
         "manyfit": env!("CARGO_PKG_VERSION"),
@@ -38,6 +39,7 @@ pub fn run_json(outcome: &Outcome, files: &[&str]) -> Value {
         "rows": results.rows,
         "scores": results.score_names,
         "ranked_by": results.ranking_name(),
+        "rollouts": rollouts.map(|scores| json!({ "horizon": scores.no_change.len(), "starts": scores.starts })),
         "giveaways": outcome.giveaways,
         "best": describe(verdict.winner),
         "to_freeze": describe(verdict.to_freeze),

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::plan::{Plan, before_holdout};
 use super::reading::{join, only, read_ahead, skip_to};
-use super::rollout_schedule::find_resets;
+use super::rollout_schedule::find_successors;
 use crate::analysis::outcome::Names;
 use crate::columns::name_lookup::NameIndex;
 use crate::columns::transitions::{TransitionColumns, TransitionNames};
@@ -41,8 +41,8 @@ pub fn plan(spec: &Spec, modelling: &Modelling, source: &Table, rows: Range<u64>
 
     let reader = skip_to(source.last_reader()?, rows.start)?;
     let mut block = join(read_ahead(reader, assembler.wanted.clone(), rows.end - rows.start))?;
-    let resets = find_resets(&assembler, &block.cells);
-    let count = resets.len() as u64;
+    let successors = find_successors(&assembler, &block.cells);
+    let count = successors.len() as u64;
     let rows_read = (block.cells.len() / assembler.wanted.len()) as u64;
     if count < 3 {
         block.fault.map_or(Ok(()), Err)?;
@@ -59,6 +59,7 @@ pub fn plan(spec: &Spec, modelling: &Modelling, source: &Table, rows: Range<u64>
         }
         (None, burn_in) => burn_in.unwrap_or((count / 5).clamp(2, BURN_IN)),
     };
+    let dynamics = spec.with_default_validation(dynamics);
     let task = dynamics.task()?;
     if block.fault.is_some() && dynamics.holdout && spec.input.is_lasting() {
         // The holdout's place depends on the rows past the fault, so no training is worth starting.
@@ -80,7 +81,7 @@ pub fn plan(spec: &Spec, modelling: &Modelling, source: &Table, rows: Range<u64>
         notes: selected.notes,
         expected_rows: Some(count),
         blocks: Some(only(block)),
-        resets,
+        successors,
     })
 }
 

@@ -25,6 +25,11 @@ impl Job {
             spec.input = spans[0].input.clone();
         }
 
+        // The default grid brings these, and a command with the winner's settings must keep them.
+        if let Some((modelling, dynamics)) = spec.ensemble.as_mut().zip(self.trainer.dynamics()) {
+            (modelling.patience, modelling.elites) = (dynamics.patience, dynamics.elites);
+        }
+
         let grid = self.trainer.grid();
         let (burn_in, usual_burn_in) = match self.trainer.dynamics() {
             Some(dynamics) => (dynamics.burn_in, Dynamics::new(0, 0).burn_in),

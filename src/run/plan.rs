@@ -32,8 +32,8 @@ pub struct Plan {
     pub shorter_burn_ins: Vec<u64>,
     /// An ensemble's whole input, which it must count first.
     pub blocks: Option<Receiver<CellBlock>>,
-    /// For each of an ensemble's transitions, whether the next does not follow from it.
-    pub resets: Vec<bool>,
+    /// For each of an ensemble's transitions, the one that follows it in its episode.
+    pub successors: Vec<Option<usize>>,
 }
 
 impl Plan {
@@ -106,8 +106,8 @@ pub fn start(spec: &Spec, monitor: &mut Monitor) -> Result<Job> {
     }
     let mut job = Job { trainer, record };
     if spec.ensemble.is_some() {
-        job.record.rollouts_at = first_rollout(&job, 0, plan.resets.len() as u64);
-        check_rollouts(&job, &plan.resets, plan.resets.len() as u64)?;
+        job.record.rollouts_at = first_rollout(&job, 0, plan.successors.len() as u64);
+        check_rollouts(&job, &plan.successors, plan.successors.len() as u64)?;
     }
     job.learn_input(&source, &blocks, monitor)?;
     Ok(job)

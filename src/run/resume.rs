@@ -9,7 +9,7 @@ use super::plan::{Plan, start};
 use super::progress_and_stopping::Monitor;
 use super::reading::{CellBlock, join, only, read_ahead, skip_to};
 use super::result_files::file_names;
-use super::rollout_schedule::{check_rollouts, find_resets, first_rollout};
+use super::rollout_schedule::{check_rollouts, find_successors, first_rollout};
 use super::run_in_progress::{Job, JobRecord};
 use super::sweep_plan::expected_rows;
 use crate::columns::find_in_new_input::rebind;
@@ -113,8 +113,8 @@ pub fn take_up(resumption: &Resumption, monitor: &mut Monitor) -> Result<Job> {
 
     if job.trainer.dynamics().is_some() {
         let block = blocks.recv().unwrap_or_default();
-        let resets = find_resets(&job.trainer.pipeline().assembler, &block.cells);
-        let end = (rows_before + resets.len() as u64)
+        let successors = find_successors(&job.trainer.pipeline().assembler, &block.cells);
+        let end = (rows_before + successors.len() as u64)
             .saturating_sub(job.record.already_learned)
             .max(rows_before);
         let unbroken = first_rollout(&job, span.learned_before, end);
@@ -126,7 +126,7 @@ pub fn take_up(resumption: &Resumption, monitor: &mut Monitor) -> Result<Job> {
         {
             return restart(job, &span, resumption, monitor);
         }
-        check_rollouts(&job, &resets, end)?;
+        check_rollouts(&job, &successors, end)?;
         blocks = only(block);
     }
     job.learn_input(&source, &blocks, monitor)?;

@@ -7,22 +7,23 @@ use crate::features::assembly::Assembler;
 use crate::memory;
 use crate::scoring::rollout_scores::RolloutPlaces;
 
-/// For each transition that `cells` would make, whether the next does not follow from it.
-pub fn find_resets(assembler: &Assembler, cells: &[f64]) -> Vec<bool> {
+/// For each transition that `cells` would make, the one that follows it in its episode.
+pub fn find_successors(assembler: &Assembler, cells: &[f64]) -> Vec<Option<usize>> {
     let mut assembler = assembler.clone();
     let mut transition = assembler.empty_chunk();
-    let mut resets: Vec<bool> = Vec::new();
+    let mut successors = Vec::new();
+    let mut open: Option<usize> = None;
     for cells in cells.chunks(assembler.wanted.len()) {
         let is_reset = assembler.is_reset(cells);
-        let made = assembler.take(cells, &mut transition);
-        if let Some(last) = resets.last_mut() {
-            *last |= is_reset || !made;
+        let made = assembler.take(cells, &mut transition).then_some(successors.len());
+        if let Some(last) = std::mem::replace(&mut open, made).filter(|_| !is_reset) {
+            successors[last] = made;
         }
-        resets.extend(made.then_some(false));
+        successors.extend(made.map(|_| None));
         transition.x.to_mut().clear();
         transition.y.to_mut().clear();
     }
-    resets
+    successors
 }
 
 /// The transition from which rollouts start, for those from number `first` up to `end`.
@@ -31,11 +32,13 @@ pub fn first_rollout(job: &Job, first: u64, end: u64) -> Option<u64> {
     Some(dynamics.burn_in.max(if dynamics.holdout { first } else { end - (end - first) / 5 }))
 }
 
-/// Fails if the rollouts that are due would not fit. `resets` are of the last transitions, which
+/// Fails if the rollouts that are due would not fit. `successors` are of the last transitions, which
 /// end at number `end`.
-pub fn check_rollouts(job: &Job, resets: &[bool], end: u64) -> Result<()> {
+pub fn check_rollouts(job: &Job, successors: &[Option<usize>], end: u64) -> Result<()> {
     let count = job.record.rollouts_at.map_or(0, |first| end.saturating_sub(first) as usize);
-    let places = places(job, &resets[resets.len().saturating_sub(count)..]);
+    let first = successors.len().saturating_sub(count);
+    let last = successors[first..].iter().map(|next| next.map(|next| next - first));
+    let places = places(job, last.collect());
     if !places.rows.is_empty() {
         let shape = job.trainer.pipeline().assembler.empty_chunk();
         let bytes = count * (shape.features + 2 * shape.targets) * size_of::<f64>();
@@ -51,12 +54,13 @@ pub fn check_rollouts(job: &Job, resets: &[bool], end: u64) -> Result<()> {
 /// Scores rollouts on the transitions that `cells` are about to make.
 pub fn score_rollouts(job: &mut Job, cells: &[f64]) -> Result<()> {
     let mut assembler = job.trainer.pipeline().assembler.clone();
-    let places = places(job, &find_resets(&assembler, cells));
-    let needed = places.rows.last().map_or(0, |last| last + places.horizon);
+    let places = places(job, find_successors(&assembler, cells));
+    let needed =
+        places.rows.iter().flat_map(|&first| places.path(first)).max().map_or(0, |last| last + 1);
     job.trainer.score_rollouts(&assembler.assemble(cells, needed)?.0, &places)
 }
 
-fn places(job: &Job, resets: &[bool]) -> RolloutPlaces {
+fn places(job: &Job, successors: Vec<Option<usize>>) -> RolloutPlaces {
     let modelling = job.record.spec.ensemble.clone().unwrap_or_default();
-    RolloutPlaces::choose(resets, modelling.horizon, modelling.rollouts)
+    RolloutPlaces::choose(successors, modelling.horizon, modelling.rollouts)
 }

@@ -255,7 +255,7 @@ pub fn plan(spec: &Spec, source: &Table, rows: Range<u64>, stop: &StopSignal) ->
         giveaways,
         expected_rows: expected_rows(source, &rows),
         blocks: None,
-        resets: Vec::new(),
+        successors: Vec::new(),
     })
 }
 

@@ -1,26 +1,35 @@
 //! How ensembles score. Online, every head reports its prediction of every scored transition.
 
 use std::collections::VecDeque;
+use std::sync::Arc;
 
+use super::noise_calibration::adapt;
 use super::rollout_scores::RolloutScores;
 use super::step_errors::{OutputError, StepErrors};
 use super::windows::Windows;
 use crate::dynamics::Dynamics;
 use crate::engine::sums_over_heads::{FIRST, NOISE, NUMBERS, OFFSETS, SQUARES};
 use crate::engine::{Group, Sink};
+use crate::features::row_chunk::Row;
+use crate::features::scaling::Standardizer;
 use crate::features::state_encoding::StateEncoding;
 use crate::format::{Persist, stored};
 use crate::grid::Grid;
 use crate::math::angle::wrap;
 use crate::tape::{CLOSE, SCORE};
 
+/// The score that ranks ensembles unless another is named. No dimension counts for more in it
+/// because of its units, and a few large errors do not decide it.
+pub const SCALED_MAE: &str = "scaled_mae";
+
 /// Every score that an ensemble can have.
-pub const SCORE_NAMES: [&str; 8] = [
+pub const SCORE_NAMES: [&str; 9] = [
     "test_mse",
     "disagreement",
     "noise",
     "nll",
     "coverage_90",
+    SCALED_MAE,
     "reward_mse",
     "rollout_mse",
     "epochs_run",
@@ -53,6 +62,16 @@ struct Outcome {
     target: f64,
     /// What a head's prediction is multiplied by to be compared with that.
     unit: f64,
+    /// The root mean square of its change, over all transitions up to this one.
+    scale: f64,
+}
+
+/// A scored transition that some group has yet to report.
+#[derive(Clone, Debug)]
+struct Waiting {
+    outcomes: Vec<Outcome>,
+    /// As `EnsembleScores::output_scales` were when it came.
+    output_scales: Arc<[Standardizer]>,
 }
 
 #[derive(Clone, Debug)]
@@ -61,8 +80,11 @@ pub struct EnsembleScores {
     angles: Vec<bool>,
     pub windows: Windows,
     reports: Vec<GroupReport>,
-    /// The scored transitions that some group has yet to report.
-    waiting: VecDeque<Vec<Outcome>>,
+    waiting: VecDeque<Waiting>,
+    /// For each group, the scale that its feed puts on the encoded targets.
+    pub output_scales: Arc<[Standardizer]>,
+    /// For each learner and each output, what calibrates the noise that its heads predict.
+    pub noise_factors: Vec<Vec<f64>>,
     /// For each learner.
     pub errors: Vec<StepErrors>,
     /// Of predicting no change, and the mean reward.
@@ -89,6 +111,8 @@ impl EnsembleScores {
             windows,
             reports: reports.collect(),
             waiting: VecDeque::new(),
+            output_scales: vec![Standardizer::identity(encoding.outputs()); groups.len()].into(),
+            noise_factors: vec![encoding.noise_factors.clone(); grid.learners()],
             errors: vec![no_change.clone(); grid.learners()],
             no_change,
             rollouts: Vec::new(),
@@ -97,34 +121,45 @@ impl EnsembleScores {
 
     /// Takes in the standardised targets of a transition that the heads are about to report.
     pub fn mark(&mut self, y: &[f64], row: u64, encoding: &StateEncoding) -> u16 {
-        let outcomes = y.iter().enumerate().map(|(output, y)| Outcome {
-            target: y * encoding.spread_before(row + 1, output),
+        let shifts = &encoding.output_scale.shifts;
+        let unscored = row.saturating_sub(self.no_change.curve.rows) as f64;
+        let outcomes = y.iter().zip(shifts).enumerate().map(|(output, (y, shift))| {
+            let target = y * encoding.spread_before(row + 1, output);
             // A row that first moves an output sets its spread, and must not set its prediction.
-            unit: encoding.spread_before(row, output),
+            let unit = encoding.spread_before(row, output);
+            let earlier = unscored * (unit * unit + shift * shift) + self.no_change.squares[output];
+            let scale = ((earlier + (target + shift).powi(2))
+                / (unscored + self.no_change.curve.rows as f64 + 1.0))
+                .sqrt();
+            Outcome { target, unit, scale }
         });
         let outcomes: Vec<Outcome> = outcomes.collect();
-        let shifts = &encoding.output_scale.shifts;
-        let targets = outcomes.iter().zip(shifts);
-        let targets = targets.map(|(outcome, shift)| (outcome.target + shift, outcome.unit));
-        self.add_baseline(targets, encoding);
-        self.waiting.push_back(outcomes);
+        self.add_baseline(outcomes.iter().copied(), encoding);
+        self.waiting.push_back(Waiting { outcomes, output_scales: self.output_scales.clone() });
         SCORE | CLOSE
     }
 
-    /// Scores the baseline on a transition's change of state and its reward, each with the spread
-    /// that was known beforehand. Its variance is the mean square that the normaliser has seen.
-    pub fn add_baseline(
-        &mut self,
-        targets: impl Iterator<Item = (f64, f64)>,
-        encoding: &StateEncoding,
-    ) {
-        self.no_change.add(targets.enumerate().map(|(output, (target, spread))| {
-            let is_reward = output == encoding.states();
-            let shift = encoding.output_scale.shifts[output];
-            let guess = if is_reward { shift } else { 0.0 };
-            let noise = spread * spread + (guess - shift).powi(2);
-            OutputError { error: guess - target, disagreement: 0.0, noise }
-        }));
+    /// Scores the baseline on a transition that is held out.
+    pub fn add_held_out_baseline(&mut self, transition: Row, encoding: &StateEncoding) {
+        let outcomes =
+            encoding.raw_targets(transition).enumerate().map(|(output, change)| Outcome {
+                target: change - encoding.output_scale.shifts[output],
+                unit: encoding.output_scale.spreads[output],
+                scale: encoding.usual_change(output),
+            });
+        self.add_baseline(outcomes, encoding);
+    }
+
+    /// The baseline's variance is the mean square that the normaliser has seen.
+    fn add_baseline(&mut self, outcomes: impl Iterator<Item = Outcome>, encoding: &StateEncoding) {
+        self.no_change.add(outcomes.enumerate().map(
+            |(output, Outcome { target, unit, scale })| {
+                let is_reward = output == encoding.states();
+                let offset = if is_reward { 0.0 } else { encoding.output_scale.shifts[output] };
+                let noise = unit * unit + offset * offset;
+                OutputError { error: -offset - target, disagreement: 0.0, noise, scale }
+            },
+        ));
     }
 }
 
@@ -151,19 +186,26 @@ impl Sink for EnsembleScores {
 
     fn close_segment(&mut self, group: usize) {
         let report = &mut self.reports[group];
-        let outcomes = &self.waiting[report.open];
+        let Waiting { outcomes, output_scales } = &self.waiting[report.open];
+        let Standardizer { shifts, spreads, .. } = &output_scales[group];
         let share = 1.0 / self.heads as f64;
         for (&learner, sums) in report.learners.iter().zip(report.sums.chunks(outcomes.len())) {
+            let factors = &mut self.noise_factors[learner];
             self.errors[learner].add(outcomes.iter().enumerate().map(|(output, outcome)| {
                 let sums = &sums[output];
                 let offset = sums[OFFSETS] * share;
-                let error = (sums[FIRST] + offset) * outcome.unit - outcome.target;
+                let mean = (sums[FIRST] + offset) * spreads[output] + shifts[output];
+                let error = mean * outcome.unit - outcome.target;
+                let squared_unit = (spreads[output] * outcome.unit).powi(2);
                 let variance = (sums[SQUARES] * share - offset.powi(2)).max(0.0);
-                OutputError {
+                let found = OutputError {
                     error: if self.angles[output] { wrap(error) } else { error },
-                    disagreement: variance * outcome.unit.powi(2),
-                    noise: sums[NOISE] * share * outcome.unit.powi(2),
-                }
+                    disagreement: variance * squared_unit,
+                    noise: sums[NOISE] * share * squared_unit * factors[output],
+                    scale: outcome.scale,
+                };
+                adapt(&mut factors[output], &found);
+                found
             }));
         }
         report.open += 1;
@@ -180,13 +222,21 @@ impl Persist for EnsembleScores {
     type Stored = stored::EnsembleScores;
 
     fn store(&self) -> Self::Stored {
-        let rollouts = self.rollouts.store();
-        Self::Stored { errors: self.errors.store(), no_change: self.no_change.store(), rollouts }
+        Self::Stored {
+            errors: self.errors.store(),
+            no_change: self.no_change.store(),
+            rollouts: self.rollouts.store(),
+            noise_factors: self.noise_factors.clone(),
+        }
     }
 
     fn restore(&mut self, stored: Self::Stored) {
         self.waiting.clear();
         self.reports.iter_mut().for_each(|report| report.open = 0);
+        self.noise_factors
+            .iter_mut()
+            .zip(stored.noise_factors)
+            .for_each(|(own, stored)| *own = stored);
         self.errors.restore(stored.errors);
         self.no_change.restore(stored.no_change);
         self.rollouts = vec![RolloutScores::default(); stored.rollouts.len()];

@@ -7,6 +7,7 @@ pub(crate) mod frozen_weights;
 mod group_totals;
 pub(crate) mod learner_to_freeze;
 pub(crate) mod mixture;
+pub(crate) mod noise_calibration;
 pub(crate) mod over_series;
 mod predictor_scores;
 pub(crate) mod probabilities;

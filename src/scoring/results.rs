@@ -103,8 +103,8 @@ impl Results {
         &self.curves[learner * self.window_ends.len()..][..self.window_ends.len()]
     }
 
-    /// Whether the ranking score was kept window by window. An ensemble keeps only `test_mse` so,
-    /// and a run from before format 3 only its first score.
+    /// Whether the ranking score was kept window by window. An ensemble keeps only `test_mse` and
+    /// `scaled_mae` so, and a run from before format 3 only its first score.
     pub fn has_loss_curves(&self) -> bool {
         self.ranked_by == 0 || !self.ranking_curves.is_empty()
     }

@@ -23,26 +23,39 @@ pub struct RolloutScores {
 }
 persist!(RolloutScores => RolloutScores { starts, errors, no_change, example, truth });
 
+/// Rollouts are shortened until there is room for this many, since a few say little.
+const FEWEST_STARTS: usize = 10;
+
 /// Where rollouts start among some transitions, and how far they go.
+#[derive(Clone, Debug, Default)]
 pub(crate) struct RolloutPlaces {
     pub horizon: usize,
     pub rows: Vec<usize>,
+    successors: Vec<Option<usize>>,
 }
 
 impl RolloutPlaces {
-    /// Up to `starts` evenly spaced places, for `horizon` steps or as many as the longest episode
-    /// has. `resets` marks the last transition of each episode.
-    pub fn choose(resets: &[bool], horizon: usize, starts: usize) -> Self {
-        let mut steps_left = vec![0; resets.len() + 1];
-        for row in (0..resets.len()).rev() {
-            steps_left[row] = if resets[row] { 1 } else { steps_left[row + 1] + 1 };
+    /// Up to `starts` evenly spaced places, for `horizon` steps or as many as enough of them have
+    /// room for. `successors` has the later transition that follows each in its episode.
+    pub fn choose(successors: Vec<Option<usize>>, horizon: usize, starts: usize) -> Self {
+        let mut steps_left = vec![0; successors.len()];
+        for (row, next) in successors.iter().enumerate().rev() {
+            steps_left[row] = 1 + next.map_or(0, |next| steps_left[next]);
         }
-        let horizon = horizon.min(steps_left.iter().copied().max().unwrap_or(0));
+        let mut longest = steps_left.clone();
+        longest.sort_unstable_by(|a, b| b.cmp(a));
+        longest.truncate(starts.min(FEWEST_STARTS));
+        let horizon = horizon.min(longest.last().copied().unwrap_or(0));
         let possible: Vec<usize> =
-            (0..resets.len()).filter(|&row| steps_left[row] >= horizon).collect();
+            (0..successors.len()).filter(|&row| steps_left[row] >= horizon).collect();
         let starts = if horizon == 0 { 0 } else { starts.min(possible.len()) };
         let rows = (0..starts).map(|start| possible[start * possible.len() / starts]).collect();
-        Self { horizon, rows }
+        Self { horizon, rows, successors }
+    }
+
+    /// The transitions of the rollout that starts at `first`.
+    pub fn path(&self, first: usize) -> impl Iterator<Item = usize> {
+        std::iter::successors(Some(first), |&row| self.successors[row]).take(self.horizon)
     }
 
     /// Fails if following them with `learners` learners would not fit in memory.
@@ -81,7 +94,7 @@ impl<'a> RolloutTest<'a> {
         for &first in &places.rows {
             let start = transitions.row(first).x;
             starts.extend(&start[..encoding.held()]);
-            for row in transitions.slice(first..first + horizon).iter() {
+            for row in places.path(first).map(|row| transitions.row(row)) {
                 actions.extend(&row.x[encoding.held()..]);
                 truth.extend(&row.y[..encoding.states()]);
                 unmoved.extend(&start[..encoding.states()]);

@@ -5,7 +5,7 @@ use std::f64::consts::TAU;
 use std::sync::LazyLock;
 
 use super::windows::{Curve, Windows};
-use crate::format::persist;
+use crate::format::{Persist, stored};
 use crate::math::quantiles::normal_half_width;
 
 /// The central intervals whose coverage is counted.
@@ -13,12 +13,15 @@ pub const LEVELS: [f64; 5] = [0.5, 0.8, 0.9, 0.95, 0.99];
 static HALF_WIDTHS: LazyLock<[f64; 5]> = LazyLock::new(|| LEVELS.map(normal_half_width));
 
 /// What an ensemble made of one output of one transition.
+#[derive(Clone, Copy)]
 pub struct OutputError {
     pub error: f64,
     /// The variance across heads.
     pub disagreement: f64,
     /// The variance that the heads predict.
     pub noise: f64,
+    /// The output's usual change, which makes its error free of units.
+    pub scale: f64,
 }
 
 /// Sums over the scored transitions, in the user's units.
@@ -27,8 +30,10 @@ pub struct StepErrors {
     states: usize,
     /// The squared error, averaged over the state's dimensions.
     pub curve: Curve,
+    /// The absolute error over its scale, averaged likewise. A run from before format 5 has none.
+    pub scaled_curve: Option<Curve>,
     /// For each dimension, and then the reward.
-    squares: Vec<f64>,
+    pub squares: Vec<f64>,
     disagreement: f64,
     noise: f64,
     /// Predictions of one dimension that had any variance.
@@ -39,13 +44,53 @@ pub struct StepErrors {
     /// By the binary exponent of a row's disagreement: rows, their disagreement, their error.
     bins: BTreeMap<i16, [f64; 3]>,
 }
-persist!(StepErrors => StepErrors { squares, disagreement, noise, uncertain, surprise, covered, bins; curve });
+
+impl Persist for StepErrors {
+    type Stored = stored::StepErrors;
+
+    fn store(&self) -> Self::Stored {
+        let Self { disagreement, noise, uncertain, surprise, covered, .. } = *self;
+        Self::Stored {
+            squares: self.squares.clone().into(),
+            disagreement,
+            noise,
+            uncertain,
+            surprise,
+            covered,
+            bins: self.bins.clone(),
+            curve: self.curve.store(),
+            scaled_curve: self.scaled_curve.store(),
+        }
+    }
+
+    fn restore(&mut self, stored: Self::Stored) {
+        let Self::Stored { disagreement, noise, uncertain, surprise, covered, bins, .. } = stored;
+        let mut curve = self.curve.clone();
+        curve.restore(stored.curve);
+        let mut scaled_curve = stored.scaled_curve.is_some().then(|| curve.clone());
+        scaled_curve.restore(stored.scaled_curve);
+        let (states, squares) = (self.states, stored.squares.into());
+        *self = Self {
+            states,
+            curve,
+            scaled_curve,
+            squares,
+            disagreement,
+            noise,
+            uncertain,
+            surprise,
+            covered,
+            bins,
+        };
+    }
+}
 
 impl StepErrors {
     pub fn new(states: usize, outputs: usize, windows: Windows) -> Self {
         Self {
             states,
             curve: Curve::new(windows),
+            scaled_curve: Some(Curve::new(windows)),
             squares: vec![0.0; outputs],
             disagreement: 0.0,
             noise: 0.0,
@@ -60,13 +105,15 @@ impl StepErrors {
     pub fn add(&mut self, outputs: impl Iterator<Item = OutputError>) {
         let share = 1.0 / self.states as f64;
         let mut square = 0.0;
+        let mut scaled = 0.0;
         let mut spread = 0.0;
-        for (o, OutputError { error, disagreement, noise }) in outputs.enumerate() {
+        for (o, OutputError { error, disagreement, noise, scale }) in outputs.enumerate() {
             self.squares[o] += error * error;
             if o == self.states {
                 break;
             }
             square += share * error * error;
+            scaled += if scale > 0.0 { share * error.abs() / scale } else { 0.0 };
             spread += share * disagreement;
             self.noise += share * noise;
             let variance = disagreement + noise;
@@ -80,6 +127,7 @@ impl StepErrors {
             }
         }
         self.curve.add(square);
+        self.scaled_curve.iter_mut().for_each(|curve| curve.add(scaled));
         self.disagreement += spread;
         if spread.is_normal() {
             let bin = self.bins.entry(spread.log2().floor() as i16).or_default();
@@ -87,8 +135,8 @@ impl StepErrors {
         }
     }
 
-    /// The first six of `SCORE_NAMES`.
-    pub fn scores(&self) -> [f64; 6] {
+    /// The first seven of `SCORE_NAMES`.
+    pub fn scores(&self) -> [f64; 7] {
         let rows = self.curve.rows as f64;
         [
             self.squares[..self.states].iter().sum::<f64>() / self.states as f64 / rows,
@@ -96,6 +144,9 @@ impl StepErrors {
             self.noise / rows,
             self.surprise / self.uncertain,
             self.coverage()[2],
+            self.scaled_curve
+                .as_ref()
+                .map_or(f64::NAN, |curve| curve.sums.iter().sum::<f64>() / rows),
             self.squares.get(self.states).map_or(f64::NAN, |sum| sum / rows),
         ]
     }

@@ -1,5 +1,6 @@
 //! Everything that defines a run.
 
+mod ensemble_defaults;
 mod feature_terms;
 mod option_table;
 mod option_values;

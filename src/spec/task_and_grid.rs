@@ -6,25 +6,12 @@ use super::Spec;
 use crate::dynamics::Dynamics;
 use crate::error::{Result, fail};
 use crate::grid::{Grid, Search, SettingsTable};
-use crate::learners::family;
 use crate::limits;
 use crate::scoring::results::is_result_column;
 use crate::settings::Axis;
 use crate::source::Records;
 use crate::table_shape::TableShape;
 use crate::task::Task;
-
-/// An ensemble's grid when no setting is given: with a holdout, and online. The first axis of each
-/// is for `rls`, and the rest for `mlp`.
-const OFFLINE_AXES: &[&str] = &["forgetting=1", "batch=64", "epochs=20", "lr=1e-3,3e-3"];
-const ONLINE_AXES: &[&str] = &[
-    "forgetting=0.99,0.999,1",
-    "batch=32",
-    "replay=fifo",
-    "replay_size=100000",
-    "replay_ratio=0.25",
-    "lr=1e-3,3e-3",
-];
 
 impl Spec {
     /// `shape` with the loss, scale, intercept and burn-in that it asks for, and with its terms
@@ -116,28 +103,6 @@ impl Spec {
             (asked, obstacle) => Ok(obstacle.is_none()
                 && asked.unwrap_or(self.has_default_grid() && self.ensemble.is_none())),
         }
-    }
-
-    /// As `grid`, but by default `rls` and `mlp` on a grid that suits transitions.
-    pub(crate) fn ensemble_grid(&self, task: &Task) -> Result<Grid> {
-        let mut spec = self.clone();
-        if spec.learners.is_empty() && spec.settings.is_none() {
-            spec.learners
-                .extend((task.terms() <= family("rls")?.max_features).then(|| "rls".into()));
-            spec.learners.push("mlp".into());
-        }
-        let has = |name: &str| spec.learners.iter().any(|learner| learner == name);
-        if spec.has_default_grid()
-            && spec.learners.iter().all(|name| name == "rls" || name == "mlp")
-        {
-            let axes = if task.holdout { OFFLINE_AXES } else { ONLINE_AXES };
-            let axes = axes
-                .iter()
-                .enumerate()
-                .filter(|(index, _)| has(if *index == 0 { "rls" } else { "mlp" }));
-            spec.axes = axes.map(|(_, axis)| axis.to_string()).collect();
-        }
-        spec.grid(task)
     }
 
     /// `axes`, parsed, and then `built_axes`.

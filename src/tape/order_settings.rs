@@ -127,3 +127,25 @@ impl Plan {
         f64::from(self.epochs) + replayed
     }
 }
+
+/// A batch and a number of epochs that suit a training set's size.
+#[derive(Clone, Copy, Debug)]
+pub struct EpochBudget {
+    pub batch: u32,
+    pub epochs: u32,
+    pub updates_per_epoch: u64,
+}
+
+impl EpochBudget {
+    /// For about this many `updates`, though a large set gets 20 epochs and a tiny one 400.
+    pub fn new(rows: u64, batch: Option<u32>, updates: u64) -> Self {
+        let batch = batch.unwrap_or((rows / 64).next_power_of_two().clamp(32, 128) as u32);
+        let updates_per_epoch = rows.div_ceil(batch.into()).max(1);
+        let epochs = (updates / updates_per_epoch).clamp(20, 400) as u32;
+        Self { batch, epochs, updates_per_epoch }
+    }
+
+    pub fn updates(&self) -> u64 {
+        u64::from(self.epochs) * self.updates_per_epoch
+    }
+}

@@ -2,11 +2,13 @@
 
 use std::sync::Arc;
 
+use super::ensemble_state::EnsembleState;
 use super::feeding::Feeds;
 use super::{Placement, Purpose, Trainer};
 use crate::engine::backend_choice::{self, Workload};
 use crate::engine::{Engine, Group};
 use crate::error::Result;
+use crate::features::drift::Drift;
 use crate::features::pipeline::Pipeline;
 use crate::grid::Grid;
 use crate::scoring::Scorer;
@@ -50,6 +52,9 @@ impl Blueprint {
             stretches: None,
             frozen_scores: None,
             rehearsal: None,
+            ensemble: pipeline.transition.as_ref().map(|encoding| {
+                Box::new(EnsembleState::new(Drift::new(encoding, grid.task().burn_in)))
+            }),
             offline: None,
             panel: None,
             mixing: None,

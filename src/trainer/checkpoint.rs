@@ -27,6 +27,7 @@ impl Trainer {
             feeds: self.feeds.store(),
             scores: self.store_scores().expect("a second pass is never stored"),
             offline: self.offline.store(),
+            ensemble: self.ensemble.as_deref().map(Persist::store),
             stretches: self.stretches.iter().flat_map(Stretches::store).collect(),
             panel: self.panel().map(Panel::store).transpose()?,
             mixing: self.store_mixing()?,
@@ -115,6 +116,7 @@ impl Trainer {
             feeds,
             scores,
             offline,
+            ensemble,
             stretches,
             panel,
             mixing,
@@ -136,6 +138,15 @@ impl Trainer {
             bytes,
         )?;
         self.offline.restore(offline);
+        match (&mut self.ensemble, ensemble) {
+            (Some(own), Some(stored)) => own.restore(stored),
+            // A run from before format 5 goes on as it began, with normalisers that stay.
+            (Some(own), None) => own.drift.from_row = u64::MAX,
+            _ => {}
+        }
+        if self.ensemble.is_some() {
+            self.share_output_scales();
+        }
         let blank = self.blank_stretch();
         if let Some(own) = &mut self.stretches {
             own.restore(stretches, &blank);

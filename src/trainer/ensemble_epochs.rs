@@ -9,10 +9,12 @@ use crate::features::pipeline::PipelineSpec;
 use crate::features::row_chunk::RowChunk;
 use crate::format::persist;
 use crate::grid::Grid;
-use crate::scoring::step_errors::OutputError;
+use crate::scoring::noise_calibration::{factor_for, needed_factor};
 
 /// A head must lower its error by this share for an epoch to count as progress.
 const PROGRESS: f64 = 0.001;
+/// The learned transitions that calibrate the noise where there is no validation set.
+const CALIBRATION_ROWS: u64 = 2000;
 
 /// What validation has found of one learner.
 #[derive(Clone, Debug, Default)]
@@ -55,6 +57,10 @@ impl OfflineTraining {
             progress: vec![ValidationProgress::default(); grid.learners()],
         }
     }
+
+    fn validates(&self) -> bool {
+        self.patience.is_some() || self.elites.is_some()
+    }
 }
 
 impl Trainer {
@@ -87,25 +93,43 @@ impl Trainer {
     }
 
     fn score_held_out(&mut self, transitions: &RowChunk) -> Result<()> {
-        let encoding = self.encoding().clone();
-        let outputs = encoding.outputs();
         for learner in 0..self.grid.learners() {
             let model = self.model(learner)?;
-            self.predict_each(&model, transitions, |trainer, row, summary| {
-                trainer.ensemble_scores().errors[learner].add((0..outputs).map(|output| {
-                    OutputError {
-                        error: encoding.difference(output, summary[output], row.y[output]),
-                        disagreement: summary[outputs + output],
-                        noise: summary[2 * outputs + output],
-                    }
-                }));
-            })?;
+            let mut sums = self.ensemble_scores().errors[learner].clone();
+            self.visit_errors(&model, transitions, |errors| sums.add(errors.iter().copied()))?;
+            self.ensemble_scores().errors[learner] = sums;
         }
+        let encoding = self.encoding().clone();
         let scores = self.ensemble_scores();
-        let spreads = encoding.output_scale.spreads.iter().copied();
-        transitions.iter().for_each(|row| {
-            scores.add_baseline(encoding.raw_targets(row).zip(spreads.clone()), &encoding)
-        });
+        transitions.iter().for_each(|row| scores.add_held_out_baseline(row, &encoding));
+        Ok(())
+    }
+
+    /// Takes transitions that are about to be learned. Without a validation set, the last of them
+    /// calibrate the noise in its place.
+    pub(super) fn keep_for_calibration(&mut self, transitions: &RowChunk) {
+        let rows = self.rows();
+        if let Some(offline) = self.offline.as_mut().filter(|offline| !offline.validates()) {
+            let first = offline.scored_from.saturating_sub(CALIBRATION_ROWS).saturating_sub(rows);
+            offline.validation.append(&transitions.slice(first as usize..transitions.len()));
+        }
+    }
+
+    /// Sets each learner's noise so that its intervals cover the validation set as they should.
+    fn calibrate(&mut self) -> Result<()> {
+        let validation = self.offline().validation.clone();
+        for learner in 0..self.grid.learners() {
+            let model = self.model_of_heads(learner, &self.chosen_heads(learner))?;
+            let mut needed = vec![Vec::new(); validation.targets];
+            self.visit_errors(&model, &validation, |errors| {
+                needed
+                    .iter_mut()
+                    .zip(errors)
+                    .for_each(|(all, error)| all.push(needed_factor(error)));
+            })?;
+            self.ensemble_scores().noise_factors[learner] =
+                needed.into_iter().map(factor_for).collect();
+        }
         Ok(())
     }
 
@@ -117,7 +141,7 @@ impl Trainer {
         if offline.settled || !has_all_rows {
             return Ok(false);
         }
-        let validates = offline.validation.len() > 0;
+        let validates = offline.validates() && offline.validation.len() > 0;
         let stops_early = validates && offline.patience.is_some();
         if stops_early {
             self.guarded(Self::validate)?;
@@ -128,9 +152,10 @@ impl Trainer {
         if validates {
             self.guarded(if stops_early { Self::restore_best } else { Self::validate })?;
         }
+        self.offline().settled = true;
+        self.guarded(Self::calibrate)?;
         self.last_model = None;
         let offline = self.offline();
-        offline.settled = true;
         offline.validation = offline.validation.slice(0..0).to_owned();
         Ok(false)
     }
@@ -204,11 +229,9 @@ impl Trainer {
     ) -> Result<f64> {
         let model = self.model_of_heads(learner, &[head])?;
         let mut sum = 0.0;
-        self.predict_each(&model, validation, |trainer, row, summary| {
-            let encoding = trainer.encoding();
-            for (output, factor) in encoding.output_scale.factors.iter().enumerate() {
-                sum +=
-                    (encoding.difference(output, summary[output], row.y[output]) * factor).powi(2);
+        self.visit_errors(&model, validation, |errors| {
+            for (found, factor) in errors.iter().zip(&model.encoding().output_scale.factors) {
+                sum += (found.error * factor).powi(2);
             }
         })?;
         Ok(if model.diverged_at.is_some() { f64::INFINITY } else { sum / validation.len() as f64 })

@@ -309,7 +309,9 @@ impl Trainer {
             let count = self
                 .rows_within_stretch(&rows.slice(fed..rows.len()))
                 .min(self.rows_with_same_experts());
+            let count = self.rows_with_same_scale(&rows.slice(fed..fed + count));
             self.feed_within_stretch(rows.slice(fed..fed + count))?;
+            self.follow_drift();
             fed += count;
         }
         let in_time = rows.len() as f64 * PIECE_TIME.div_duration_f64(began.elapsed());

@@ -154,6 +154,7 @@ impl Trainer {
 
     /// Takes over what ensembles hold for each learner, apart from their heads.
     fn merge_ensembles(&mut self, shards: &[Self]) {
+        self.ensemble = shards[0].ensemble.clone();
         self.offline = shards[0].offline.clone();
         let learners = self.grid.learners();
         if let Some(offline) = &mut self.offline {
@@ -165,6 +166,8 @@ impl Trainer {
         if let Scorer::Ensemble(scores) = &mut self.scorer {
             scores.no_change = parts[0].no_change.clone();
             scores.errors = interleave(parts.iter().map(|part| &part.errors), learners);
+            scores.noise_factors =
+                interleave(parts.iter().map(|part| &part.noise_factors), learners);
             scores.rollouts = interleave(parts.iter().map(|part| &part.rollouts), learners);
         }
     }

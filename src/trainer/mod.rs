@@ -6,7 +6,10 @@ mod burn_in_steps;
 mod carrying_over;
 mod checkpoint;
 mod ensemble_epochs;
+mod ensemble_state;
 mod feeding;
+mod following_drift;
+mod forecasts;
 mod free_runs;
 mod frozen_epoch_scoring;
 mod frozen_scoring;
@@ -25,14 +28,15 @@ use std::sync::Arc;
 
 use blueprint::Blueprint;
 use ensemble_epochs::OfflineTraining;
+use ensemble_state::EnsembleState;
 use feeding::Feeds;
+pub use forecasts::{Forecast, Sampling};
 use frozen_epoch_scoring::Rehearsal;
 use kernel_groups::Partition;
 pub use kernel_groups::{favours_gpu, wgsl};
 use mixing::Mixing;
 pub use panel::{Panel, SeriesModel};
 use rayon::prelude::*;
-pub use rollouts::Forecast;
 
 use crate::dynamics::Dynamics;
 use crate::engine::gpu::GpuOptions;
@@ -125,6 +129,8 @@ pub(crate) struct Trainer {
     frozen_scores: Option<Arc<FrozenScores>>,
     /// From the end of the stream until it is over.
     rehearsal: Option<Box<Rehearsal>>,
+    /// For an ensemble.
+    ensemble: Option<Box<EnsembleState>>,
     /// For an ensemble with a holdout.
     offline: Option<OfflineTraining>,
     /// For a sweep over many series. It has all the learners, so there are no groups here.
@@ -289,6 +295,7 @@ impl Trainer {
             Some(_) => self.grid.task().burn_in.saturating_sub(self.rows()) as usize,
             None => rows.len(),
         };
+        self.keep_for_calibration(&rows.slice(0..rows_to_train));
         self.admit(rows.slice(0..rows_to_train))?;
         self.hold_out(rows.slice(rows_to_train..rows.len()))
     }

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::Trainer;
+use super::following_drift::fold_scaler;
 use crate::engine::Backend;
 use crate::engine::learner_states::{RUNNING, piece_size};
 use crate::engine::rollout::HeadWeights;
@@ -28,6 +29,9 @@ impl Trainer {
             let weights = posterior.without_prior(&model.linear_weights, prior);
             model.heads.weights.clear();
             append_weights(&mut model.heads, &self.groups[group].kernel, &weights);
+        }
+        if let Some(encoding) = &mut model.stages.transition {
+            encoding.noise_factors.clone_from(&self.ensemble_scores().noise_factors[learner]);
         }
         let model = Arc::new(model);
         self.last_model = Some((learner, model.clone()));
@@ -98,6 +102,7 @@ impl Trainer {
                 model.diverged_at = model.diverged_at.into_iter().chain(diverged_at).min();
             }
         }
+        fold_scaler(&mut model);
         model.narrow = is_ensemble && self.device().backend != Backend::Reference;
         Ok(model)
     }

@@ -5,11 +5,11 @@ use crate::error::Result;
 use crate::grid::SeedSets;
 use crate::scoring::Scorer;
 use crate::scoring::baselines::Baseline;
-use crate::scoring::ensemble_scores::{EnsembleScores, SCORE_NAMES, score_names};
+use crate::scoring::ensemble_scores::{EnsembleScores, SCALED_MAE, SCORE_NAMES, score_names};
 use crate::scoring::probabilities::Quality;
 use crate::scoring::results::Results;
 use crate::scoring::step_errors::StepErrors;
-use crate::scoring::windows::Windows;
+use crate::scoring::windows::{Curve, Windows};
 
 impl Trainer {
     /// Every learner's results so far. Nothing is trained for them.
@@ -100,9 +100,15 @@ impl Trainer {
         let scores = self.ensemble_scores().clone();
         let mut names = self.dynamics().map(score_names).unwrap_or_default();
         names.retain(|&name| name != "rollout_mse" || !scores.rollouts.is_empty());
+        names.retain(|&name| name != SCALED_MAE || scores.no_change.scaled_curve.is_some());
         let is_shown = |name: &str| names.contains(&name);
+        let scaled = names.iter().position(|&name| name == SCALED_MAE);
         // Until there have been rollouts, the one-step error ranks in their place.
-        let ranked_by = self.grid.named_score(&names).ok().flatten().unwrap_or(0);
+        let ranked_by = self.grid.named_score(&names).ok().flatten().or(scaled).unwrap_or(0);
+        let ranking_curve = |errors: &StepErrors| {
+            let curve = errors.scaled_curve.as_ref().filter(|_| Some(ranked_by) == scaled);
+            curve.map(Curve::means).unwrap_or_default()
+        };
         let shown_scores =
             |errors: &StepErrors, rollout: Option<&Vec<f64>>, epochs: u32| -> Vec<f64> {
                 let last_step =
@@ -124,7 +130,11 @@ impl Trainer {
         let known =
             known.map(|(&score, &name)| (name != "epochs_run" && !score.is_nan()).then_some(score));
         let curve = scores.no_change.curve.means();
-        let loss_curve = if ranked_by == 0 { curve.clone() } else { Vec::new() };
+        let loss_curve =
+            if ranked_by == 0 { curve.clone() } else { ranking_curve(&scores.no_change) };
+        if Some(ranked_by) == scaled {
+            results.ranking_curves = results.curves.clone();
+        }
         results.baselines =
             vec![Baseline { name: "no change", scores: known.collect(), curve, loss_curve }];
 
@@ -139,6 +149,8 @@ impl Trainer {
                 let curve =
                     results.curves[learner * window_count..].iter_mut().zip(errors.curve.means());
                 curve.for_each(|(to, mean)| *to = (mean / results.curve_unit) as f32);
+                let curve = results.ranking_curves.iter_mut().skip(learner * window_count);
+                curve.zip(ranking_curve(errors)).for_each(|(to, mean)| *to = mean as f32);
             }
         }
         results.rank_by(ranked_by);

@@ -1,64 +1,23 @@
-//! Rolls an ensemble out on the trainer's back end, to forecast and to be scored.
+//! Rolls an ensemble out on the trainer's back end, to be scored.
 
 use super::Trainer;
-use crate::dynamics::check_rows;
 use crate::engine::rollout::{Propagation, RolloutBatch};
 use crate::error::{Result, fail};
-use crate::features::row_chunk::{Row, RowChunk};
+use crate::features::row_chunk::RowChunk;
 use crate::features::state_encoding::StateEncoding;
 use crate::limits;
 use crate::model::Model;
-use crate::scoring::rollout_scores::{RolloutPlaces, RolloutTest};
+use crate::scoring::rollout_scores::{RolloutPlaces, RolloutScores, RolloutTest};
+use crate::scoring::step_errors::OutputError;
 
 /// Transitions that are predicted at a time, so that their paths stay small.
 const PREDICTED_TOGETHER: usize = 1 << 13;
-
-/// For each trajectory and each step in turn, in the user's units.
-#[derive(Clone, Debug, Default, PartialEq)]
-#[non_exhaustive]
-pub struct Forecast {
-    /// The state after the step.
-    pub next_states: Vec<f64>,
-    /// Empty unless the dynamics have a reward.
-    pub rewards: Vec<f64>,
-    /// For each dimension of the state, the variance across heads; 0 where one head took the step.
-    pub disagreement: Vec<f64>,
-    /// For each dimension, the variance that the heads expect of the step itself.
-    pub noise: Vec<f64>,
-}
 
 impl Trainer {
     /// # Panics
     /// Unless it trains ensembles.
     pub fn encoding(&self) -> &StateEncoding {
         self.pipeline.transition.as_ref().expect("an ensemble has a transition stage")
-    }
-
-    /// `horizon` steps from each of `starts`. `actions` has each trajectory's, step after step.
-    pub fn roll_out(
-        &mut self,
-        learner: usize,
-        starts: &[f64],
-        actions: &[f64],
-        horizon: usize,
-        propagation: Propagation,
-    ) -> Result<Forecast> {
-        let encoding = self.encoding();
-        let states = encoding.states();
-        let outputs = encoding.outputs();
-        let count = starts.len() / encoding.held();
-        check_size(count, horizon, outputs)?;
-        check_rows("states", starts, count, encoding.held())?;
-        check_rows("actions", actions, count * horizon, encoding.actions)?;
-        let model = self.model(learner)?;
-        let mut forecast = Forecast::default();
-        for step in self.paths(&model, starts, actions, horizon, propagation)?.chunks(3 * outputs) {
-            forecast.next_states.extend(&step[..states]);
-            forecast.rewards.extend(&step[states..outputs]);
-            forecast.disagreement.extend(&step[outputs..][..states]);
-            forecast.noise.extend(&step[2 * outputs..][..states]);
-        }
-        Ok(forecast)
     }
 
     /// Fails if rollouts from these places would be past a limit, or would not fit in memory.
@@ -75,71 +34,90 @@ impl Trainer {
         self.check_rollouts(places)?;
         let encoding = self.encoding().clone();
         let test = RolloutTest::new(&encoding, transitions, places);
-        let mut all = Vec::new();
-        for learner in 0..self.grid.learners() {
-            let mut states = |propagation| {
-                let forecast =
-                    self.roll_out(learner, &test.starts, &test.actions, test.horizon, propagation);
-                forecast.map(|forecast| forecast.next_states)
-            };
-            let mut scores = test.scores(&states(Propagation::Mean)?);
+        let all = (0..self.grid.learners()).map(|learner| {
+            let mut scores = test.scores(&self.states_along(learner, &test, Propagation::Mean)?);
             for &propagation in &Propagation::ALL[1..] {
-                scores.errors.push(test.errors_by_step(&states(propagation)?));
+                let states = self.states_along(learner, &test, propagation)?;
+                scores.errors.push(test.errors_by_step(&states));
             }
-            all.push(scores);
-        }
-        self.ensemble_scores().rollouts = all;
+            Ok(scores)
+        });
+        self.ensemble_scores().rollouts = all.collect::<Result<Vec<RolloutScores>>>()?;
         Ok(())
     }
 
-    /// Gives `visit` each transition, with the heads' summary as `HeadWeights::predict` lays it out.
-    pub(super) fn predict_each(
+    /// The states that a learner's rollouts go through under a test's actions.
+    pub(super) fn states_along(
+        &mut self,
+        learner: usize,
+        test: &RolloutTest,
+        propagation: Propagation,
+    ) -> Result<Vec<f64>> {
+        let model = self.model(learner)?;
+        let seed = self.dynamics().map_or(0, |dynamics| dynamics.seed) ^ self.rows() as u32;
+        let batch = rollout_batch(&model, &test.starts, &test.actions, test.horizon);
+        let paths = self.engine.roll_out(&RolloutBatch { propagation, seed, ..batch })?;
+        let steps = paths.chunks(3 * batch.encoding.outputs());
+        Ok(steps.flat_map(|step| &step[..batch.encoding.states()]).copied().collect())
+    }
+
+    /// Gives `visit` the errors of a model's mean in each output of each transition in turn.
+    pub(super) fn visit_errors(
         &mut self,
         model: &Model,
         transitions: &RowChunk,
-        mut visit: impl FnMut(&mut Self, Row, &[f64]),
+        mut visit: impl FnMut(&[OutputError]),
     ) -> Result<()> {
-        let held = self.encoding().held();
+        let encoding = model.encoding();
+        let (held, outputs) = (encoding.held(), encoding.outputs());
+        let mut errors = Vec::new();
         for first in (0..transitions.len()).step_by(PREDICTED_TOGETHER) {
             let rows = transitions.slice(first..first + PREDICTED_TOGETHER);
             let starts: Vec<f64> = rows.iter().flat_map(|row| &row.x[..held]).copied().collect();
             let actions: Vec<f64> = rows.iter().flat_map(|row| &row.x[held..]).copied().collect();
-            let paths = self.paths(model, &starts, &actions, 1, Propagation::Mean)?;
-            rows.iter()
-                .zip(paths.chunks(3 * rows.targets))
-                .for_each(|(row, path)| visit(self, row, path));
+            let paths = self.engine.roll_out(&rollout_batch(model, &starts, &actions, 1))?;
+            for (row, summary) in rows.iter().zip(paths.chunks(3 * outputs)) {
+                errors.clear();
+                errors.extend((0..outputs).map(|output| OutputError {
+                    error: encoding.difference(output, summary[output], row.y[output]),
+                    disagreement: summary[outputs + output],
+                    noise: summary[2 * outputs + output],
+                    scale: encoding.usual_change(output),
+                }));
+                visit(&errors);
+            }
         }
         Ok(())
     }
+}
 
-    fn paths(
-        &mut self,
-        model: &Model,
-        starts: &[f64],
-        actions: &[f64],
-        horizon: usize,
-        propagation: Propagation,
-    ) -> Result<Vec<f64>> {
-        let seed = self.dynamics().map_or(0, |dynamics| dynamics.seed) ^ self.rows() as u32;
-        self.engine.roll_out(&RolloutBatch {
-            head_weights: &model.heads,
-            encoding: model.stages.transition.as_ref().expect("only ensembles are rolled out"),
-            expander: &model.stages.expander,
-            starts,
-            actions,
-            horizon,
-            propagation,
-            seed,
-        })
+/// Rollouts by the mean of a model's heads, without noise.
+pub(super) fn rollout_batch<'a>(
+    model: &'a Model,
+    starts: &'a [f64],
+    actions: &'a [f64],
+    horizon: usize,
+) -> RolloutBatch<'a> {
+    RolloutBatch {
+        head_weights: &model.heads,
+        encoding: model.encoding(),
+        expander: &model.stages.expander,
+        starts,
+        actions,
+        horizon,
+        propagation: Propagation::Mean,
+        asks_all_heads: false,
+        seed: 0,
+        draws: &[],
     }
 }
 
-fn check_size(trajectories: usize, horizon: usize, outputs: usize) -> Result<()> {
+pub(super) fn check_size(trajectories: usize, horizon: usize, outputs: usize) -> Result<()> {
     if !(1..=limits::HORIZON).contains(&horizon) {
         fail!(Invalid, "a rollout has from 1 to {} steps, not {horizon}", limits::HORIZON);
     }
-    // Each output has three numbers in the path, and again in the forecast.
-    if trajectories * horizon * outputs * 6 * size_of::<f64>() > limits::KEPT_BYTES {
+    // Each output has a draw, three numbers in the path, and those again in the forecast.
+    if trajectories * horizon * outputs * 7 * size_of::<f64>() > limits::KEPT_BYTES {
         let most = limits::KEPT_BYTES >> 30;
         fail!(
             Invalid,

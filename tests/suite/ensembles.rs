@@ -71,7 +71,10 @@ fn every_kind_of_head_learns_and_rolls_out_as_the_reference_does() {
         let [reference, cpu, gpu] = BACKENDS.map(|backend| {
             let mut ensemble = trained(&dynamics, family, axes, &log, backend);
             let mut found = vec![ensemble.finish().unwrap().scores(0)[..3].to_vec()];
-            for how in Propagation::ALL {
+            let drawn = Propagation::ALL.map(|how| Sampling { noise: true, ..how.into() });
+            let alone = Sampling { disagreement: false, ..Sampling::default() };
+            for how in Propagation::ALL.map(Sampling::from).into_iter().chain(drawn).chain([alone])
+            {
                 let path =
                     ensemble.rollout(0, &log.states[..10], &log.actions[..20], 4, how).unwrap();
                 found.extend([path.next_states, path.rewards, path.disagreement, path.noise]);
@@ -160,12 +163,9 @@ fn heads_disagree_more_away_from_their_data_and_their_intervals_cover() {
     };
     assert!(spread(40.0, 25.0) > 100.0 * spread(1.0, 1.0));
     let results = ensemble.finish().unwrap();
-    assert!(
-        results.loss(0) < 2.0 * 0.01f64.powi(2) / 2.0,
-        "within twice the noise: {}",
-        results.loss(0)
-    );
-    assert!((0.8..0.99).contains(&results.scores(0)[4]), "coverage {}", results.scores(0)[4]);
+    let mse = results.scores(0)[0];
+    assert!(mse < 2.0 * 0.01f64.powi(2) / 2.0, "within twice the noise: {mse}");
+    assert!((0.86..0.94).contains(&results.scores(0)[4]), "coverage {}", results.scores(0)[4]);
 }
 
 #[test]
@@ -213,7 +213,8 @@ fn early_stopping_keeps_the_best_epoch_and_elites_the_best_heads() {
     };
     let ((whole, _), (stopped, file)) =
         (run(&plain), run(&Dynamics { patience: Some(3), elites: Some(2), ..plain.clone() }));
-    assert!(stopped.loss(0) < 0.85 * whole.loss(0), "{} and {}", stopped.loss(0), whole.loss(0));
+    let errors = [&stopped, &whole].map(|results| results.scores(0)[0]);
+    assert!(errors[0] < 0.85 * errors[1], "{errors:?}");
     assert!((4.0..40.0).contains(stopped.scores(0).last().unwrap()));
     let tensors = safetensors::SafeTensors::deserialize(&file).unwrap();
     assert_eq!(tensors.tensor("layers.1.weight").unwrap().shape(), [2, 64, 64]);

@@ -1,5 +1,6 @@
 //! The integration tests, in one binary so that the crate is linked once.
 
+mod agents;
 mod architecture;
 mod command;
 mod common;
@@ -7,6 +8,7 @@ mod decisions;
 mod device;
 mod encodings;
 mod ensemble_oracles;
+mod ensemble_scores;
 mod ensembles;
 mod exports;
 mod files;

@@ -27,7 +27,9 @@ const CHUNK_WORDS: usize = 1 << 24;
 /// The most trajectories in a tile. Each takes two registers of every thread.
 const TILE_ROWS: usize = 16;
 /// The words of the shader's `Job` before its `words`.
-const JOB_HEADER: usize = 6;
+const JOB_HEADER: usize = 8;
+/// In place of where some of the job's words begin, if it has none of them.
+const ABSENT: usize = u32::MAX as usize;
 /// The words of `records` before the first record.
 const STEP_COUNTERS: usize = 2;
 
@@ -56,7 +58,8 @@ impl RolloutKernels {
         rollouts: &RolloutBatch,
     ) -> Result<Vec<f64>> {
         let layout = RolloutLayout::new(device, rollouts);
-        let job_words = rollouts.horizon * (rollouts.encoding.actions + 1 + layout.rows);
+        let job_words = rollouts.horizon
+            * (rollouts.encoding.actions + rollouts.encoding.outputs() + 2 + layout.rows);
         let per_trajectory = layout.record_words.max(rollouts.path_len()).max(job_words);
         let room = room_for(device, per_trajectory)?;
         let weights = rollouts.head_weights.narrow();
@@ -161,7 +164,7 @@ impl<'a> RolloutLayout<'a> {
     /// A step's tiles, each its first head and then `rows` trajectories, counted from the chunk's
     /// first. A tile that is not full repeats its last trajectory.
     fn tiles(&self, chunk: &Range<usize>, step: usize) -> Vec<u32> {
-        let head = |&at: &usize| self.rollouts.head(chunk.start + at, step).unwrap_or(0);
+        let head = |&at: &usize| self.rollouts.first_head(chunk.start + at, step);
         let mut order: Vec<usize> = (0..chunk.len()).collect();
         order.sort_by_cached_key(head);
         let mut words = Vec::new();
@@ -195,18 +198,42 @@ impl<'a> RolloutLayout<'a> {
             }
         }
 
-        let lists = if rollouts.propagation == Propagation::Step { horizon } else { 1 };
+        let is_regrouped = rollouts.propagation == Propagation::Step && !rollouts.asks_all_heads;
+        let lists = if is_regrouped { horizon } else { 1 };
         let tiles: Vec<Vec<u32>> = (0..lists).map(|step| self.tiles(&chunk, step)).collect();
         let list_words = tiles.iter().map(Vec::len).max().unwrap_or(0);
         let action_words = horizon * encoding.actions;
         let actions = &rollouts.actions[chunk.start * action_words..chunk.end * action_words];
         let heads = rollouts.heads_per_step();
         let stride = if lists > 1 { list_words } else { 0 };
-        let header: [usize; JOB_HEADER] =
-            [count, horizon, heads, record_words, actions.len(), stride];
+        let steps =
+            chunk.clone().flat_map(|trajectory| (0..horizon).map(move |step| (trajectory, step)));
+        let picks: Vec<usize> = match rollouts.picks_among_heads() {
+            true => {
+                steps.filter_map(|(trajectory, step)| rollouts.head(trajectory, step)).collect()
+            }
+            false => Vec::new(),
+        };
+        let draw_words = horizon * encoding.outputs();
+        let draws = rollouts
+            .draws
+            .get(chunk.start * draw_words..chunk.end * draw_words)
+            .unwrap_or_default();
+        let header: [usize; JOB_HEADER] = [
+            count,
+            horizon,
+            heads,
+            record_words,
+            if picks.is_empty() { ABSENT } else { actions.len() },
+            if draws.is_empty() { ABSENT } else { actions.len() + picks.len() },
+            actions.len() + picks.len() + draws.len(),
+            stride,
+        ];
         let mut job = header.map(|word| word as u32).to_vec();
         let centred = actions.iter().zip(centres[held..].iter().cycle());
         job.extend(centred.map(|(action, centre)| ((action - centre) as f32).to_bits()));
+        job.extend(picks.iter().map(|&head| head as u32));
+        job.extend(draws.iter().map(|&draw| (draw as f32).to_bits()));
         for list in &tiles {
             job.extend(list.iter().copied().chain(std::iter::repeat(0)).take(list_words));
         }
@@ -288,7 +315,7 @@ fn upload_model(device: &OpenDevice, layout: &RolloutLayout) -> Result<UploadedM
         model.extend(values.map(|value| value as f32));
         first
     };
-    let StateEncoding { input_scale, output_scale, .. } = encoding;
+    let StateEncoding { input_scale, output_scale, noise_factors, .. } = encoding;
     let inputs = encoding.inputs.iter().enumerate();
     let degree = expander.products.last().map_or(0, Vec::len);
     let factors = expander
@@ -303,7 +330,9 @@ fn upload_model(device: &OpenDevice, layout: &RolloutLayout) -> Result<UploadedM
         "inputs": table(&mut inputs.flat_map(|(input, &(slot, form))| {
             [slot as f64, f64::from(form as u8), input_scale.shifts[input] - centres[slot], input_scale.factors[input]]
         })),
-        "outputs": table(&mut output_scale.shifts.iter().zip(&output_scale.spreads).flat_map(|(&shift, &spread)| [shift, spread])),
+        "outputs": table(&mut (0..encoding.outputs()).flat_map(|output| {
+            [output_scale.shifts[output], output_scale.spreads[output], noise_factors[output]]
+        })),
         "carried": table(&mut encoding.carried.iter().map(|&slot| slot as f64)),
         "terms": table(&mut factors.chain(expander.waves.iter().map(|&wave| wave.into()))),
         "heads": table(&mut heads.flat_map(|(weights, noise)| weights.iter().chain(noise).copied())),

@@ -1,0 +1,69 @@
+//! How an ensemble is trained when no setting is given.
+
+use super::Spec;
+use crate::dynamics::Dynamics;
+use crate::error::Result;
+use crate::grid::Grid;
+use crate::learners::family;
+use crate::tape::order_settings::EpochBudget;
+use crate::task::Task;
+
+/// The updates that an offline network gets, if its epochs allow.
+const OFFLINE_UPDATES: u64 = 12_000;
+/// As in MBPO, which keeps five heads of seven.
+const ELITE_SHARE: f64 = 5.0 / 7.0;
+/// Fewer training transitions than this have too few to spare for validation.
+const FEWEST_TO_VALIDATE: u64 = 100;
+const ONLINE_NETWORK: [&str; 4] =
+    ["batch=32", "replay=fifo", "replay_size=100000", "replay_ratio=0.25"];
+
+impl Spec {
+    /// As `grid`, but by default `rls` and `mlp` on a grid that suits transitions.
+    pub(crate) fn ensemble_grid(&self, task: &Task) -> Result<Grid> {
+        let mut spec = self.clone();
+        if spec.learners.is_empty() && spec.settings.is_none() {
+            spec.learners
+                .extend((task.terms() <= family("rls")?.max_features).then(|| "rls".into()));
+            spec.learners.push("mlp".into());
+        }
+        if self.has_default_heads("rls") && spec.learners.iter().any(|name| name == "rls") {
+            spec.axes
+                .push(if task.holdout { "forgetting=1" } else { "forgetting=0.99,0.999,1" }.into());
+        }
+        if self.has_default_heads("mlp") && task.holdout {
+            let budget = EpochBudget::new(task.burn_in, None, OFFLINE_UPDATES);
+            let network = ["hidden=64x64x64", "lr=0.01", "schedule=cosine", "weight_decay=0.05"];
+            spec.axes.extend(network.map(String::from).into_iter().chain([
+                format!("timescale={}", budget.updates()),
+                format!("batch={}", budget.batch),
+                format!("epochs={}", budget.epochs),
+            ]));
+        } else if self.has_default_heads("mlp") {
+            spec.axes.extend(ONLINE_NETWORK.into_iter().chain(["lr=1e-3,3e-3"]).map(String::from));
+        }
+        spec.grid(task)
+    }
+
+    /// `dynamics`, whose burn-in is settled, with early stopping and elites for the default network.
+    pub(crate) fn with_default_validation(&self, dynamics: Dynamics) -> Dynamics {
+        let is_offline = dynamics.holdout && dynamics.burn_in >= FEWEST_TO_VALIDATE;
+        if !is_offline || !self.has_default_heads("mlp") {
+            return dynamics;
+        }
+        // The rate falls over all the epochs, so only a long overfit is worth stopping.
+        let patience = EpochBudget::new(dynamics.burn_in, None, OFFLINE_UPDATES).epochs / 2;
+        let elites = (dynamics.heads as f64 * ELITE_SHARE).round() as usize;
+        Dynamics {
+            patience: dynamics.patience.or(Some(patience)),
+            elites: dynamics.elites.or(Some(elites)),
+            ..dynamics
+        }
+    }
+
+    /// Whether it has heads of this family, and leaves their settings to this module.
+    fn has_default_heads(&self, family: &str) -> bool {
+        self.has_default_grid()
+            && self.learners.iter().all(|name| name == "rls" || name == "mlp")
+            && (self.learners.is_empty() || self.learners.iter().any(|name| name == family))
+    }
+}
