@@ -29,6 +29,10 @@ pub struct Dynamics {
     pub states: usize,
     /// Dimensions of the action; there may be none.
     pub actions: usize,
+    /// For each dimension of the action, how many choices it numbers from 0, or 0 if it is an amount.
+    /// Choices go in one-hot. Empty if all are amounts.
+    #[serde(default)]
+    pub choices: Vec<usize>,
     /// Whether a reward is predicted too.
     pub reward: bool,
     /// Dimensions of the state that are in radians. They go in as sine and cosine, and their
@@ -62,6 +66,7 @@ impl Dynamics {
         Self {
             states,
             actions,
+            choices: Vec::new(),
             reward: false,
             angles: Vec::new(),
             history: Vec::new(),
@@ -125,6 +130,16 @@ impl Dynamics {
                 limits::FEATURES
             );
         }
+        if ![0, self.actions].contains(&self.choices.len()) {
+            fail!(
+                Invalid,
+                "`choices` has {} counts, but the action has {} dimensions",
+                self.choices.len(),
+                self.actions
+            );
+        } else if let Some(count) = self.choices.iter().find(|&&count| count > limits::LEVELS) {
+            fail!(Invalid, "an action has up to {} `choices`, not {count}", limits::LEVELS);
+        }
         if !(1..=limits::HEADS).contains(&heads) {
             fail!(Invalid, "`heads` is from 1 to {}, not {heads}", limits::HEADS);
         }
@@ -166,9 +181,17 @@ impl Dynamics {
         let slot_of =
             |column| if column < self.states { column } else { column - self.states + held };
         let mut inputs = Vec::new();
-        let mut add_input = |slot: usize, column: usize| match self.angles.contains(&column) {
-            true => inputs.extend([(slot, Form::Sine), (slot, Form::Cosine)]),
-            false => inputs.push((slot, Form::Plain)),
+        let mut add_input = |slot: usize, column: usize| match column
+            .checked_sub(self.states)
+            .and_then(|action| self.choices.get(action))
+        {
+            Some(&count @ 1..) => {
+                inputs.extend((0..count).map(|choice| (slot, Form::Choice(choice))))
+            }
+            _ if self.angles.contains(&column) => {
+                inputs.extend([(slot, Form::Sine), (slot, Form::Cosine)])
+            }
+            _ => inputs.push((slot, Form::Plain)),
         };
         (0..self.states + self.actions).for_each(|column| add_input(slot_of(column), column));
         let mut carried = Vec::new();
@@ -182,6 +205,7 @@ impl Dynamics {
             angles: (0..self.states).map(|state| self.angles.contains(&state)).collect(),
             carried,
             actions: self.actions,
+            choices: self.choices.clone(),
             input_scale: Standardizer::identity(inputs.len()),
             output_scale: Standardizer::identity(outputs),
             noise_factors: vec![1.0; outputs],
@@ -213,6 +237,7 @@ impl Transitions<'_> {
         check_rows("next states", self.next_states, count, states)?;
         check_rows("states", self.states, count, encoding.held())?;
         check_rows("actions", self.actions, count, encoding.actions)?;
+        encoding.check_choices(self.actions.chunks(encoding.actions.max(1)))?;
         check_rows("rewards", self.rewards, count, rewards)?;
         let mut rows = RowChunk::empty(encoding.held() + encoding.actions, encoding.outputs());
         for row in 0..count {

@@ -88,8 +88,10 @@ fn {{name}}(@builtin(workgroup_id) workgroup: vec3u, @builtin(local_invocation_i
     // The input's slot, its form, its shift and its factor.
     let entry = {{tables.inputs}}u + 4u * item;
     let slot = slot_value(trajectory, u32(records[NEXT_STEP]), u32(model[entry]));
-    let turned = select(cos(wrap(slot)), sin(wrap(slot)), model[entry + 1u] == 1.0);
-    let value = select(turned, slot, model[entry + 1u] == 0.0);
+    // Forms are the slot itself, its sine, its cosine, and then whether it is each choice.
+    let form = model[entry + 1u];
+    let turned = select(cos(wrap(slot)), sin(wrap(slot)), form == 1.0);
+    let value = select(select(turned, slot, form == 0.0), f32(slot == form - 3.0), form >= 3.0);
     records[record + X + item] = (value - model[entry + 2u]) * model[entry + 3u];
 }
 

@@ -7,18 +7,11 @@ use super::selection::{check_numeric, check_readable};
 use crate::error::{Result, fail, listed};
 use crate::source::{Kind, Table, UnusableArray};
 
-/// Columns of these names mark an episode's last row, in D4RL, Gymnasium and Minari.
-const END_KEYS: [&str; 9] = [
-    "terminals",
-    "timeouts",
-    "terminal",
-    "dones",
-    "done",
-    "terminations",
-    "truncations",
-    "terminated",
-    "truncated",
-];
+/// Columns of these names mark an episode's last row, in D4RL, Gymnasium and Minari: by termination,
+/// and by a time limit.
+pub const TERMINAL_KEYS: [&str; 6] =
+    ["terminals", "terminal", "dones", "done", "terminations", "terminated"];
+pub const TIMEOUT_KEYS: [&str; 4] = ["timeouts", "timeout", "truncations", "truncated"];
 /// Columns whose names start with one of these words evidently play that part.
 const ACTION_WORDS: [&str; 4] = ["actions", "action", "acts", "act"];
 const REWARD_WORDS: [&str; 4] = ["rewards", "reward", "rews", "rew"];
@@ -70,7 +63,7 @@ impl TransitionColumns {
             action: find(names.action, &["actions"])?,
             next_state: find(names.next_state, unless_state_is_named(&["next_observations"]))?,
             reward: find(names.reward, unless_state_is_named(&["rewards"]))?,
-            ends: find(names.ends, &END_KEYS)?,
+            ends: find(names.ends, &[&TERMINAL_KEYS[..], &TIMEOUT_KEYS].concat())?,
             episode: find(names.episode, &[])?,
             notes: Vec::new(),
         };
@@ -128,6 +121,9 @@ impl TransitionColumns {
                 "the model would have no action, though there is {name:?}; name the action's columns with `action`"
             );
         }
+        // D4RL and Minari keep what the simulator said of each step there.
+        let unused: Vec<&str> =
+            unused.iter().copied().filter(|name| !name.starts_with("infos/")).collect();
         if !unused.is_empty() {
             let action = if self.action.is_empty() { ", so the model has no `action`" } else { "" };
             self.notes.push(format!(

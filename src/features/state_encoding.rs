@@ -8,6 +8,7 @@ use serde::Serialize;
 
 use super::row_chunk::{Row, RowChunk};
 use super::scaling::{Moments, Standardizer};
+use crate::error::{Result, fail};
 use crate::format::persist;
 use crate::math::angle::wrap;
 
@@ -18,6 +19,8 @@ pub enum Form {
     Plain,
     Sine,
     Cosine,
+    /// 1 if the slot has this number, and otherwise 0.
+    Choice(usize),
 }
 
 #[derive(Clone, Debug)]
@@ -27,6 +30,8 @@ pub struct StateEncoding {
     /// For each slot of history, the slot whose value it takes at the next step.
     pub carried: Vec<usize>,
     pub actions: usize,
+    /// As in `Dynamics`.
+    pub choices: Vec<usize>,
     /// Each input's slot and form.
     pub inputs: Vec<(usize, Form)>,
     pub input_scale: Standardizer,
@@ -50,6 +55,22 @@ impl StateEncoding {
 
     pub fn outputs(&self) -> usize {
         self.output_scale.shifts.len()
+    }
+
+    /// Fails unless each discrete action is one of its choices. Each of `rows` ends with an action.
+    pub fn check_choices<'a>(&self, rows: impl Iterator<Item = &'a [f64]>) -> Result<()> {
+        for row in rows.take_while(|_| !self.choices.is_empty()) {
+            for (&value, &count) in row[row.len() - self.actions..].iter().zip(&self.choices) {
+                if count > 0 && !(value.fract() == 0.0 && (0.0..count as f64).contains(&value)) {
+                    fail!(
+                        Data,
+                        "the action {value} is not one of the choices from 0 to {}",
+                        count - 1
+                    );
+                }
+            }
+        }
+        Ok(())
     }
 
     /// Sets the normalisers from the burn-in.
@@ -140,6 +161,7 @@ impl StateEncoding {
             Form::Plain => slots[slot],
             Form::Sine => slots[slot].sin(),
             Form::Cosine => slots[slot].cos(),
+            Form::Choice(choice) => f64::from(slots[slot] == choice as f64),
         })
     }
 }

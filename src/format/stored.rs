@@ -105,6 +105,8 @@ records! {
         reward: Range<usize>,
         ends: Range<usize>,
         episode: Range<usize>,
+        #[serde(default)]
+        rules: ResetRules,
     }
     Stages { imputer: Option<Imputer>, transition: Option<StateEncoding>, expander: Expander }
     Imputer { rows: f64, sums: Numbers, missing: Numbers, origins: Numbers }

@@ -1,5 +1,7 @@
 //! The part of a checkpoint that only ensembles have. See `stored` for the rules of a change.
 
+use std::ops::Range;
+
 use serde::{Deserialize, Serialize};
 
 use super::stored::{Moments, Standardizer, records};
@@ -7,4 +9,35 @@ use super::stored::{Moments, Standardizer, records};
 records! {
     EnsembleState { random_calls: u64, drift: Drift }
     Drift { from_row: u64, earlier_rows: u64, moments: Moments, scale: Standardizer }
+    #[derive(Default)]
+    ResetRules {
+        action: Range<usize>,
+        terminals: Vec<usize>,
+        timeouts: Vec<usize>,
+        environments: usize,
+        autoreset: Autoreset,
+        jumps: Option<JumpRule>,
+        environment: usize,
+        after_end: Vec<bool>,
+        crossings: u64,
+    }
+    #[derive(Debug)]
+    JumpRule {
+        centres: Vec<f64>,
+        deviations: Vec<f64>,
+        weights: Vec<f64>,
+        usual_errors: Vec<f64>,
+        takes_all_surprises: bool,
+    }
+}
+
+/// Where a vectorised environment's log has the step from a final state to the next episode's first.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub enum Autoreset {
+    #[default]
+    None,
+    /// In the row after an end, as in Gymnasium since 1.0.
+    NextStep,
+    /// In place of the step that ends the episode, as in Stable-Baselines3.
+    SameStep,
 }

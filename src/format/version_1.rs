@@ -335,7 +335,13 @@ fn transition_assembler(old: Walker) -> stored::Assembler {
     stored::Assembler {
         inputs,
         targets: states,
-        episodes: Some(stored::EpisodeCells { next_state: next_states, reward, ends, episode }),
+        episodes: Some(stored::EpisodeCells {
+            next_state: next_states,
+            reward,
+            ends,
+            episode,
+            rules: Default::default(),
+        }),
         history: history.collect(),
         previous: Packed(rows.first().cloned().unwrap_or_default()),
         depth: rows.len(),

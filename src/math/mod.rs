@@ -6,6 +6,7 @@ pub mod dense_covariance;
 pub mod factored;
 pub mod gaussian_output;
 pub mod lanes;
+pub mod least_squares;
 pub mod linear;
 pub mod loss;
 pub mod matrix;

@@ -83,6 +83,7 @@ impl Model {
         }
         check_not_infinite("feature", x, width, 0)?;
         let rows: Vec<&[f64]> = (0..rows).map(|row| &x[row * width..][..width]).collect();
+        transition.map_or(Ok(()), |encoding| encoding.check_choices(rows.iter().copied()))?;
         Ok(match self.narrow {
             true => self.predict_with(self.heads.narrow(), &rows),
             false => self.predict_with(&self.heads.weights, &rows),

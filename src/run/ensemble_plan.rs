@@ -1,16 +1,20 @@
 //! Settles an ensemble's dynamics, burn-in and grid from its input, which is read whole for that.
 
 use std::ops::Range;
+use std::sync::Arc;
 
+use super::discrete_actions::count_choices;
 use super::plan::{Plan, before_holdout};
 use super::reading::{join, only, read_ahead, skip_to};
 use super::rollout_schedule::find_successors;
 use crate::analysis::outcome::Names;
-use crate::columns::name_lookup::NameIndex;
-use crate::columns::transitions::{TransitionColumns, TransitionNames};
+use crate::columns::name_lookup::{NameIndex, array_key};
+use crate::columns::transitions::{
+    TERMINAL_KEYS, TIMEOUT_KEYS, TransitionColumns, TransitionNames,
+};
 use crate::dynamics::{Dynamics, History};
 use crate::error::{Result, fail};
-use crate::features::assembly::{Assembler, EpisodeCells, Feature, Origin};
+use crate::features::assembly::{Assembler, Autoreset, EpisodeCells, Feature, Origin, ResetSearch};
 use crate::features::state_encoding::Form;
 use crate::source::{Column, Input, Meaning, Pendulum, Table, WantedColumn};
 use crate::spec::{Modelling, Spec};
@@ -30,17 +34,29 @@ pub fn plan(spec: &Spec, modelling: &Modelling, source: &Table, rows: Range<u64>
         ends: &modelling.ends,
         episode: modelling.episode.as_slice(),
     };
-    let selected = TransitionColumns::new(&names, source)?;
+    let mut selected = TransitionColumns::new(&names, source)?;
     let mut dynamics = spec.dynamics(shape(spec, &modelling, &selected, columns)?)?;
     dynamics.task()?;
-    let assembler = assembler(&selected, &dynamics.history);
-    let features = inputs(&dynamics, assembler.features(columns));
-    dynamics.expansion = spec.expansion(columns, &features)?;
+    let mut assembler = assembler(&selected, &dynamics.history, columns);
+    dynamics.expansion =
+        spec.expansion(columns, &inputs(&dynamics, assembler.features(columns)))?;
     // A mistake in the settings is found before the input is read.
     spec.ensemble_grid(&dynamics.task()?)?;
 
     let reader = skip_to(source.last_reader()?, rows.start)?;
     let mut block = join(read_ahead(reader, assembler.wanted.clone(), rows.end - rows.start))?;
+    let search = ResetSearch {
+        environments: modelling.environments.or(source.environments),
+        looks_for_jumps: !modelling.keep_jumps && modelling.episode.is_none(),
+    };
+    assembler.find_resets(&block.cells, search)?;
+    selected
+        .notes
+        .extend(assembler.episodes.iter().flat_map(|episodes| reset_notes(episodes, search)));
+    dynamics.choices =
+        count_choices(&modelling, &assembler, &block.cells, columns, &mut selected.notes)?;
+    let features = inputs(&dynamics, assembler.features(columns));
+    dynamics.expansion = spec.expansion(columns, &features)?;
     let successors = find_successors(&assembler, &block.cells);
     let count = successors.len() as u64;
     let rows_read = (block.cells.len() / assembler.wanted.len()) as u64;
@@ -83,6 +99,24 @@ pub fn plan(spec: &Spec, modelling: &Modelling, source: &Table, rows: Range<u64>
         blocks: Some(only(block)),
         successors,
     })
+}
+
+/// What the user should know of the rules that were found for the episodes.
+fn reset_notes(episodes: &EpisodeCells, search: ResetSearch) -> Vec<String> {
+    let EpisodeCells { environments, autoreset, .. } = *episodes;
+    let notes = [
+        (environments > 1 && search.environments.is_none()).then(|| {
+            format!("{environments} environments take turns, a row each; `envs=1` reads the rows as one")
+        }),
+        (autoreset == Autoreset::SameStep).then(|| {
+            "each episode's last row has the next one's first state as its next state, so it is left out".into()
+        }),
+        episodes.jumps.is_some().then(|| {
+            "some steps jump as resets do, and are left out; mark the episodes with `episode` or `ends`, \
+             or learn those steps with `keep_jumps=true`".into()
+        }),
+    ];
+    notes.into_iter().flatten().collect()
 }
 
 fn with_built_in_columns(input: &Input, modelling: &Modelling) -> Modelling {
@@ -136,7 +170,7 @@ fn shape(
 }
 
 /// It makes rows of a transition's slots: the state, its history, then the action.
-fn assembler(selected: &TransitionColumns, history: &[History]) -> Assembler {
+fn assembler(selected: &TransitionColumns, history: &[History], columns: &[Column]) -> Assembler {
     let mut wanted = Vec::new();
     let mut want = |columns: &[usize], meaning: Meaning| {
         wanted.extend(
@@ -148,15 +182,32 @@ fn assembler(selected: &TransitionColumns, history: &[History]) -> Assembler {
     for &History { column: cell, last, .. } in history {
         inputs.extend((1..=last).map(|lag| Origin::Lag { cell, lag }));
     }
-    inputs.push(Origin::Cells(want(&selected.action, Meaning::Number)));
+    let action = want(&selected.action, Meaning::Number);
+    inputs.push(Origin::Cells(action.clone()));
+    let next_state = want(&selected.next_state, Meaning::Number);
+    let reward = want(&selected.reward, Meaning::Number);
+    let ends = want(&selected.ends, Meaning::Number);
+    let ends_named = |keys: &[&str]| {
+        let names = selected.ends.iter().map(|&column| columns[column].name.to_lowercase());
+        let named = ends
+            .clone()
+            .zip(names)
+            .filter(|(_, name)| keys.contains(&array_key(name).unwrap_or(name)));
+        named.map(|(cell, _)| cell).collect()
+    };
     let episodes = EpisodeCells {
-        next_state: want(&selected.next_state, Meaning::Number),
-        reward: want(&selected.reward, Meaning::Number),
-        ends: want(&selected.ends, Meaning::Number),
+        terminals: ends_named(&TERMINAL_KEYS),
+        timeouts: ends_named(&TIMEOUT_KEYS),
         episode: want(&selected.episode, Meaning::Identity),
+        environments: 1,
+        action,
+        next_state,
+        reward,
+        ends,
+        ..EpisodeCells::default()
     };
     let mut assembler = Assembler::new(wanted, inputs, selected.state.len());
-    assembler.episodes = Some(episodes);
+    assembler.episodes = Some(Arc::new(episodes));
     assembler
 }
 
@@ -168,6 +219,7 @@ fn inputs(dynamics: &Dynamics, slots: Vec<Feature>) -> Vec<Feature> {
             Form::Plain => name.clone(),
             Form::Sine => format!("sin({name})"),
             Form::Cosine => format!("cos({name})"),
+            Form::Choice(choice) => format!("{name}={choice}"),
         };
         Feature { name, ..slots[slot] }
     });

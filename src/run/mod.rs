@@ -1,6 +1,7 @@
 //! A whole run: the one place where an input, a trainer and the output meet.
 
 pub(crate) mod column_stats;
+mod discrete_actions;
 mod ensemble_plan;
 mod export;
 mod feature_sets;

@@ -12,11 +12,13 @@ pub fn find_successors(assembler: &Assembler, cells: &[f64]) -> Vec<Option<usize
     let mut assembler = assembler.clone();
     let mut transition = assembler.empty_chunk();
     let mut successors = Vec::new();
-    let mut open: Option<usize> = None;
+    // The transition that each environment's last row made.
+    let mut open = vec![None; assembler.episodes.as_ref().map_or(1, |cells| cells.environments)];
     for cells in cells.chunks(assembler.wanted.len()) {
         let is_reset = assembler.is_reset(cells);
+        let open = &mut open[assembler.environment()];
         let made = assembler.take(cells, &mut transition).then_some(successors.len());
-        if let Some(last) = std::mem::replace(&mut open, made).filter(|_| !is_reset) {
+        if let Some(last) = std::mem::replace(open, made).filter(|_| !is_reset) {
             successors[last] = made;
         }
         successors.extend(made.map(|_| None));

@@ -175,6 +175,7 @@ impl Job {
                 &format!("{first}, used only as history for the lags"),
             );
         }
+        note(assembler.crossings, "transitions left out for crossing a reset");
         note(assembler.incomplete, "transitions left out for a missing value");
         notes
     }

@@ -19,8 +19,8 @@ use crate::error::{Error, Result, fail};
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum Input {
-    /// Delimited or LIBSVM text, gzipped or not; `.npy`, `.npz`, Parquet, or a folder of Parquet
-    /// files. `-` is standard input.
+    /// Delimited or LIBSVM text, gzipped or not; `.npy`, `.npz`, HDF5, Parquet, a folder of Parquet
+    /// files, or a Minari dataset's folder. `-` is standard input.
     File(#[serde(serialize_with = "lossy_path")] PathBuf),
     /// Several such files, one after another. Their columns are matched by name.
     Files(#[serde(serialize_with = "lossy_paths")] Vec<PathBuf>),
@@ -122,7 +122,29 @@ fn open_paths(paths: &[PathBuf], options: &OpenOptions) -> Result<Table> {
     concatenation::join(parts)
 }
 
+/// The file with the episodes, if `path` is a Minari dataset's folder or the `data` in it.
+fn minari_file(path: &Path) -> Result<Option<PathBuf>> {
+    let folders = [path.join("data"), path.into()];
+    let file =
+        folders.iter().map(|folder| folder.join("main_data.hdf5")).find(|file| file.is_file());
+    if file.is_none()
+        && folders
+            .iter()
+            .any(|folder| folder.join("metadata.json").is_file() && folder.join("0").is_dir())
+    {
+        fail!(
+            Data,
+            "{} is a Minari dataset that is not stored as HDF5; in Python, give what minari.load_dataset returns",
+            path.display()
+        );
+    }
+    Ok(file)
+}
+
 fn open_path(path: &Path, options: &OpenOptions) -> Result<Table> {
+    if let Some(file) = minari_file(path)? {
+        return open_path(&file, options);
+    }
     #[cfg(feature = "parquet")]
     if path != "-" && path.is_dir() {
         return super::parquet::open_folder(path, options);
@@ -132,6 +154,11 @@ fn open_path(path: &Path, options: &OpenOptions) -> Result<Table> {
         numpy::open_npy(bytes.into_seekable()?, &options.text)
     } else if bytes.starts_with(b"PK\x03\x04")? {
         numpy::open_npz(bytes.into_seekable()?, &options.text)
+    } else if bytes.starts_with(b"\x89HDF\r\n\x1a\n")? {
+        #[cfg(not(feature = "hdf5"))]
+        fail!(Data, "{} is HDF5, and this build lacks the feature \"hdf5\"", bytes.name());
+        #[cfg(feature = "hdf5")]
+        super::hdf5::open(&bytes.into_seekable()?, &options.text)
     } else if bytes.starts_with(b"PAR1\x15")? {
         #[cfg(not(feature = "parquet"))]
         fail!(Data, "{} is Parquet, and this build lacks the feature \"parquet\"", bytes.name());

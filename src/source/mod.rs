@@ -3,6 +3,7 @@
 //! Each format opens as a `Table`. [`Input::open`] then applies what holds for every format: it
 //! leaves out a last row of totals, watches for sentinels, and puts the rows in time order.
 
+mod array_shapes;
 mod block_reader;
 mod built_in;
 mod byte_source;
@@ -13,6 +14,8 @@ mod dates;
 mod delimited;
 mod foreign_formats;
 mod gzip;
+#[cfg(feature = "hdf5")]
+mod hdf5;
 mod in_memory_table;
 mod input;
 mod levels;
@@ -90,11 +93,17 @@ impl Column {
     }
 }
 
-/// An array of an `.npz` that is not among the columns.
+/// An array of an `.npz` or an HDF5 file that is not among the columns.
 #[derive(Clone, Debug)]
 pub(crate) struct UnusableArray {
     pub key: String,
     pub reason: String,
+}
+
+impl UnusableArray {
+    fn note(&self) -> String {
+        format!("left out the array {:?}: {}", self.key, self.reason)
+    }
 }
 
 /// A column to read.

@@ -27,6 +27,8 @@ pub struct Table {
     pub expected_rows: Option<u64>,
     /// The column that the format itself marks as the target.
     pub target: Option<usize>,
+    /// How many environments take turns in its rows, if its arrays' shapes say so.
+    pub environments: Option<usize>,
     /// Readers give the input's last row first, because the input has its newest first.
     pub is_reversed: bool,
     /// Its count of rows is exact, and skipping any number of them costs little.
@@ -54,6 +56,7 @@ impl Table {
             expected_rows,
             can_seek: false,
             target: None,
+            environments: None,
             notes: Vec::new(),
             late_notes: Vec::new(),
             pipes: Vec::new(),

@@ -119,6 +119,15 @@ pub struct Modelling {
     pub ends: Vec<String>,
     /// Columns of the state that are in radians.
     pub angles: Vec<String>,
+    /// Columns of the action that number a choice, from 0.
+    #[serde(default)]
+    pub discrete: Vec<String>,
+    /// How many environments take turns, a row each; found from the rows by default.
+    #[serde(default)]
+    pub environments: Option<usize>,
+    /// Whether steps that look like unmarked resets are learned.
+    #[serde(default)]
+    pub keep_jumps: bool,
     /// Heads for each setting.
     pub heads: usize,
     /// Whether they see bootstrap samples.
@@ -146,6 +155,9 @@ impl Default for Modelling {
             episode: None,
             ends: Vec::new(),
             angles: Vec::new(),
+            discrete: Vec::new(),
+            environments: None,
+            keep_jumps: false,
             heads,
             bootstrap,
             patience,

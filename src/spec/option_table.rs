@@ -90,9 +90,14 @@ options! {
         "A reward to predict too [default: rewards, beside observations]";
     episode "COLUMN" => |spec| &mut modelling(spec).episode, "A column that changes at each reset";
     ends "COLUMNS" => |spec| &mut modelling(spec).ends,
-        "Columns that are true in an episode's last row [default: terminals and timeouts]";
+        "Columns that are true in an episode's last row [default: terminals, timeouts, dones, terminations, truncations]";
     angles "COLUMNS" => |spec| &mut modelling(spec).angles,
         "Parts of the state that are in radians, and go in as sine and cosine";
+    discrete "COLUMNS" => |spec| &mut modelling(spec).discrete,
+        "Parts of the action that number a choice, and go in one-hot [default: actions, if it is one column of 3 to 32 choices]";
+    envs "N" => |spec| &mut modelling(spec).environments,
+        "Environments that take turns, a row each [default: found from the rows]";
+    keep_jumps => |spec| &mut modelling(spec).keep_jumps, "Learns the steps that look like resets with no mark";
 
     [Both, "Columns"]
     lags "COLUMN=A-B" => |spec| &mut spec.columns.lags, "Adds a column at lags A to B as features, or at a list of them, as in y=1-3,24";
@@ -129,7 +134,7 @@ options! {
         "Seeds everything random: first weights, shuffles, replay, bootstraps, Fourier features and draws of settings";
     settings "FILE" => |spec| &mut spec.settings, "A table with a learner in each row and a setting in each column";
     rank_by "SCORE" => |spec| &mut spec.rank_by,
-        "The score in summary.csv that chooses the winner, and that the findings follow [default: the loss's own]";
+        "The score in summary.csv that chooses the winner, and that the findings follow [default: the loss's own, or scaled_mae]";
     shard "I/N" => |spec| &mut spec.shard, "Runs part I of N of the grid, counted from 0, to be merged later";
 
     [Ensemble, "Ensembles"]

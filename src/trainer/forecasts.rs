@@ -70,6 +70,7 @@ impl Trainer {
         check_size(count, horizon, outputs)?;
         check_rows("states", starts, count, encoding.held())?;
         check_rows("actions", actions, count * horizon, encoding.actions)?;
+        encoding.check_choices(actions.chunks(encoding.actions.max(1)))?;
         let model = self.model(learner)?;
 
         let mut random = self.generator(sampling);

@@ -291,6 +291,9 @@ impl Trainer {
         if self.panel.is_some() {
             return self.in_panel(|panel| panel.learn(rows));
         }
+        if let Some(encoding) = &self.pipeline.transition {
+            encoding.check_choices(rows.iter().map(|row| row.x))?;
+        }
         let rows_to_train = match self.offline {
             Some(_) => self.grid.task().burn_in.saturating_sub(self.rows()) as usize,
             None => rows.len(),

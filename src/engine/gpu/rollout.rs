@@ -306,6 +306,16 @@ fn centres(encoding: &StateEncoding) -> Vec<f64> {
     (0..centres.len()).map(|slot| centres[origin(encoding, slot)]).collect()
 }
 
+/// An input's form as the shader reads it.
+fn form_code(form: Form) -> f64 {
+    match form {
+        Form::Plain => 0.0,
+        Form::Sine => 1.0,
+        Form::Cosine => 2.0,
+        Form::Choice(choice) => 3.0 + choice as f64,
+    }
+}
+
 fn upload_model(device: &OpenDevice, layout: &RolloutLayout) -> Result<UploadedModel> {
     let RolloutLayout { rollouts, centres, .. } = layout;
     let RolloutBatch { head_weights, encoding, expander, .. } = **rollouts;
@@ -328,7 +338,7 @@ fn upload_model(device: &OpenDevice, layout: &RolloutLayout) -> Result<UploadedM
         .zip(head_weights.noise.chunks(encoding.outputs()));
     let tables = json!({
         "inputs": table(&mut inputs.flat_map(|(input, &(slot, form))| {
-            [slot as f64, f64::from(form as u8), input_scale.shifts[input] - centres[slot], input_scale.factors[input]]
+            [slot as f64, form_code(form), input_scale.shifts[input] - centres[slot], input_scale.factors[input]]
         })),
         "outputs": table(&mut (0..encoding.outputs()).flat_map(|output| {
             [output_scale.shifts[output], output_scale.spreads[output], noise_factors[output]]

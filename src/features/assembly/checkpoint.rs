@@ -1,5 +1,7 @@
 //! An assembler as a checkpoint holds it. Its layout is stored too, since that came from the input.
 
+use std::sync::Arc;
+
 use super::past::Past;
 use super::target_encoding::TargetEncoding;
 use super::{Assembler, EpisodeCells, Origin};
@@ -20,10 +22,24 @@ impl Persist for Assembler {
             Origin::Calendar(cycle) => stored::Origin::Calendar(cycle),
             Origin::Unused(_) => unreachable!("only a copy for predicting leaves features out"),
         });
-        let episodes =
-            self.episodes.clone().map(|EpisodeCells { next_state, reward, ends, episode }| {
-                stored::EpisodeCells { next_state, reward, ends, episode }
-            });
+        let episodes = self.episodes.as_deref().cloned().map(|cells| {
+            let EpisodeCells {
+                action, terminals, timeouts, environments, autoreset, jumps, ..
+            } = cells;
+            let rules = stored::ResetRules {
+                action,
+                terminals,
+                timeouts,
+                environments,
+                autoreset,
+                jumps,
+                environment: self.current,
+                after_end: self.after_end.clone(),
+                crossings: self.crossings,
+            };
+            let EpisodeCells { next_state, reward, ends, episode, .. } = cells;
+            stored::EpisodeCells { next_state, reward, ends, episode, rules }
+        });
         let pasts = self.pasts.iter().map(|&Past { ref history, depth, step, time }| {
             let history = history.iter().map(|values| Vec::from(values.clone()).into()).collect();
             stored::Past { history, depth, step, time }
@@ -61,10 +77,33 @@ impl Persist for Assembler {
             }
             stored::Origin::Calendar(cycle) => Origin::Calendar(cycle),
         });
-        let episodes =
-            stored.episodes.map(|stored::EpisodeCells { next_state, reward, ends, episode }| {
-                EpisodeCells { next_state, reward, ends, episode }
-            });
+        let rules = stored.episodes.as_ref().map(|cells| cells.rules.clone()).unwrap_or_default();
+        let episodes = stored.episodes.map(
+            |stored::EpisodeCells { next_state, reward, ends, episode, rules }| {
+                let stored::ResetRules {
+                    action,
+                    terminals,
+                    timeouts,
+                    environments,
+                    autoreset,
+                    jumps,
+                    ..
+                } = rules;
+                let environments = environments.max(1);
+                Arc::new(EpisodeCells {
+                    action,
+                    next_state,
+                    reward,
+                    ends,
+                    terminals,
+                    timeouts,
+                    episode,
+                    environments,
+                    autoreset,
+                    jumps,
+                })
+            },
+        );
         let wanted = stored.wanted.into_iter().map(restore_column).collect();
         // Before format 4 there was one past, which had no times.
         let stored::Timeline { clock, series, pasts, rows, skipped_steps } =
@@ -92,6 +131,9 @@ impl Persist for Assembler {
             weight: stored.weight,
             episodes,
             previous: stored.previous.into(),
+            current: rules.environment,
+            after_end: rules.after_end,
+            crossings: rules.crossings,
             unset_levels: stored.unset_levels,
             incomplete: stored.incomplete,
             carried: stored.carried,

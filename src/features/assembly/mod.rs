@@ -4,15 +4,21 @@
 
 mod checkpoint;
 pub mod clock;
+mod episodes;
+mod jumps;
 mod past;
 pub mod target_encoding;
+mod reset_finder;
 
 use std::collections::VecDeque;
 use std::ops::Range;
+use std::sync::Arc;
 
 use clock::{Clock, Cycle};
+pub use episodes::{Autoreset, EpisodeCells};
 use past::Past;
 use target_encoding::TargetEncoding;
+pub use reset_finder::ResetSearch;
 
 use super::row_chunk::{RowChunk, Stamp};
 use crate::error::{Result, fail};
@@ -89,16 +95,6 @@ pub struct Feature {
     pub lag: usize,
 }
 
-/// Where an ensemble's other cells are. Any range may be empty.
-#[derive(Clone, Debug)]
-pub struct EpisodeCells {
-    pub next_state: Range<usize>,
-    pub reward: Range<usize>,
-    /// Cells that are not 0 in an episode's last row.
-    pub ends: Range<usize>,
-    pub episode: Range<usize>,
-}
-
 #[derive(Clone, Debug, Default)]
 pub struct Assembler {
     pub wanted: Vec<WantedColumn>,
@@ -106,13 +102,13 @@ pub struct Assembler {
     /// How many of the first cells are the targets or, for an ensemble, the state.
     pub targets: usize,
     pub weight: Option<usize>,
-    pub episodes: Option<EpisodeCells>,
+    pub episodes: Option<Arc<EpisodeCells>>,
     pub clock: Option<Clock>,
     /// The cell with the number of the row's series.
     pub series: Option<usize>,
     lagged_cells: Vec<usize>,
     longest_lag: usize,
-    /// One for each series, and which of them the row at hand is in.
+    /// One for each series or environment, and which of them the row at hand is in.
     pasts: Vec<Past>,
     current: usize,
     /// Whether that row has the same step as the one before it in its series.
@@ -121,8 +117,13 @@ pub struct Assembler {
     rows: u64,
     /// Steps of time that had no row.
     pub skipped_steps: u64,
-    /// The latest row of an ensemble's input.
+    /// The latest row of each environment in an ensemble's input, and whether it came after an end.
     previous: Vec<f64>,
+    after_end: Vec<bool>,
+    /// Whether each transition that `assemble` last made ended its episode by termination.
+    pub terminated: Vec<bool>,
+    /// Transitions that were left out because they cross a reset that no end accounts for.
+    pub crossings: u64,
     /// One-hot cells that set no level.
     pub unset_levels: u64,
     /// Transitions that were left out for a missing value.
@@ -284,6 +285,7 @@ impl Assembler {
         let width = self.wanted.len();
         let mut rows = self.empty_chunk();
         rows.x.to_mut().reserve(most.min(cells.len() / width) * rows.features);
+        self.terminated.clear();
         let mut made = 0;
         let mut taken = 0;
         while made < most && taken < cells.len() {
@@ -354,7 +356,7 @@ impl Assembler {
     pub fn take(&mut self, cells: &[f64], rows: &mut RowChunk) -> bool {
         self.forget_at_reset(cells);
         let made = match self.episodes.clone() {
-            Some(episodes) => self.add_transition(cells, episodes, rows),
+            Some(episodes) => self.add_transition(cells, &episodes, rows),
             None => self.add_row(cells, rows),
         };
         self.remember(cells);
@@ -368,34 +370,6 @@ impl Assembler {
             rows.y.to_mut().extend_from_slice(&cells[..self.targets]);
             rows.weights.to_mut().extend(self.weight.map(|cell| cells[cell]));
         }
-        made
-    }
-
-    fn add_transition(
-        &mut self,
-        cells: &[f64],
-        episodes: EpisodeCells,
-        rows: &mut RowChunk,
-    ) -> bool {
-        let previous = std::mem::take(&mut self.previous);
-        // Without next states, a row completes the transition that began in the row before.
-        let (start, age, next_state) = match episodes.next_state.is_empty() {
-            true => (&previous[..], 1, 0..self.targets),
-            false => (cells, 0, episodes.next_state),
-        };
-        let (x, y) = (rows.x.to_mut(), rows.y.to_mut());
-        let (x_length, y_length) = (x.len(), y.len());
-        let mut made = self.add_inputs(start, age, x);
-        if made {
-            y.extend(cells[next_state].iter().chain(&start[episodes.reward]));
-            if x[x_length..].iter().chain(&y[y_length..]).any(|value| value.is_nan()) {
-                x.truncate(x_length);
-                y.truncate(y_length);
-                self.incomplete += 1;
-                made = false;
-            }
-        }
-        self.previous = previous;
         made
     }
 
@@ -436,25 +410,6 @@ impl Assembler {
         true
     }
 
-    /// Whether the row with these cells begins a new episode.
-    pub fn is_reset(&self, cells: &[f64]) -> bool {
-        let Some(episodes) = self.episodes.as_ref().filter(|_| self.pasts[0].depth > 0) else {
-            return false;
-        };
-        let previous = &self.previous;
-        let differ = |a: &[f64], b: &[f64]| a.iter().zip(b).any(|(a, b)| (a - b).abs() > 0.0);
-        previous[episodes.ends.clone()].iter().any(|end| end.abs() > 0.0)
-            || differ(&previous[episodes.episode.clone()], &cells[episodes.episode.clone()])
-            || differ(&previous[episodes.next_state.clone()], cells)
-    }
-
-    #[inline]
-    pub fn forget_at_reset(&mut self, cells: &[f64]) {
-        if self.is_reset(cells) {
-            self.pasts[0].depth = 0;
-        }
-    }
-
     /// Makes a row the newest of the history.
     #[inline]
     pub fn remember(&mut self, cells: &[f64]) {
@@ -475,7 +430,7 @@ impl Assembler {
             history.push_front(value);
         }
         if self.episodes.is_some() {
-            cells.clone_into(&mut self.previous);
+            self.pass_to_next_environment(cells);
         }
     }
 }

@@ -10,6 +10,7 @@ use super::date_type::DateType;
 use crate::error::{Result, fail};
 use crate::limits;
 use crate::source::Kind;
+use crate::source::array_shapes::interleaved;
 
 /// NumPy itself refuses longer headers by default.
 const HEADER_BYTES: usize = 10_000;
@@ -29,7 +30,7 @@ pub enum ItemType {
 }
 
 impl ItemType {
-    fn of(item: &TypeStr) -> Self {
+    pub fn of(item: &TypeStr) -> Self {
         let is_big_endian = item.endianness() == Endianness::Big;
         macro_rules! decode {
             ($type:ty, $widen:expr) => {
@@ -109,18 +110,15 @@ pub struct ArrayHeader {
 }
 
 impl ArrayHeader {
-    /// `size` is how many bytes `npy` has in all.
-    pub fn read(npy: impl Read, size: u64) -> Result<Self> {
-        let mut head = Vec::new();
-        npy.take(HEADER_BYTES as u64).read_to_end(&mut head)?;
-        // From version 2 the header's length has four bytes, and the parser would allocate it.
-        if head.len() >= 12 && head[6] >= 2 && head[10..12] != [0, 0] {
-            fail!(Data, "the header claims more than {HEADER_BYTES} bytes");
+    /// `size` is how many bytes `npy` has in all. Any `environments` take turns in its rows.
+    pub fn read(npy: impl Read, size: u64, environments: Option<u64>) -> Result<Self> {
+        let (parsed, data_start) = parse(npy)?;
+        let shape = interleaved(parsed.shape(), environments);
+        if shape != parsed.shape() && parsed.order() == Order::Fortran {
+            fail!(Data, "it is in Fortran's order; save it with numpy.ascontiguousarray");
         }
-        let mut rest = &head[..];
-        let parsed = NpyHeader::from_reader(&mut rest)?;
         let dtype = parsed.dtype();
-        let (rows, row_type) = match *parsed.shape() {
+        let (rows, row_type) = match *shape {
             [rows] => (rows, dtype.clone()),
             [rows, width] => (rows, DType::Array(width, dtype.clone().into())),
             ref shape => fail!(Data, "it has the shape {shape:?}, not rows and columns"),
@@ -131,7 +129,7 @@ impl ArrayHeader {
             row_bytes: 0,
             by_columns: parsed.order() == Order::Fortran && parsed.shape().len() == 2,
             uniform: None,
-            data_start: (head.len() - rest.len()) as u64,
+            data_start,
         };
         header.add_fields("", &row_type)?;
         let is_usable = |field: &Field| !matches!(field.item_type, ItemType::Other);
@@ -202,6 +200,19 @@ impl ArrayHeader {
         }
         Ok(())
     }
+}
+
+/// The header, and its length in bytes.
+pub fn parse(npy: impl Read) -> Result<(NpyHeader, u64)> {
+    let mut head = Vec::new();
+    npy.take(HEADER_BYTES as u64).read_to_end(&mut head)?;
+    // From version 2 the header's length has four bytes, and the parser would allocate it.
+    if head.len() >= 12 && head[6] >= 2 && head[10..12] != [0, 0] {
+        fail!(Data, "the header claims more than {HEADER_BYTES} bytes");
+    }
+    let mut rest = &head[..];
+    let parsed = NpyHeader::from_reader(&mut rest)?;
+    Ok((parsed, (head.len() - rest.len()) as u64))
 }
 
 /// The name of a part within a whole, either of which may have no name.

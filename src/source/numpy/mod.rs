@@ -2,7 +2,7 @@
 
 mod block;
 mod date_type;
-mod header;
+pub(super) mod header;
 
 use std::collections::BTreeSet;
 use std::io::BufReader;
@@ -12,6 +12,7 @@ use block::ArrayBlock;
 use header::{ArrayHeader, dotted};
 use zip::ZipArchive;
 
+use super::array_shapes::{self, Lengths};
 use super::block_reader::{self, BlockLoader, ColumnCells};
 use super::byte_source::{ByteSource, FileReader};
 use super::table::Table;
@@ -22,10 +23,6 @@ use crate::limits;
 pub const MAGIC: &[u8] = b"\x93NUMPY";
 /// Bytes of whole rows that are read at a time.
 const BLOCK_BYTES: usize = 1 << 20;
-/// With one of the first keys a row longer than the rest, or one of the second a row shorter, the
-/// arrays are a trajectory: N + 1 states, with N actions between them. `_tables.py` has the same.
-const STATE_KEYS: [&str; 5] = ["observations", "observation", "obs", "states", "state"];
-const ACTION_KEYS: [&str; 5] = ["actions", "action", "acts", "act", "u"];
 
 struct Array {
     /// Its key in the archive, which is empty for a `.npy` file.
@@ -38,7 +35,7 @@ struct Array {
 }
 
 pub fn open_npy(bytes: ByteSource, options: &TextOptions) -> Result<Table> {
-    let header = ArrayHeader::read(bytes.seekable()?, bytes.size()?);
+    let header = ArrayHeader::read(bytes.seekable()?, bytes.size()?, None);
     let mut header = header.map_err(|error| error.in_file(&bytes.path))?;
     if header.fields[0].name.is_empty() {
         header.fields[0].name = "0".into();
@@ -53,6 +50,11 @@ pub fn open_npz(bytes: ByteSource, options: &TextOptions) -> Result<Table> {
     let mut archive = open_archive(&bytes)?;
     let mut arrays = Vec::new();
     let mut unusable = Vec::new();
+    let environments = (0..archive.len()).find_map(|entry| {
+        let npy = archive.by_index(entry).ok()?;
+        let key = String::from_utf8_lossy(npy.name_raw().strip_suffix(b".npy")?).into_owned();
+        array_shapes::environments(&key, header::parse(npy).ok()?.0.shape())
+    });
     for entry in 0..archive.len() {
         let npy = archive.by_index(entry).at(&bytes.path)?;
         let file_name = String::from_utf8_lossy(npy.name_raw()).into_owned();
@@ -62,23 +64,19 @@ pub fn open_npz(bytes: ByteSource, options: &TextOptions) -> Result<Table> {
             let most = limits::UNPACKED_BYTES >> 30;
             fail!(Data, "{name}: {key:?} unpacks to more than the limit of {most} GiB");
         }
-        match ArrayHeader::read(npy, size) {
+        match ArrayHeader::read(npy, size, environments) {
             Ok(header) => arrays.push(Array { key, header, entry, unpacked: OnceLock::new() }),
             Err(error) => unusable.push(UnusableArray { key, reason: error.to_string() }),
         }
     }
-    let rows = arrays.iter().map(|array| array.header.rows).max().unwrap_or(0);
-    let has = |keys: &[&str], length| {
-        arrays.iter().any(|array| array.header.rows == length && keys.contains(&&*array.key))
-    };
-    let is_trajectory = rows > 0 && (has(&STATE_KEYS, rows) || has(&ACTION_KEYS, rows - 1));
-    let shortest = rows - u64::from(is_trajectory);
-    for Array { key, header, .. } in arrays.extract_if(.., |array| array.header.rows < shortest) {
-        let reason = format!("it has {} rows, not {rows}", header.rows);
-        unusable.push(UnusableArray { key, reason });
-    }
-    let note = |UnusableArray { key, reason }: &_| format!("left out the array {key:?}: {reason}");
-    let mut notes: Vec<String> = unusable.iter().map(note).collect();
+    let lengths: Vec<_> = arrays.iter().map(|array| (&*array.key, array.header.rows)).collect();
+    let lengths = Lengths::new(&lengths, environments);
+    arrays.retain(|Array { key, header, .. }| {
+        let misfit =
+            lengths.misfit(header.rows).map(|reason| UnusableArray { key: key.clone(), reason });
+        misfit.map(|misfit| unusable.push(misfit)).is_none()
+    });
+    let mut notes: Vec<String> = unusable.iter().map(UnusableArray::note).collect();
     if arrays.is_empty() {
         let notes = notes.join("; ");
         fail!(
@@ -86,11 +84,13 @@ pub fn open_npz(bytes: ByteSource, options: &TextOptions) -> Result<Table> {
             "{name} is a zip archive without a usable array; save a spreadsheet as CSV. {notes}"
         );
     }
-    if let Some(Array { key, .. }) = arrays.iter().find(|array| array.header.rows < rows) {
-        notes
-            .push(format!("{key:?} has one row fewer than the states, so the last state has none"));
+    if let Some(Array { key, .. }) = arrays.iter().find(|array| array.header.rows < lengths.rows) {
+        notes.push(format!(
+            "{key:?} has one step fewer than the states, so the last state has none"
+        ));
     }
-    Ok(Table { notes, unusable_arrays: unusable, ..table(bytes, arrays, options)? })
+    let environments = environments.map(|count| count as usize);
+    Ok(Table { notes, unusable_arrays: unusable, environments, ..table(bytes, arrays, options)? })
 }
 
 fn open_archive(bytes: &ByteSource) -> Result<ZipArchive<BufReader<FileReader>>> {
