@@ -161,7 +161,10 @@ impl Dynamics {
             );
         }
         if self.validates() && !self.holdout {
-            fail!(Invalid, "`early_stop` and `elites` are for offline training; add `holdout`");
+            fail!(
+                Invalid,
+                "`early_stop` and `elites` are for offline training; add `holdout`, or give them to an ensemble's fit"
+            );
         }
         if let Some(elites) = self.elites.filter(|elites| !(1..=heads).contains(elites)) {
             fail!(Invalid, "`elites` is from 1 to the number of heads, {heads}, not {elites}");

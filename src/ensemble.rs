@@ -7,13 +7,15 @@ use crate::dynamics::{Dynamics, Transitions};
 use crate::engine::Device;
 use crate::engine::rollout::Propagation;
 use crate::error::{Result, fail};
+use crate::experience::Experience;
 use crate::features::assembly::Assembler;
 use crate::format::Snapshot;
 use crate::grid::Grid;
 use crate::model::Model;
+use crate::model::pretrained::Pretrained;
 use crate::scoring::results::Results;
 use crate::scoring::rollout_scores::{RolloutPlaces, RolloutScores};
-use crate::trainer::{Forecast, Placement, Purpose, Sampling, Trainer};
+use crate::trainer::{Fit, Forecast, Placement, Purpose, Sampling, Trainer};
 
 /// An ensemble for each learner of a grid, all fed the same transitions.
 ///
@@ -49,6 +51,17 @@ impl Ensemble {
             .map(Self)
     }
 
+    /// Ensembles that all start from the same loaded heads, and predict at once. `grid` comes from
+    /// [`Pretrained::grid`].
+    pub fn from_pretrained(
+        pretrained: &Pretrained,
+        grid: Grid,
+        placement: impl Into<Placement>,
+    ) -> Result<Self> {
+        let mut ensemble = Self::new(pretrained.dynamics().clone(), grid, placement)?;
+        ensemble.0.start_from(pretrained).map(|()| ensemble)
+    }
+
     /// The ensembles in a snapshot, or in a run folder's checkpoint.
     pub fn load(snapshot: &Snapshot, placement: &Placement) -> Result<Self> {
         let (checkpoint, states) = snapshot.read()?;
@@ -78,7 +91,7 @@ impl Ensemble {
         self.0.device()
     }
 
-    /// The transitions that it has been given.
+    /// The transitions that it has been given since it was made, loaded from weights or fitted.
     pub fn transitions(&self) -> u64 {
         self.0.rows()
     }
@@ -86,23 +99,63 @@ impl Ensemble {
     /// Has every ensemble predict, be scored on, and learn from each transition in turn. The
     /// burn-in is learned once it is whole; past it, a holdout is only scored. Malformed
     /// transitions change nothing.
-    pub fn learn(&mut self, transitions: Transitions) -> Result<()> {
-        self.learn_while(transitions, || true)
+    pub fn learn<'a>(&mut self, experience: impl Into<Experience<'a>>) -> Result<()> {
+        self.learn_while(experience, || true)
     }
 
     /// As [`learn`](Self::learn), but asks `go_on` several times a second. If that returns false,
     /// whatever next needs the trained heads does the epochs that are left.
-    pub fn learn_while(
+    pub fn learn_while<'a>(
         &mut self,
-        transitions: Transitions,
+        experience: impl Into<Experience<'a>>,
         go_on: impl FnMut() -> bool,
     ) -> Result<()> {
-        let rows = transitions.checked(self.0.encoding())?;
+        let mut final_states = self.0.ensemble_state().final_states.clone();
+        let (rows, terminated) =
+            experience.into().without_resets(self.0.encoding(), &mut final_states)?;
+        self.0.ensemble_state().final_states = final_states;
+        self.0.note_terminations(&rows, self.0.rows(), &terminated);
         self.0.learn_in_pieces(&rows, &mut { go_on })
+    }
+
+    /// Fits the normalisers to `experience`, trains on it in epochs with early stopping, picks any
+    /// elites and calibrates the noise. Returns the scores on the validation set.
+    ///
+    /// Give it all the transitions so far, each time. Gradient learners go on from their weights,
+    /// and exact ones start afresh. The online scores and any replay buffer start again too.
+    pub fn fit<'a>(&mut self, experience: impl Into<Experience<'a>>, fit: Fit) -> Result<Results> {
+        self.fit_while(experience, fit, || true)
+    }
+
+    /// As [`fit`](Self::fit), but asks `go_on` several times a second. If that returns false, the
+    /// ensemble stays as it was.
+    pub fn fit_while<'a>(
+        &mut self,
+        experience: impl Into<Experience<'a>>,
+        fit: Fit,
+        go_on: impl FnMut() -> bool,
+    ) -> Result<Results> {
+        self.0.fit(experience.into(), fit, &mut { go_on })
+    }
+
+    /// The learner with the best scores so far or, while there are none, in the last fit.
+    pub fn best(&mut self) -> Result<usize> {
+        // Ranking reads every head back, and an agent asks again and again between two updates.
+        let rows = self.transitions();
+        if let Some((_, best)) = self.0.ensemble_state().last_best.filter(|last| last.0 == rows) {
+            return Ok(best);
+        }
+        let results = (self.grid().learners() > 1).then(|| self.results()).transpose()?;
+        let scored = results.filter(|results| results.scored() > 0);
+        let state = self.0.ensemble_state();
+        let best = scored.map_or(state.best_fitted, |results| results.best());
+        state.last_best = Some((rows, best));
+        Ok(best)
     }
 
     /// Ends the stream: learns what is still waiting, and runs the other epochs.
     pub fn finish(&mut self) -> Result<Results> {
+        self.0.ensemble_state().last_best = None;
         self.0.finish()?;
         self.results()
     }
@@ -132,6 +185,40 @@ impl Ensemble {
         self.rollout(learner, states, actions, 1, Propagation::Mean)
     }
 
+    /// One step from each of `states` under its action. By [`Sampling::default`], it is drawn.
+    pub fn step(
+        &mut self,
+        learner: usize,
+        states: &[f64],
+        actions: &[f64],
+        sampling: Sampling,
+    ) -> Result<Forecast> {
+        self.rollout(learner, states, actions, 1, sampling)
+    }
+
+    /// What each head that a learner predicts with makes of one step from each of `states`, without
+    /// noise: for the first state head after head, then for the next.
+    pub fn predict_by_head(
+        &mut self,
+        learner: usize,
+        states: &[f64],
+        actions: &[f64],
+    ) -> Result<Forecast> {
+        let heads = self.trained()?.model(learner)?.heads.heads;
+        let encoding = self.0.encoding();
+        let repeated = |values: &[f64], width: usize| -> Vec<f64> {
+            values.chunks(width.max(1)).flat_map(|row| row.repeat(heads)).collect()
+        };
+        let (states, actions) =
+            (repeated(states, encoding.held()), repeated(actions, encoding.actions));
+        self.step(
+            learner,
+            &states,
+            &actions,
+            Sampling { disagreement: false, ..Propagation::Trajectory.into() },
+        )
+    }
+
     /// `horizon` steps from each of `starts`. `actions` has each trajectory's, step after step.
     /// `sampling` is a [`Sampling`], or a [`Propagation`] for steps without noise.
     pub fn rollout(
@@ -159,6 +246,7 @@ impl Ensemble {
         let successors: Vec<Option<usize>> = (0..rows.len())
             .map(|row| (resets.get(row) != Some(&true) && row + 1 < rows.len()).then_some(row + 1))
             .collect();
+        self.0.ensemble_state().last_best = None;
         self.trained()?.score_rollouts(&rows, &RolloutPlaces::choose(successors, horizon, starts))
     }
 
@@ -175,11 +263,12 @@ impl Ensemble {
     /// The trainer, once it has done all that its transitions allow.
     fn trained(&mut self) -> Result<&mut Trainer> {
         let burn_in = self.dynamics().burn_in;
-        if self.transitions() < burn_in && !self.0.has_ended() {
+        let has_normalisers = self.0.pipeline().is_fitted() && !self.dynamics().holdout;
+        if self.transitions() < burn_in && !has_normalisers && !self.0.has_ended() {
             let given = self.transitions();
             fail!(
                 Invalid,
-                "the ensemble predicts after its burn-in of {burn_in} transitions, and has had {given}"
+                "the ensemble predicts after a fit or its burn-in of {burn_in} transitions, and has had {given}"
             );
         }
         self.0.train()?;

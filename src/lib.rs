@@ -38,6 +38,7 @@ mod dynamics;
 mod engine;
 mod ensemble;
 mod error;
+mod experience;
 mod features;
 mod format;
 mod grid;
@@ -65,12 +66,14 @@ pub use engine::Backend;
 pub use engine::rollout::Propagation;
 pub use ensemble::Ensemble;
 pub use error::{Error, Result};
+pub use experience::Experience;
 pub use features::scaling::Scale;
 pub use format::Snapshot;
 pub use grid::Grid;
 pub use input_arrays::Rows;
 pub use math::loss::Loss;
 pub use model::Model;
+pub use model::pretrained::Pretrained;
 pub use run::progress_and_stopping::Options;
 pub use run::{Run, run};
 pub use scoring::results::Results;
@@ -78,7 +81,7 @@ pub use source::{Input, Pendulum, Stream, StreamKind};
 pub use spec::Spec;
 pub use sweep::Sweep;
 pub use task::Task;
-pub use trainer::Sampling;
+pub use trainer::{Fit, Sampling};
 
 /// Reading inputs, and choosing their columns and terms.
 pub mod data {
@@ -113,6 +116,7 @@ pub mod options {
 /// Run folders: saving, resuming, merging and predicting from them.
 pub mod runs {
     pub use crate::run::folder::RunFolder;
+    pub use crate::run::packing::PackedRun;
     pub use crate::run::predict::{Lines, Predicted, Query};
     pub use crate::run::prediction_file::PredictionFile;
     pub use crate::run::progress_and_stopping::Progress;

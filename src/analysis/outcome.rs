@@ -10,6 +10,7 @@ use crate::engine::Device;
 use crate::scoring::ensemble_scores::EnsembleScores;
 use crate::scoring::probabilities::Quality;
 use crate::scoring::results::Results;
+use crate::scoring::test_scores::Tests;
 use crate::spec::{Rerun, Spec};
 
 /// The public fields of a `Run`, and what else its output needs.
@@ -28,6 +29,7 @@ pub(crate) struct Outcome<'a> {
     pub timings: &'a Timings,
     pub finished: bool,
     pub ensembles: Option<&'a EnsembleScores>,
+    pub tests: Option<&'a Tests>,
 }
 
 /// The names behind a run's numbers.

@@ -45,6 +45,18 @@ pub struct HeadWeights {
 }
 
 impl HeadWeights {
+    /// As many heads as `weights` make, with no noise of their own.
+    pub fn new(shape: Shape, weights: Vec<f64>) -> Self {
+        let heads = weights.len() / shape.parameters;
+        Self {
+            heads,
+            weights,
+            narrowed: OnceLock::new(),
+            noise: vec![0.0; heads * shape.outputs],
+            shape,
+        }
+    }
+
     /// The weights in f32.
     pub fn narrow(&self) -> &Arc<[f32]> {
         self.narrowed.get_or_init(|| self.weights.iter().map(|&weight| weight as f32).collect())

@@ -146,6 +146,15 @@ impl Pipeline {
         rows.filter(|(row, _)| !row.is_learned()).map(|(_, repeats)| repeats).sum()
     }
 
+    /// Takes an ensemble's normalisers from elsewhere, in place of a burn-in. It must have no rows.
+    pub fn adopt(&mut self, encoding: &StateEncoding) {
+        if let Some(own) = &mut self.transition {
+            own.input_scale = encoding.input_scale.clone();
+            own.output_scale = encoding.output_scale.clone();
+            self.fitted = true;
+        }
+    }
+
     pub fn is_fitted(&self) -> bool {
         self.fitted
     }

@@ -3,6 +3,10 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
+use rand::SeedableRng;
+use rand::rngs::Xoshiro256PlusPlus;
+use rand::seq::SliceRandom;
+
 use crate::format::{Persist, stored};
 
 /// One row.
@@ -125,6 +129,18 @@ impl RowChunk<'_> {
             weights: weights.into(),
             stamps: stamps.into(),
         }
+    }
+
+    /// The rows with these numbers.
+    pub fn picked(&self, rows: impl IntoIterator<Item = usize>) -> RowChunk<'static> {
+        let places: Vec<(u32, u32)> = rows.into_iter().map(|row| (0, row as u32)).collect();
+        Self::gathered(std::slice::from_ref(self), &places)
+    }
+
+    pub fn shuffled(&self, seed: u64) -> RowChunk<'static> {
+        let mut order = Vec::from_iter(0..self.len());
+        order.shuffle(&mut Xoshiro256PlusPlus::seed_from_u64(seed));
+        self.picked(order)
     }
 
     /// As `to_owned`, but it copies only what is borrowed.

@@ -155,6 +155,12 @@ impl StateEncoding {
         outputs.map(|(output, (&after, &before))| self.difference(output, after, before))
     }
 
+    /// The first of the raw inputs: those that a state makes alone.
+    pub fn state_inputs(&self, state: &[f64]) -> impl Iterator<Item = f64> {
+        self.raw_inputs(state)
+            .take(self.states() + self.angles.iter().filter(|&&angle| angle).count())
+    }
+
     /// A head's inputs for these slots, before they are standardised.
     pub fn raw_inputs(&self, slots: &[f64]) -> impl Iterator<Item = f64> {
         self.inputs.iter().map(|&(slot, form)| match form {

@@ -4,10 +4,26 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
-use super::stored::{Moments, Standardizer, records};
+use super::stored::{Moments, Numbers, RowChunk, Standardizer, records};
 
 records! {
-    EnsembleState { random_calls: u64, drift: Drift }
+    EnsembleState {
+        random_calls: u64,
+        elites: Vec<Vec<usize>>,
+        best_fitted: usize,
+        drift: Drift,
+        terminations: Terminations,
+        final_states: FinalStates,
+        tests: Tests,
+    }
+    Terminations { samples: Vec<StateSample>, model: Option<TerminationModel>, is_stale: bool, is_loaded: bool }
+    StateSample { states: Numbers, seen: u64, halvings: u32, due: usize }
+    TerminationModel { scale: Standardizer, weights: Numbers }
+    FinalStates { waiting: Vec<u64> }
+    Tests { sets: Vec<TestSet>, points: Vec<Vec<TestPoint>>, epochs: u64 }
+    TestSet { name: String, transitions: RowChunk, successors: Vec<Option<usize>>, horizon: usize, starts: usize }
+    #[derive(Debug)]
+    TestPoint { transitions: u64, updates: u64, scores: Vec<[f64; 5]> }
     Drift { from_row: u64, earlier_rows: u64, moments: Moments, scale: Standardizer }
     #[derive(Default)]
     ResetRules {

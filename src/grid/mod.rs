@@ -3,6 +3,7 @@
 mod brief_grids;
 mod checkpoint;
 mod family_grid;
+mod for_epochs;
 mod search;
 mod seed_sets;
 mod settings_table;

@@ -9,6 +9,10 @@ use crate::math::real::{MAX_LANES, OverLanes, Real, Scalar};
 /// The noise is a mean in which later rows weigh more, over no more than about this many.
 pub const NOISE_ROWS: f64 = 1000.0;
 
+/// How a network head learns online, when no setting is given.
+pub const ONLINE_NETWORK: [&str; 4] =
+    ["batch=32", "replay=fifo", "replay_size=100000", "replay_ratio=0.25"];
+
 /// How many learners each setting of a grid has, and how they differ.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct HeadConfig {

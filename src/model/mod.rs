@@ -3,7 +3,10 @@
 mod coefficients;
 pub(crate) mod intervals;
 pub(crate) mod posterior;
+pub(crate) mod pretrained;
 mod safetensors;
+mod tensor_file;
+pub(crate) mod termination;
 
 use posterior::Posterior;
 

@@ -7,7 +7,9 @@ use safetensors::tensor::{Dtype, TensorView};
 use serde_json::json;
 
 use super::Model;
+use super::termination::TerminationModel;
 use crate::dynamics::Dynamics;
+use crate::engine::rollout::HeadWeights;
 use crate::error::{Error, Result};
 use crate::features::state_encoding::StateEncoding;
 use crate::math::gaussian_output::LOG_VARIANCE;
@@ -34,6 +36,26 @@ impl Tensor {
     }
 }
 
+/// The weight and the bias of each layer, with the heads stacked.
+fn layers(prefix: &str, heads: &HeadWeights) -> Vec<Tensor> {
+    let mut tensors = Vec::new();
+    for (index, layer) in heads.shape.layers.iter().enumerate() {
+        let rows = |name: &str, rows: Range<usize>| {
+            let values = heads.weights.chunks(heads.shape.parameters).flat_map(|head| {
+                rows.clone()
+                    .flat_map(|row| &head[layer.first + row * layer.stride..][..layer.units])
+            });
+            let shape = [heads.heads, rows.len(), layer.units];
+            Tensor::narrow(&format!("{prefix}layers.{index}.{name}"), &shape, values.copied())
+        };
+        tensors.extend([
+            rows("weight", 0..layer.inputs - 1),
+            rows("bias", layer.inputs - 1..layer.inputs),
+        ]);
+    }
+    tensors
+}
+
 impl Model {
     /// # Panics
     /// Unless it is an ensemble.
@@ -46,6 +68,7 @@ impl Model {
         &self,
         encoding: &StateEncoding,
         dynamics: &Dynamics,
+        termination: Option<&TerminationModel>,
         description: &str,
     ) -> Result<Vec<u8>> {
         let shape = &self.heads.shape;
@@ -57,22 +80,11 @@ impl Model {
             Tensor::exact("output_spread", &encoding.output_scale.spreads),
             Tensor::exact("noise_factor", &encoding.noise_factors),
         ];
-        for (index, layer) in shape.layers.iter().enumerate() {
-            let rows = |name: &str, rows: Range<usize>| {
-                let values = self.heads.weights.chunks(shape.parameters).flat_map(|head| {
-                    rows.clone()
-                        .flat_map(|row| &head[layer.first + row * layer.stride..][..layer.units])
-                });
-                Tensor::narrow(
-                    &format!("layers.{index}.{name}"),
-                    &[heads, rows.len(), layer.units],
-                    values.copied(),
-                )
-            };
-            tensors.extend([
-                rows("weight", 0..layer.inputs - 1),
-                rows("bias", layer.inputs - 1..layer.inputs),
-            ]);
+        tensors.extend(layers("", &self.heads));
+        if let Some(TerminationModel { scale, network }) = termination {
+            tensors.push(Tensor::exact("termination.input_shift", &scale.shifts));
+            tensors.push(Tensor::exact("termination.input_factor", &scale.factors));
+            tensors.extend(layers("termination.", network));
         }
         if !shape.gaussian {
             tensors.push(Tensor::narrow(

@@ -1,11 +1,12 @@
-//! `dimensions.csv` and `rollouts.csv`: each ensemble's errors, beside those of no change.
+//! `dimensions.csv`, `rollouts.csv` and `tests.csv`: each ensemble's errors in detail.
 
 use std::io::Write;
 
 use super::csv::{Cell, CsvWriter};
 use crate::analysis::outcome::Outcome;
 use crate::engine::rollout::Propagation;
-use crate::error::Result;
+use crate::error::{Result, fail};
+use crate::scoring::test_scores::TEST_SCORES;
 
 pub fn write_dimensions(outcome: &Outcome, out: &mut dyn Write) -> Result<()> {
     let Some(scores) = outcome.ensembles else { return Ok(()) };
@@ -46,6 +47,27 @@ pub fn write_rollouts(outcome: &Outcome, out: &mut dyn Write) -> Result<()> {
         }
     }
     csv.finish()
+}
+
+/// Gives `lines` the header of `tests.csv`, and then its rows.
+pub fn test_lines(outcome: &Outcome, lines: &mut dyn FnMut(&[Cell]) -> Result<()>) -> Result<()> {
+    let Some(tests) = outcome.tests else { fail!(Invalid, "the run was given no `test`") };
+    let names = ["learner", "test", "transitions", "updates"].into_iter().chain(TEST_SCORES);
+    lines(&names.chain(["horizon", "starts"]).map(Cell::Text).collect::<Vec<_>>())?;
+    for (number, points) in surviving(outcome, &tests.points) {
+        for (place, set) in tests.sets.iter().enumerate() {
+            for point in points {
+                let mut cells = vec![number.into(), Cell::Text(&set.name)];
+                cells.extend(
+                    [point.transitions, point.updates].map(|count| Cell::Number(count as f64)),
+                );
+                cells.extend(point.scores[place].map(Cell::Number));
+                cells.extend([set.horizon, set.starts].map(Cell::from));
+                lines(&cells)?;
+            }
+        }
+    }
+    Ok(())
 }
 
 /// The number and the item of each learner that has not diverged.

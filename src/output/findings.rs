@@ -83,6 +83,7 @@ fn of_results(run: &Outcome) -> Vec<Finding> {
         ("Best", Some(best(run))),
         ("Mixture", mixture(run)),
         ("Rollouts", ensemble_findings::rollouts(run)),
+        ("Tests", ensemble_findings::tests(run)),
         ("To freeze", to_freeze(run)),
         ("Quantiles", other_quantiles(results)),
         ("Leak", giveaways(run.giveaways)),

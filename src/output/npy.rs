@@ -1,4 +1,4 @@
-//! `curves.npy`, `weights.npy`, `weights_sd.npy` and `traces.npy`.
+//! `curves.npy`, `updates.npy`, `weights.npy`, `weights_sd.npy` and `traces.npy`.
 
 use std::io::Write;
 
@@ -12,6 +12,14 @@ use crate::scoring::results::Results;
 pub fn write_curves(results: &Results, out: &mut dyn Write) -> Result<()> {
     let means = results.curves.iter().map(|&mean| f64::from(mean) * results.curve_unit);
     write(out, &[results.grid.learners(), results.window_ends.len()], means, false)
+}
+
+/// In the shape of the curves.
+pub fn write_updates(results: &Results, out: &mut dyn Write) -> Result<()> {
+    let learners = results.grid.learners();
+    let updates =
+        (0..learners).flat_map(|learner| results.window_updates(learner).unwrap_or_default());
+    write(out, &[learners, results.window_ends.len()], updates.map(|count| count as f64), true)
 }
 
 /// `values` has something for each weight of each learner.

@@ -26,15 +26,7 @@ const BURN_IN: u64 = 1000;
 pub fn plan(spec: &Spec, modelling: &Modelling, source: &Table, rows: Range<u64>) -> Result<Plan> {
     let columns = &source.columns;
     let modelling = with_built_in_columns(&spec.input, modelling);
-    let names = TransitionNames {
-        state: &modelling.state,
-        action: &modelling.action,
-        next_state: &modelling.next_state,
-        reward: modelling.reward.as_slice(),
-        ends: &modelling.ends,
-        episode: modelling.episode.as_slice(),
-    };
-    let mut selected = TransitionColumns::new(&names, source)?;
+    let mut selected = select(&modelling, source)?;
     let mut dynamics = spec.dynamics(shape(spec, &modelling, &selected, columns)?)?;
     dynamics.task()?;
     let mut assembler = assembler(&selected, &dynamics.history, columns);
@@ -45,10 +37,7 @@ pub fn plan(spec: &Spec, modelling: &Modelling, source: &Table, rows: Range<u64>
 
     let reader = skip_to(source.last_reader()?, rows.start)?;
     let mut block = join(read_ahead(reader, assembler.wanted.clone(), rows.end - rows.start))?;
-    let search = ResetSearch {
-        environments: modelling.environments.or(source.environments),
-        looks_for_jumps: !modelling.keep_jumps && modelling.episode.is_none(),
-    };
+    let search = reset_search(&modelling, source);
     assembler.find_resets(&block.cells, search)?;
     selected
         .notes
@@ -101,6 +90,25 @@ pub fn plan(spec: &Spec, modelling: &Modelling, source: &Table, rows: Range<u64>
     })
 }
 
+pub fn select(modelling: &Modelling, source: &Table) -> Result<TransitionColumns> {
+    let names = TransitionNames {
+        state: &modelling.state,
+        action: &modelling.action,
+        next_state: &modelling.next_state,
+        reward: modelling.reward.as_slice(),
+        ends: &modelling.ends,
+        episode: modelling.episode.as_slice(),
+    };
+    TransitionColumns::new(&names, source)
+}
+
+pub fn reset_search(modelling: &Modelling, source: &Table) -> ResetSearch {
+    ResetSearch {
+        environments: source.environments.or(modelling.environments),
+        looks_for_jumps: !modelling.keep_jumps && modelling.episode.is_none(),
+    }
+}
+
 /// What the user should know of the rules that were found for the episodes.
 fn reset_notes(episodes: &EpisodeCells, search: ResetSearch) -> Vec<String> {
     let EpisodeCells { environments, autoreset, .. } = *episodes;
@@ -119,7 +127,7 @@ fn reset_notes(episodes: &EpisodeCells, search: ResetSearch) -> Vec<String> {
     notes.into_iter().flatten().collect()
 }
 
-fn with_built_in_columns(input: &Input, modelling: &Modelling) -> Modelling {
+pub fn with_built_in_columns(input: &Input, modelling: &Modelling) -> Modelling {
     let [episode, angle, velocity, torque] = Pendulum::COLUMNS.map(String::from);
     match input {
         Input::Pendulum(_) if modelling.state.is_empty() => Modelling {
@@ -170,7 +178,11 @@ fn shape(
 }
 
 /// It makes rows of a transition's slots: the state, its history, then the action.
-fn assembler(selected: &TransitionColumns, history: &[History], columns: &[Column]) -> Assembler {
+pub fn assembler(
+    selected: &TransitionColumns,
+    history: &[History],
+    columns: &[Column],
+) -> Assembler {
     let mut wanted = Vec::new();
     let mut want = |columns: &[usize], meaning: Meaning| {
         wanted.extend(

@@ -16,7 +16,7 @@ pub const RECORD: &str = "run.json";
 pub const REPORT: &str = "report.html";
 /// What any run can write beside its checkpoint. `run.json` is last into place and first out, so a
 /// folder that has it has all of them.
-const RESULTS: [&str; 12] = [
+const RESULTS: [&str; 14] = [
     FINISHED,
     "summary.csv",
     "curves.npy",
@@ -26,6 +26,8 @@ const RESULTS: [&str; 12] = [
     "series.csv",
     "dimensions.csv",
     "rollouts.csv",
+    "updates.npy",
+    "tests.csv",
     "model.safetensors",
     REPORT,
     RECORD,

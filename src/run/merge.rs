@@ -53,7 +53,7 @@ pub fn merge(folders: &[PathBuf], input: Option<Input>, options: Options) -> Res
     let mut run = Run::new(job, device, went_further)?;
     run.make_second_pass(&mut monitor)?;
     if let Some(folder) = &mut monitor.options.folder {
-        let files = file_names(&run.results.grid, run.spec.ensemble.is_some(), &run.traces);
+        let files = file_names(&run.results.grid, run.spec.ensemble.as_ref(), &run.traces);
         folder.claim(&files, run.spec.input.paths())?;
         folder.save_checkpoint(&mut |out| Ok(out.write_all(checkpoint.as_bytes())?))?;
         run.write_results(folder)?;

@@ -11,6 +11,7 @@ mod input_span;
 mod live_predictions;
 mod merge;
 mod misleading_input;
+pub(crate) mod packing;
 mod plan;
 pub(crate) mod predict;
 pub(crate) mod prediction_file;
@@ -25,6 +26,7 @@ mod second_pass;
 mod series_ends;
 mod stale_lags;
 mod sweep_plan;
+mod test_inputs;
 mod timeline;
 mod training;
 
@@ -134,15 +136,22 @@ impl Run {
     /// The run in a folder. Nothing is trained, so one that was stopped is as it stood.
     pub fn open(folder: &Path) -> Result<Self> {
         let went_further = folder.join(FINISHED).exists();
-        let (mut job, device) =
+        let (job, device) =
             Job::read_on_host(folder, if went_further { FINISHED } else { CHECKPOINT })?;
-        if job.record.complete && !job.has_work_left() {
-            job.trainer.finish()?;
-        }
-        let mut run = Self::new(job, device, went_further)?;
+        let record = std::fs::read(folder.join(RECORD)).unwrap_or_default();
+        let mut run = Self::of_stored(job, device, went_further, &record)?;
         if folder.join(REPLACEMENT).exists() {
             run.notes.push(BEING_REPLACED.into());
         }
+        Ok(run)
+    }
+
+    /// `record` is the text of its `run.json`.
+    fn of_stored(mut job: Job, device: Device, went_further: bool, record: &[u8]) -> Result<Self> {
+        if job.record.complete && !job.has_work_left() {
+            job.trainer.finish()?;
+        }
+        let run = Self::new(job, device, went_further)?;
 
         #[derive(Deserialize)]
         struct Written {
@@ -152,10 +161,7 @@ impl Run {
             leaders: Leaders,
         }
         // A run that was stopped has no record, or that of an earlier finish.
-        let written = std::fs::read(folder.join(RECORD))
-            .ok()
-            .and_then(|bytes| serde_json::from_slice(&bytes).ok());
-        Ok(match written {
+        Ok(match serde_json::from_slice(record).ok() {
             Some(Written { rows, device, timings, leaders })
                 if run.finished && rows == run.results.rows =>
             {
@@ -216,6 +222,7 @@ impl Run {
             traces: &self.traces,
             timings: &self.timings,
             finished: self.finished,
+            tests: self.job.trainer.tests(),
             ensembles: self.job.trainer.reported_ensemble_scores(),
         }
     }
@@ -279,6 +286,11 @@ impl Run {
             fail!(Invalid, "learner {number} has learned nothing, so it cannot be used{advice}");
         }
         Ok(learner)
+    }
+
+    /// Gives the lines of `tests.csv`.
+    pub fn tests(&self, lines: predict::Lines) -> Result<()> {
+        crate::output::ensemble_csv::test_lines(&self.outcome(), lines)
     }
 
     /// The ensemble that has this number in `summary.csv`, or the winner, as a safetensors file.

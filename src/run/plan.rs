@@ -8,6 +8,7 @@ use super::reading::{CellBlock, read_ahead, skip_to};
 use super::result_files::file_names;
 use super::rollout_schedule::{check_rollouts, first_rollout};
 use super::run_in_progress::{Job, JobRecord};
+use super::test_inputs::add_tests;
 use super::{ensemble_plan, sweep_plan};
 use crate::analysis::outcome::Names;
 use crate::analysis::weight_traces::Traces;
@@ -79,7 +80,7 @@ pub fn start(spec: &Spec, monitor: &mut Monitor) -> Result<Job> {
     let scores_mixture = spec.scores_mixture(&plan.grid)?;
     if let Some(folder) = &mut monitor.options.folder {
         folder
-            .claim(&file_names(&plan.grid, spec.ensemble.is_some(), &traces), spec.input.paths())?;
+            .claim(&file_names(&plan.grid, spec.ensemble.as_ref(), &traces), spec.input.paths())?;
     }
     let record = JobRecord {
         spec: spec.clone(),
@@ -106,6 +107,7 @@ pub fn start(spec: &Spec, monitor: &mut Monitor) -> Result<Job> {
     }
     let mut job = Job { trainer, record };
     if spec.ensemble.is_some() {
+        add_tests(&mut job)?;
         job.record.rollouts_at = first_rollout(&job, 0, plan.successors.len() as u64);
         check_rollouts(&job, &plan.successors, plan.successors.len() as u64)?;
     }

@@ -8,9 +8,15 @@ use crate::grid::Grid;
 use crate::output::csv::CsvWriter;
 use crate::output::summary_csv::Summary;
 use crate::output::{ensemble_csv, npy};
+use crate::spec::Modelling;
 
 /// The results that a run of `grid` writes, apart from its record and its snapshots.
-pub fn file_names(grid: &Grid, is_ensemble: bool, traces: &Traces) -> Vec<&'static str> {
+pub fn file_names(
+    grid: &Grid,
+    modelling: Option<&Modelling>,
+    traces: &Traces,
+) -> Vec<&'static str> {
+    let is_ensemble = modelling.is_some();
     let families = || grid.blocks().map(|(_, block)| block.family);
     let files = [
         ("summary.csv", true),
@@ -21,6 +27,8 @@ pub fn file_names(grid: &Grid, is_ensemble: bool, traces: &Traces) -> Vec<&'stat
         ("series.csv", grid.task().table.has_series),
         ("dimensions.csv", is_ensemble),
         ("rollouts.csv", is_ensemble),
+        ("updates.npy", is_ensemble && !grid.task().holdout),
+        ("tests.csv", modelling.is_some_and(|modelling| !modelling.tests.is_empty())),
         ("model.safetensors", is_ensemble),
         (REPORT, cfg!(feature = "report")),
     ];
@@ -47,7 +55,7 @@ impl Run {
 
     /// The results that it has.
     pub(super) fn file_names(&self) -> Vec<&'static str> {
-        let mut names = file_names(&self.results.grid, self.spec.ensemble.is_some(), &self.traces);
+        let mut names = file_names(&self.results.grid, self.spec.ensemble.as_ref(), &self.traces);
         // A shard may have none of the learners that have these.
         names.retain(|&name| match name {
             "weights.npy" => !self.results.weights.is_empty(),
@@ -79,6 +87,12 @@ impl Run {
                 }
                 "dimensions.csv" => ensemble_csv::write_dimensions(&self.outcome(), out),
                 "rollouts.csv" => ensemble_csv::write_rollouts(&self.outcome(), out),
+                "updates.npy" => npy::write_updates(&self.results, out),
+                "tests.csv" => {
+                    let mut csv = CsvWriter::new(out);
+                    self.tests(&mut |cells| csv.row(cells))?;
+                    csv.finish()
+                }
                 "model.safetensors" => Ok(out.write_all(&self.safetensors(None)?)?),
                 #[cfg(feature = "report")]
                 REPORT => self.write_page(out),

@@ -62,7 +62,7 @@ pub fn take_up(resumption: &Resumption, monitor: &mut Monitor) -> Result<Job> {
     missing.extend_from_slice(&resumption.missing);
     let input = resumption.input.clone().unwrap_or_else(|| job.record.last_span().input.clone());
     let files =
-        file_names(job.trainer.grid(), job.trainer.dynamics().is_some(), &job.record.traces);
+        file_names(job.trainer.grid(), job.record.spec.ensemble.as_ref(), &job.record.traces);
     monitor.options.folder.iter_mut().try_for_each(|folder| folder.claim(&files, input.paths()))?;
 
     let next = InputSpan::new(&input, resumption.rows.clone())?;

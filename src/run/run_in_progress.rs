@@ -10,7 +10,7 @@ use crate::analysis::weight_traces::Traces;
 use crate::engine::{Backend, Device};
 use crate::error::{Result, fail, listed};
 use crate::features::pipeline::Pipeline;
-use crate::format::{Document, stored};
+use crate::format::{Document, Snapshot, stored};
 use crate::source::{OpenOptions, StopSignal};
 use crate::spec::Spec;
 use crate::trainer::{Placement, Trainer};
@@ -85,32 +85,33 @@ impl Job {
         place: impl FnOnce(Backend) -> Placement,
     ) -> Result<(Self, Device)> {
         let snapshot = read_snapshot(folder, name)?;
-        let load = || {
-            let (mut checkpoint, states) = snapshot.read()?;
-            let device: Device = checkpoint.device.read()?;
-            let Some(stored) = checkpoint.job.take() else {
-                fail!(
-                    Data,
-                    "it is a snapshot of learners alone, without a run's input and columns"
-                );
-            };
-            let record = JobRecord {
-                spec: stored.spec.read()?,
-                names: stored.names.read()?,
-                notes: stored.notes,
-                giveaways: stored.giveaways,
-                columns: stored.columns,
-                spans: stored.spans.iter().map(InputSpan::load).collect::<Result<_>>()?,
-                traces: stored.traces.read()?,
-                unlearned: stored.unlearned.into(),
-                already_learned: stored.already_learned,
-                rollouts_at: stored.rollouts_at,
-                complete: stored.complete,
-            };
-            let trainer = Trainer::load(checkpoint, states, &place(device.backend))?;
-            Ok((Self { trainer, record }, device))
+        Self::load(&snapshot, place).map_err(|error| error.in_file(&folder.join(name)))
+    }
+
+    pub fn load(
+        snapshot: &Snapshot,
+        place: impl FnOnce(Backend) -> Placement,
+    ) -> Result<(Self, Device)> {
+        let (mut checkpoint, states) = snapshot.read()?;
+        let device: Device = checkpoint.device.read()?;
+        let Some(stored) = checkpoint.job.take() else {
+            fail!(Data, "it is a snapshot of learners alone, without a run's input and columns");
         };
-        load().map_err(|error| error.in_file(&folder.join(name)))
+        let record = JobRecord {
+            spec: stored.spec.read()?,
+            names: stored.names.read()?,
+            notes: stored.notes,
+            giveaways: stored.giveaways,
+            columns: stored.columns,
+            spans: stored.spans.iter().map(InputSpan::load).collect::<Result<_>>()?,
+            traces: stored.traces.read()?,
+            unlearned: stored.unlearned.into(),
+            already_learned: stored.already_learned,
+            rollouts_at: stored.rollouts_at,
+            complete: stored.complete,
+        };
+        let trainer = Trainer::load(checkpoint, states, &place(device.backend))?;
+        Ok((Self { trainer, record }, device))
     }
 
     /// As `read`, on the CPU at the precision that it ran at.

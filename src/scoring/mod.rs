@@ -20,6 +20,8 @@ pub(crate) mod shared_scores;
 pub(crate) mod sorted_by_class;
 pub(crate) mod step_errors;
 pub(crate) mod sweep_scores;
+pub(crate) mod test_scores;
+mod window_updates;
 pub(crate) mod windows;
 
 use ensemble_scores::EnsembleScores;

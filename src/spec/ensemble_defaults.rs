@@ -2,9 +2,11 @@
 
 use super::Spec;
 use crate::dynamics::Dynamics;
-use crate::error::Result;
+use crate::error::{Result, fail};
 use crate::grid::Grid;
+use crate::learners::ensemble_head::ONLINE_NETWORK;
 use crate::learners::family;
+use crate::model::pretrained::Pretrained;
 use crate::tape::order_settings::EpochBudget;
 use crate::task::Task;
 
@@ -14,8 +16,6 @@ const OFFLINE_UPDATES: u64 = 12_000;
 const ELITE_SHARE: f64 = 5.0 / 7.0;
 /// Fewer training transitions than this have too few to spare for validation.
 const FEWEST_TO_VALIDATE: u64 = 100;
-const ONLINE_NETWORK: [&str; 4] =
-    ["batch=32", "replay=fifo", "replay_size=100000", "replay_ratio=0.25"];
 
 impl Spec {
     /// As `grid`, but by default `rls` and `mlp` on a grid that suits transitions.
@@ -42,6 +42,32 @@ impl Spec {
             spec.axes.extend(ONLINE_NETWORK.into_iter().chain(["lr=1e-3,3e-3"]).map(String::from));
         }
         spec.grid(task)
+    }
+
+    /// As [`grid`](Self::grid) for an [`Ensemble`](crate::Ensemble) in an agent's loop, where `mlp`
+    /// with no setting is one network that learns from a replay buffer.
+    pub fn agent_grid(&self, task: &Task) -> Result<Grid> {
+        let mut spec = self.clone();
+        if self.has_default_grid() && self.learners == ["mlp"] {
+            if task.holdout {
+                return self.ensemble_grid(task);
+            }
+            spec.axes.extend(ONLINE_NETWORK.into_iter().chain(["lr=3e-3"]).map(String::from));
+        }
+        spec.grid(task)
+    }
+
+    /// The learners that it asks for, of the shape of heads that were loaded.
+    pub fn pretrained_grid(&self, pretrained: &Pretrained) -> Result<Grid> {
+        if self.learners.len() > 1 {
+            fail!(
+                Invalid,
+                "heads that were loaded go on as one `learner`, not {}",
+                self.learners.len()
+            );
+        }
+        let grid = pretrained.grid(self.learners.first().map(String::as_str), self.all_axes()?)?;
+        Ok(self.rank_by.iter().fold(grid, |grid, score| grid.with_rank_by(score)))
     }
 
     /// `dynamics`, whose burn-in is settled, with early stopping and elites for the default network.

@@ -142,6 +142,9 @@ pub struct Modelling {
     pub horizon: usize,
     /// How many rollouts are scored.
     pub rollouts: usize,
+    /// Inputs whose transitions are scored at intervals during training, and never learned.
+    #[serde(default)]
+    pub tests: Vec<String>,
 }
 
 impl Default for Modelling {
@@ -165,6 +168,7 @@ impl Default for Modelling {
             validation,
             horizon: 20,
             rollouts: 64,
+            tests: Vec::new(),
         }
     }
 }

@@ -147,6 +147,8 @@ options! {
         "The share of the training set that judges early stopping and elites";
     horizon "N" => |spec| &mut modelling(spec).horizon, "Steps in the rollouts that are scored";
     rollouts "N" => |spec| &mut modelling(spec).rollouts, "How many rollouts are scored";
+    test "FILE" => |spec| &mut modelling(spec).tests,
+        "Transitions that are scored during training and never learned, in tests.csv. It may be repeated";
 
     [Sweep, "Output"]
     trace "LEARNERS" => |spec| &mut spec.trace, "Records these learners' weights over time, in traces.npy";

@@ -62,6 +62,12 @@ impl Replay {
         self.ratio * self.taper * (1.0 + (tapered_rows / self.taper).ln())
             + least_ratio * (rows - tapered_rows)
     }
+
+    /// The whole ones among those.
+    pub fn updates_due(&self, labelled: u64, batch: u32) -> u64 {
+        // The nudge keeps ten rows at a ratio of 0.1 from rounding down to no update.
+        (self.updates_after(labelled, batch) * (1.0 + 1e-12)) as u64
+    }
 }
 
 /// One learner's values of the settings above.
@@ -108,6 +114,14 @@ impl Plan {
             Some(replay) => Some(1.0 / replay.ratio),
             None => (self.batch != Self::WHOLE_STREAM).then_some(self.batch.into()),
         }
+    }
+
+    /// The updates that are made as the first `rows` rows arrive, if all are learned.
+    pub fn updates_after(&self, rows: u64) -> u64 {
+        let labelled = rows.min(self.freeze_after).saturating_sub(self.label_delay as u64);
+        self.replay.map_or(labelled / u64::from(self.batch), |replay| {
+            replay.updates_due(labelled, self.batch)
+        })
     }
 
     /// How many of `rows` rows are kept at once, at most.

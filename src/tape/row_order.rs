@@ -313,9 +313,7 @@ impl RowOrder {
         let whole = self.plan.batch == Plan::WHOLE_STREAM;
         let batch = if whole { self.buffer.len() as u32 } else { self.plan.batch };
         if self.draws_left == 0 {
-            // The nudge keeps ten rows at a ratio of 0.1 from rounding down to no update.
-            let due = (replay.updates_after(self.labelled, self.plan.batch) * (1.0 + 1e-12)) as u64;
-            if self.replayed >= due {
+            if self.replayed >= replay.updates_due(self.labelled, self.plan.batch) {
                 return false;
             }
             self.replayed += 1;

@@ -133,6 +133,13 @@ impl Trainer {
         Ok(())
     }
 
+    /// Goes on as if the training set had been learned.
+    pub(super) fn skip_offline_training(&mut self) {
+        if let Some(offline) = &mut self.offline {
+            (offline.held_out, offline.settled) = (offline.scored_from, true);
+        }
+    }
+
     /// Judges the epoch that has ended, then begins the next or settles the heads. Returns whether
     /// another began.
     pub(super) fn between_offline_epochs(&mut self) -> Result<bool> {
@@ -146,6 +153,7 @@ impl Trainer {
         if stops_early {
             self.guarded(Self::validate)?;
         }
+        self.test_after_epoch()?;
         if self.feeds.begin_epoch() {
             return Ok(true);
         }
@@ -162,6 +170,9 @@ impl Trainer {
 
     /// The elites if there are any, and otherwise every head; ascending.
     pub(super) fn chosen_heads(&self, learner: usize) -> Vec<usize> {
+        if let Some(elites) = self.ensemble.as_ref().and_then(|state| state.elites.get(learner)) {
+            return elites.clone();
+        }
         let mut heads: Vec<usize> = (0..self.heads).collect();
         if let Some(OfflineTraining { elites: Some(elites), settled: true, progress, .. }) =
             &self.offline

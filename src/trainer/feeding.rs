@@ -232,7 +232,8 @@ impl Trainer {
         // Later epochs begin where learning stops, and are played in steps only if no row follows.
         let plans = self.feeds.feeds.iter().map(|feed| feed.key.plan);
         let stops = plans.filter(|plan| plan.epochs > 1).map(|plan| plan.freeze_after);
-        let stops = stops.chain(self.dynamics().map(|dynamics| dynamics.burn_in));
+        let stops =
+            stops.chain(self.dynamics().map(|dynamics| dynamics.burn_in)).chain(self.next_test());
         stops.filter(|&stop| stop > rows).fold(piece as u64, |piece, stop| piece.min(stop - rows))
     }
 

@@ -20,6 +20,8 @@ pub struct Sampling {
     /// Whether [`Forecast::disagreement`] is wanted. Where one head takes each step, that makes all
     /// the others predict it too.
     pub disagreement: bool,
+    /// Whether a trajectory stays where it terminates, with no more reward, noise or disagreement.
+    pub stop: bool,
     /// The same seed gives the same draws. Without one, they differ from call to call, in a
     /// sequence that the ensemble's own seed decides.
     pub seed: Option<u64>,
@@ -34,7 +36,7 @@ impl Default for Sampling {
 
 impl From<Propagation> for Sampling {
     fn from(propagation: Propagation) -> Self {
-        Self { propagation, noise: false, disagreement: true, seed: None }
+        Self { propagation, noise: false, disagreement: true, stop: true, seed: None }
     }
 }
 
@@ -51,6 +53,32 @@ pub struct Forecast {
     pub disagreement: Vec<f64>,
     /// For each dimension, the variance that the heads which took the step expect of it.
     pub noise: Vec<f64>,
+    /// The probability that the episode ends in the state after the step. Empty until the ensemble
+    /// has seen an episode terminate.
+    pub termination: Vec<f64>,
+    /// Whether the trajectory has terminated by the end of the step. With noise that is drawn, and
+    /// without it is so at a probability over a half.
+    pub terminated: Vec<bool>,
+}
+
+impl Forecast {
+    /// Holds each trajectory in the state in which it terminated.
+    fn stop_at_terminations(&mut self, horizon: usize, states: usize) {
+        for step in (0..self.terminated.len()).filter(|step| step % horizon > 0) {
+            if self.terminated[step - 1] {
+                self.next_states.copy_within((step - 1) * states..step * states, step * states);
+                self.rewards.iter_mut().skip(step).take(1).for_each(|reward| *reward = 0.0);
+                for variances in [&mut self.disagreement, &mut self.noise] {
+                    variances
+                        .iter_mut()
+                        .skip(step * states)
+                        .take(states)
+                        .for_each(|own| *own = 0.0);
+                }
+                self.termination[step] = 1.0;
+            }
+        }
+    }
 }
 
 impl Trainer {
@@ -91,6 +119,19 @@ impl Trainer {
                 forecast.disagreement.extend(&step[outputs..][..states]);
             }
             forecast.noise.extend(&step[2 * outputs..][..states]);
+        }
+        forecast.terminated = vec![false; count * horizon];
+        if let Some(termination) = self.termination_model()? {
+            forecast.termination =
+                termination.probabilities(self.encoding(), &forecast.next_states);
+            for (step, &probability) in forecast.termination.iter().enumerate() {
+                let ends = probability > if sampling.noise { random.random() } else { 0.5 };
+                forecast.terminated[step] =
+                    ends || step % horizon > 0 && forecast.terminated[step - 1];
+            }
+            if sampling.stop {
+                forecast.stop_at_terminations(horizon, states);
+            }
         }
         Ok(forecast)
     }

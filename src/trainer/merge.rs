@@ -157,6 +157,11 @@ impl Trainer {
         self.ensemble = shards[0].ensemble.clone();
         self.offline = shards[0].offline.clone();
         let learners = self.grid.learners();
+        if let Some(state) = &mut self.ensemble {
+            let points =
+                shards.iter().flat_map(|shard| &shard.ensemble).map(|own| &own.tests.points);
+            state.tests.points = interleave(points, learners);
+        }
         if let Some(offline) = &mut self.offline {
             let progress =
                 shards.iter().flat_map(|shard| &shard.offline).map(|offline| &offline.progress);

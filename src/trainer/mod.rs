@@ -8,6 +8,7 @@ mod checkpoint;
 mod ensemble_epochs;
 mod ensemble_state;
 mod feeding;
+mod fitting;
 mod following_drift;
 mod forecasts;
 mod free_runs;
@@ -22,6 +23,9 @@ mod panel;
 mod results;
 mod rollouts;
 mod sweep_results;
+mod terminations;
+mod test_sets;
+mod warm_start;
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -30,6 +34,7 @@ use blueprint::Blueprint;
 use ensemble_epochs::OfflineTraining;
 use ensemble_state::EnsembleState;
 use feeding::Feeds;
+pub use fitting::Fit;
 pub use forecasts::{Forecast, Sampling};
 use frozen_epoch_scoring::Rehearsal;
 use kernel_groups::Partition;
@@ -329,6 +334,8 @@ impl Trainer {
     /// stop. Returns the cells that it took.
     pub fn learn_cells<'a>(&mut self, cells: &'a [f64], most: u64) -> Result<&'a [f64]> {
         let (rows, taken) = self.assemble(cells, most.min(self.rows_until_pause()))?;
+        let terminated = std::mem::take(&mut self.pipeline.assembler.terminated);
+        self.note_terminations(&rows, self.rows(), &terminated);
         self.learn(rows).map(|()| taken)
     }
 
@@ -353,6 +360,7 @@ impl Trainer {
         } else if self.offline.is_some() {
             self.between_offline_epochs()
         } else {
+            self.test_online()?;
             Ok(self.feeds.begin_epoch())
         }
     }
@@ -376,6 +384,7 @@ impl Trainer {
         self.train()?;
         self.in_panel(Panel::finish)?;
         self.probe()?;
+        self.test_now()?;
         self.wait()
     }
 

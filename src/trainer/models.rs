@@ -50,10 +50,11 @@ impl Trainer {
     /// One ensemble as a safetensors file.
     pub fn safetensors(&mut self, learner: usize) -> Result<Vec<u8>> {
         let model = self.model(learner)?;
+        let termination = if self.ensemble.is_some() { self.termination_model()? } else { None };
         let (Some(encoding), Some(dynamics)) = (&model.stages.transition, self.dynamics()) else {
             fail!(Invalid, "only an ensemble is exported as safetensors, and this run is a sweep");
         };
-        model.safetensors(encoding, dynamics, &self.grid.describe(learner))
+        model.safetensors(encoding, dynamics, termination.as_ref(), &self.grid.describe(learner))
     }
 
     /// The prior variance of a learner that stands for least squares, and has a prior only to start.

@@ -136,3 +136,96 @@ fn normalisers_follow_steps_that_outgrow_the_burn_in() {
     assert_eq!(all_bits(&in_pieces.results().unwrap()), all_bits(&results));
     assert_near(&results.scores(0)[..1], &[mean(squares.into_iter())], 1e-4, "test_mse");
 }
+
+#[test]
+fn fit_refits_the_normalisers_picks_elites_and_can_be_repeated() {
+    let [gentle, all, test] = [(100, 0.3, 1), (600, 6.0, 2), (500, 6.0, 3)]
+        .map(|(n, size, seed)| Log::new(n, size, seed));
+    let mut ensemble =
+        start(Dynamics { heads: 3, ..Dynamics::new(1, 1) }, "mlp", "hidden=16x16 lr=0.01");
+    let fit = Fit { elites: Some(2), epochs: Some(60), ..Fit::default() };
+    ensemble.fit(gentle.all(), fit).unwrap();
+    let before = test.error(&mut ensemble);
+    assert!(ensemble.fit_while(all.all(), fit, || false).is_err());
+    assert_eq!(test.error(&mut ensemble), before);
+    assert_eq!(ensemble.fit(all.all(), fit).unwrap().scored(), 60);
+    let after = test.error(&mut ensemble);
+    assert!(after < 0.1 && before > 10.0 * after, "{before} {after}");
+    let each = ensemble.predict_by_head(0, &[1.0], &[2.0]).unwrap().next_states;
+    let wanted = ensemble.predict(0, &[1.0], &[2.0]).unwrap().next_states;
+    assert_near(&[(each[0] + each[1]) / 2.0], &wanted, 1e-9, "elites");
+    assert_eq!(each.len(), 2);
+
+    // It goes on from its weights, so one more epoch is enough.
+    let mut copy = Ensemble::load(&ensemble.snapshot().unwrap(), &Backend::Cpu.into()).unwrap();
+    assert_eq!(test.error(&mut copy), after);
+    copy.fit(all.all(), Fit { epochs: Some(1), ..fit }).unwrap();
+    assert!(test.error(&mut copy) < 0.2);
+}
+
+#[test]
+fn fitting_an_exact_learner_again_counts_no_transition_twice() {
+    let log = Log::new(200, 1.0, 1);
+    for backend in FAST {
+        let dynamics = Dynamics::new(1, 1);
+        let grid = Grid::parse(&dynamics.task().unwrap(), &["rls"], &["forgetting=0.5,1"]).unwrap();
+        let mut ensemble = Ensemble::new(dynamics, grid, backend).unwrap();
+        let [first, second] = [0, 1].map(|_| {
+            ensemble.fit(log.all(), Fit::default()).unwrap();
+            ensemble.predict(1, &[1.0], &[1.0]).unwrap()
+        });
+        assert_eq!(first, second);
+        assert_eq!(ensemble.best().unwrap(), 1);
+        assert_near(&first.next_states, &[truth(1.0, 1.0)], 0.03, backend);
+    }
+}
+
+#[test]
+fn terminations_are_learned_and_stop_a_rollout_also_once_loaded() {
+    let log = Log::new(400, 1.0, 1);
+    let terminated: Vec<bool> = log.next_states.iter().map(|&state| state > 2.0).collect();
+    let transitions = Transitions { rewards: &log.actions, ..log.all() };
+    let mut ensemble =
+        start(Dynamics { reward: true, heads: 2, ..Dynamics::new(1, 1) }, "rls", "forgetting=1");
+    ensemble.learn(Experience { transitions, terminated: &terminated, truncated: &[] }).unwrap();
+    // From 0 the states are about 1, 1.3, 4 and then 2.
+    let actions = [1.0, 0.5, 3.0, -1.0, -1.0];
+    let path = ensemble.rollout(0, &[0.0], &actions, 5, Propagation::Mean).unwrap();
+    assert_eq!(path.terminated, [false, false, true, true, true]);
+    assert!(path.termination[1] < 0.01 && path.termination[2] > 0.99, "{:?}", path.termination);
+    assert_eq!(path.next_states[3..], [path.next_states[2]; 2]);
+    assert_near(&path.rewards, &[1.0, 0.5, 3.0, 0.0, 0.0], 1e-3, "rewards");
+
+    let pretrained = Pretrained::read(&ensemble.safetensors(0).unwrap()).unwrap();
+    let grid = pretrained.grid(None, Vec::new()).unwrap();
+    let mut loaded = Ensemble::from_pretrained(&pretrained, grid, Backend::Cpu).unwrap();
+    let found = loaded.rollout(0, &[0.0], &actions, 5, Propagation::Mean).unwrap();
+    for (found, wanted) in [
+        (found.next_states, path.next_states),
+        (found.noise, path.noise),
+        (found.termination, path.termination),
+    ] {
+        assert_near(&found, &wanted, 1e-6, "loaded");
+    }
+}
+
+#[test]
+fn a_loaded_network_predicts_as_it_did_and_goes_on_with_other_settings() {
+    let mut ensemble = small();
+    let wanted = ensemble.predict(0, &[1.0], &[2.0]).unwrap();
+    let pretrained = Pretrained::read(&ensemble.safetensors(0).unwrap()).unwrap();
+    let axes = |text: &str| vec![text.parse().unwrap()];
+    let refusal = pretrained.grid(None, axes("hidden=9")).unwrap_err().to_string();
+    assert!(refusal.contains("hidden=8"), "{refusal}");
+    let test = Log::new(300, 1.0, 2);
+    for backend in FAST {
+        let grid = pretrained.grid(None, axes("lr=2e-3,0")).unwrap();
+        let mut loaded = Ensemble::from_pretrained(&pretrained, grid, backend).unwrap();
+        let before = test.error(&mut loaded);
+        loaded.learn(Log::new(500, 1.0, 3).all()).unwrap();
+        assert!(test.error(&mut loaded) < 0.7 * before);
+        let found = loaded.predict(1, &[1.0], &[2.0]).unwrap();
+        assert_near(&found.next_states, &wanted.next_states, 1e-5, backend);
+        assert_near(&found.disagreement, &wanted.disagreement, 1e-3, backend);
+    }
+}

@@ -136,7 +136,8 @@ impl Assembler {
             self.incomplete += 1;
             return false;
         }
-        self.terminated.push(episodes.is_terminal(start));
+        self.terminated
+            .extend((!episodes.terminals.is_empty()).then(|| episodes.is_terminal(start)));
         true
     }
 

@@ -7,8 +7,8 @@ pub mod clock;
 mod episodes;
 mod jumps;
 mod past;
-pub mod target_encoding;
 mod reset_finder;
+pub mod target_encoding;
 
 use std::collections::VecDeque;
 use std::ops::Range;
@@ -17,8 +17,8 @@ use std::sync::Arc;
 use clock::{Clock, Cycle};
 pub use episodes::{Autoreset, EpisodeCells};
 use past::Past;
-use target_encoding::TargetEncoding;
 pub use reset_finder::ResetSearch;
+use target_encoding::TargetEncoding;
 
 use super::row_chunk::{RowChunk, Stamp};
 use crate::error::{Result, fail};
@@ -120,7 +120,7 @@ pub struct Assembler {
     /// The latest row of each environment in an ensemble's input, and whether it came after an end.
     previous: Vec<f64>,
     after_end: Vec<bool>,
-    /// Whether each transition that `assemble` last made ended its episode by termination.
+    /// Whether each transition that `assemble` last made was terminal, if any cell tells.
     pub terminated: Vec<bool>,
     /// Transitions that were left out because they cross a reset that no end accounts for.
     pub crossings: u64,
