@@ -1,8 +1,9 @@
-"""Sweeps and ensembles that are fed as rows come, for an agent's loop. They pickle."""
+"""Sweeps that are fed as rows come, and what ensembles share with them. They pickle."""
 
 from collections.abc import Sequence
 from difflib import get_close_matches
-from typing import Any, Generic, Literal, NamedTuple, TypeVar
+from importlib import import_module
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 
@@ -12,16 +13,6 @@ from ._results import Results
 from ._tables import Array, floats
 
 _Core = TypeVar("_Core", _core.Sweep, _core.Ensemble)
-
-
-class System(NamedTuple):
-    """The part of an ensemble's dynamics that a run would find in its input."""
-
-    states: int
-    actions: int
-    reward: bool
-    angles: list[int]
-    holdout: bool
 
 
 def _keywords(options: dict[str, Any], settings: dict[str, Any], *, is_ensemble: bool = False) -> Keywords:
@@ -116,6 +107,9 @@ class Sweep(_Incremental[_core.Sweep]):
         self._placing = (backend, adapters(adapter))
         self._learners = _core.Sweep(features, targets, classes, _keywords(options, settings), *self._placing)
 
+    def __repr__(self) -> str:
+        return f"<manyfit.Sweep of {self.features} features, after {self.rows:,} rows>"
+
     @property
     def rows(self) -> int:
         """The rows that it has been given."""
@@ -160,126 +154,8 @@ class Sweep(_Incremental[_core.Sweep]):
         return self._shaped(found, x)
 
 
-class Forecast(NamedTuple):
-    """Arrays whose last axis is the state's, but for `rewards`, which lack it and may be None."""
-
-    next_states: Array
-    rewards: Array | None
-    disagreement: Array
-    noise: Array
-
-
-class Ensemble(_Incremental[_core.Ensemble]):
-    """An ensemble of dynamics models for each combination of `settings`, all fed the same transitions.
-
-    The first `burn_in` transitions set the normalisers, and it predicts only after them. With `holdout`
-    they are a training set, and later ones are scored but not learned.
-    """
-
-    _core_class = _core.Ensemble
-
-    def __init__(
-        self,
-        states: int,
-        actions: int,
-        *,
-        learner: str | Sequence[str] = "mlp",
-        heads: int | None = None,
-        reward: bool = False,
-        angles: Sequence[int] = (),
-        burn_in: int | None = None,
-        holdout: bool = False,
-        rank_by: str | None = None,
-        early_stop: int | None = None,
-        elites: int | None = None,
-        bootstrap: bool = True,
-        seed: int | Sequence[int] | None = None,
-        poly: int | None = None,
-        fourier: int | None = None,
-        length_scale: float | None = None,
-        backend: str = "auto",
-        adapter: Adapter = None,
-        **settings: Any,
-    ) -> None:
-        options = {
-            "learner": learner,
-            "heads": heads,
-            "burn_in": burn_in,
-            "rank_by": rank_by,
-            "early_stop": early_stop,
-            "elites": elites,
-            "bootstrap": bootstrap,
-            "seed": seed,
-            "poly": poly,
-            "fourier": fourier,
-            "length_scale": length_scale,
-        }
-        self.states = states
-        self.actions = actions
-        self._placing = (backend, adapters(adapter))
-        system = System(states, actions, reward, list(angles), holdout)
-        self._learners = _core.Ensemble(
-            system, _keywords(options, settings, is_ensemble=True), *self._placing
-        )
-
-    @property
-    def transitions(self) -> int:
-        """The transitions that it has been given."""
-        return self._learners.transitions()
-
-    def learn(self, states: Any, actions: Any, next_states: Any, rewards: Any = ()) -> None:
-        """Takes one transition or many."""
-        self._results = None
-        states = _rows("states", states, self.states)
-        actions = _rows("actions", actions, self.actions)
-        self._learners.learn(
-            [states, actions, _rows("next_states", next_states, self.states), floats(rewards)]
-        )
-
-    def _chosen(self, learner: int | None) -> int:
-        if learner is not None:
-            return learner
-        return 0 if self._learners.learners() == 1 else int(self.results().best["learner"])
-
-    def _forecast(
-        self,
-        states: Array,
-        actions: Array,
-        shape: tuple[int, ...],
-        horizon: int,
-        learner: int | None,
-        how: str,
-    ) -> Forecast:
-        after, rewards, spread, noise = self._learners.rollout(
-            self._chosen(learner), states, actions, horizon, how
-        )
-        after, spread, noise = (part.reshape(*shape, self.states) for part in (after, spread, noise))
-        return Forecast(after, rewards.reshape(shape) if rewards.size else None, spread, noise)
-
-    def predict(self, states: Any, actions: Any, learner: int | None = None) -> Forecast:
-        """One step from each state, by the mean of the heads of the best ensemble so far."""
-        states, actions = _rows("states", states, self.states), _rows("actions", actions, self.actions)
-        shape = states.shape[:-1] if states.shape[-1] == self.states else states.shape
-        return self._forecast(states, actions, shape, 1, learner, "mean")
-
-    def rollout(
-        self,
-        starts: Any,
-        actions: Any,
-        learner: int | None = None,
-        propagation: Literal["mean", "trajectory", "step"] = "mean",
-    ) -> Forecast:
-        """Follows `actions`, which are trajectories × steps × actions, from one start or one for each."""
-        actions = floats(actions)
-        if actions.ndim < 2 or actions.shape[-1] != self.actions:
-            raise ValueError(
-                f"actions has the shape {actions.shape}, not trajectories × steps × {self.actions}"
-            )
-        starts = floats(
-            np.broadcast_to(_rows("starts", starts, self.states), (*actions.shape[:-2], self.states))
-        )
-        return self._forecast(starts, actions, actions.shape[:-1], actions.shape[-2], learner, propagation)
-
-    def safetensors(self, learner: int | None = None) -> bytes:
-        """One ensemble's weights and normalisers, for `safetensors.torch.load`."""
-        return self._learners.safetensors(self._chosen(learner))
+def __getattr__(name: str) -> Any:
+    """Stored pickles look for `Ensemble` here."""
+    if name != "Ensemble":
+        raise AttributeError(name)
+    return import_module("._ensemble", __package__).Ensemble

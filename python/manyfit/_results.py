@@ -1,5 +1,6 @@
 """Every learner's results, as arrays."""
 
+import html
 from functools import cached_property
 from typing import Any
 
@@ -20,7 +21,13 @@ class Results:
         return self._results.learners()
 
     def __repr__(self) -> str:
+        return f"<manyfit.{type(self).__name__}: {self._results.headline()}>"
+
+    def __str__(self) -> str:
         return self._results.leaderboard(10)
+
+    def _repr_html_(self) -> str:
+        return f'<pre style="white-space:pre;overflow-x:auto">{html.escape(str(self))}</pre>'
 
     def _columns(self, start: int, stop: int) -> dict[str, NDArray[Any]]:
         found: dict[str, NDArray[Any]] = {}
@@ -67,6 +74,11 @@ class Results:
     def window_ends(self) -> NDArray[np.int64]:
         """The rows scored by the end of each window."""
         return np.array(self._results.window_ends(), np.int64)
+
+    @cached_property
+    def window_updates(self) -> NDArray[np.int64]:
+        """Learners × windows: an online ensemble's gradient steps by the end of each window."""
+        return np.array(self._results.window_updates(), np.int64)
 
     def _weights(self, deviations: bool) -> Array:
         outputs = self._results.outputs()

@@ -4,12 +4,13 @@ import html
 import json
 import warnings
 from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 from numpy.typing import NDArray
 
-from . import _core, _tables
+from . import _core, _datasets, _tables
 from ._cluster import run_on_cluster
 from ._options import Adapter, Execution, Keywords, Path, adapters
 from ._results import Results
@@ -17,19 +18,39 @@ from ._results import Results
 Rows = range | slice | tuple[int, int] | None
 
 
+@dataclass(repr=False)
+class Report:
+    """A run's report, which a notebook shows."""
+
+    page: str
+
+    def _repr_html_(self) -> str:
+        page = html.escape(self.page)
+        return f'<iframe sandbox="allow-scripts" srcdoc="{page}" style="width:100%;height:40rem;border:0"></iframe>'
+
+
 class Run(Results):
-    """A sweep or an ensemble run. In a notebook it shows its report."""
+    """A sweep or an ensemble run. It pickles. Printed or in a notebook, it shows its leaderboard and findings."""
 
     def __init__(self, run: _core.Run) -> None:
         super().__init__(run.results())
         self._run = run
 
     def __repr__(self) -> str:
-        return "\n".join([super().__repr__(), *self._run.remarks()])
+        return super().__repr__() if self.record["finished"] else f"{super().__repr__()[:-1]}. Unfinished>"
 
-    def _repr_html_(self) -> str:
-        page = html.escape(self.report())
-        return f'<iframe sandbox="allow-scripts" srcdoc="{page}" style="width:100%;height:40rem;border:0"></iframe>'
+    def __str__(self) -> str:
+        return "\n".join([super().__str__(), *self._run.remarks()])
+
+    def __getstate__(self) -> tuple[bytes, bytes | None, str]:
+        return self._run.pack()
+
+    def __setstate__(self, state: tuple[bytes, bytes | None, str]) -> None:
+        Run.__init__(self, _core.Run.unpack(*state))
+
+    def show(self) -> Report:
+        """The report, for a notebook. It adds about 5 MB to the notebook's file."""
+        return Report(self.report())
 
     @cached_property
     def record(self) -> dict[str, Any]:
@@ -87,6 +108,16 @@ class Run(Results):
     def series(self) -> dict[str, NDArray[Any]]:
         """The columns of `series.csv`: each series' best learner and its scores."""
         return _tables.columns(self._run.series())
+
+    @cached_property
+    def tests(self) -> dict[str, NDArray[Any]]:
+        """The columns of `tests.csv`: an ensemble's scores on each `test` as its training went on."""
+        return _tables.columns(self._run.tests())
+
+    def safetensors(self, learner: int | None = None) -> bytes:
+        """The weights and normalisers of the winning ensemble, or of the one with this number."""
+        self._warn()
+        return self._run.safetensors(learner)
 
     def _warn(self) -> None:
         for warning in self._run.warnings():
@@ -146,8 +177,13 @@ def ensemble(
 ) -> Run:
     """Trains ensembles of dynamics models, as `sweep` does learners.
 
-    `data` is a path, a mapping with D4RL's keys, or a frame with `state=` and `action=`.
+    `data` is a path, a mapping with D4RL's keys, an h5py file, a Minari dataset or a list of its
+    episodes, or a frame with `state=` and `action=`. The scores `disagreement` and `noise` are variances.
     """
+    tests = () if options.get("test") is None else options["test"]
+    if not all(map(_tables.is_path, tests if isinstance(tests, list | tuple) else [tests])):
+        raise ValueError("test= takes paths; save arrays with numpy.savez")
+    options.setdefault("envs", _datasets.environments(data))
     table, _ = _tables.table(data)
     execution = Execution(out, overwrite, adapters(adapter), save_every=save_every)
     return _start(Keywords.of(options, is_ensemble=True), table, execution, client, shards)

@@ -10,6 +10,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ._datasets import STATE_KEYS, as_columns
+
 Array = NDArray[np.float64]
 Path = str | os.PathLike[str]
 Table = tuple[list[str], list[Array], list[list[str]], dict[int, int | None]]
@@ -17,8 +19,7 @@ Data = Table | Path | list[Path]
 
 # Rust's `Frame::INDEX_PREFIX`.
 _INDEX_PREFIX = "__index__:"
-# The keys that show N + 1 states with N actions between them, as in an `.npz`.
-_STATE_KEYS = {"observations", "observation", "obs", "states", "state"}
+# With `STATE_KEYS`, the keys that show N + 1 states with N actions between them, as in an `.npz`.
 _ACTION_KEYS = {"actions", "action", "acts", "act", "u"}
 
 
@@ -167,19 +168,20 @@ def _pad_trajectory(blocks: list[_Block]) -> list[_Block]:
     def padded(block: _Block) -> _Block:
         return replace(block, values=np.pad(block.values, ((0, 1), (0, 0)), constant_values=np.nan))
 
-    if not (has(_STATE_KEYS, rows) or has(_ACTION_KEYS, rows - 1)):
+    if not (has(STATE_KEYS, rows) or has(_ACTION_KEYS, rows - 1)):
         return blocks
     return [padded(block) if len(block.values) == rows - 1 else block for block in blocks]
 
 
-def _is_path(data: Any) -> bool:
+def is_path(data: Any) -> bool:
     return isinstance(data, str | os.PathLike)
 
 
 def table(data: Any, y: Any = None) -> tuple[Data, list[str]]:
     """The data with `y` beside it, and the names of `y`'s columns."""
-    are_paths = isinstance(data, list | tuple) and len(data) > 0 and all(map(_is_path, data))
-    if _is_path(data) or are_paths:
+    data = as_columns(data)
+    are_paths = isinstance(data, list | tuple) and len(data) > 0 and all(map(is_path, data))
+    if is_path(data) or are_paths:
         if y is not None:
             raise ValueError("with a path, name the target's column, as in target='y'")
         return list(data) if are_paths else data, []

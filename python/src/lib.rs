@@ -129,6 +129,6 @@ mod _core {
     #[pymodule_export]
     use super::{
         ensemble::Ensemble, main, results::Results, run::Run, run::count_learners,
-        spec::setting_names, sweep::Sweep,
+        spec::option_help, spec::setting_help, spec::setting_names, sweep::Sweep,
     };
 }

@@ -1,10 +1,10 @@
 //! Results as NumPy arrays.
 
 use manyfit::outcome::Verdict;
-use manyfit::report::Summary;
+use manyfit::report::{Summary, grouped, rounded};
 use manyfit::search::Value;
 use numpy::{IntoPyArray, PyArray1};
-use pyo3::exceptions::PyIndexError;
+use pyo3::exceptions::{PyIndexError, PyValueError};
 use pyo3::prelude::*;
 
 /// A column of the summary: numbers, with NaN for none. Where it has words, a word's index is in
@@ -73,6 +73,31 @@ impl Results {
 
     fn window_ends(&self) -> Vec<u64> {
         self.results.window_ends.clone()
+    }
+
+    fn window_updates(&self) -> PyResult<Vec<Vec<u64>>> {
+        let each = (0..self.learners()).map(|learner| self.results.window_updates(learner));
+        let refusal =
+            || PyValueError::new_err("only an online ensemble's curves follow its updates");
+        each.collect::<Option<_>>().ok_or_else(refusal)
+    }
+
+    /// Its size and its winner, in a line.
+    fn headline(&self) -> String {
+        let Self { results, verdict } = self;
+        let [learners, rows] = [self.learners() as u64, results.rows].map(grouped);
+        let size =
+            format!("{learners} learner{} on {rows} rows", if learners == "1" { "" } else { "s" });
+        if results.scored() == 0 {
+            return size;
+        }
+        format!(
+            "{size}, best {} {} by learner {} ({})",
+            results.ranking_name(),
+            rounded(results.mean_scores(verdict.winner)[results.ranked_by], 4),
+            results.grid.number(verdict.winner),
+            results.grid.family(verdict.winner).name
+        )
     }
 
     fn leaderboard(&self, top: usize) -> String {

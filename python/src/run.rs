@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use manyfit::report::{Cell, CsvWriter};
-use manyfit::runs::{Lines, PredictionFile, Query, Resumption, RunFolder};
+use manyfit::runs::{Lines, PackedRun, PredictionFile, Query, Resumption, RunFolder};
 use manyfit::{Options, Spec};
 use numpy::{IntoPyArray, PyArray1};
 use pyo3::exceptions::PyValueError;
@@ -206,6 +206,31 @@ impl Run {
 
     fn save(&self, py: Python, folder: PathBuf, overwrite: bool) -> PyResult<()> {
         self.0.with(py, |run| run.save(&mut RunFolder::create(&folder, overwrite)?))
+    }
+
+    fn pack(&self, py: Python) -> PyResult<(Vec<u8>, Option<Vec<u8>>, String)> {
+        let PackedRun { checkpoint, finished, record } = self.0.with(py, |run| run.pack())?;
+        Ok((checkpoint, finished, record))
+    }
+
+    #[staticmethod]
+    fn unpack(
+        py: Python,
+        checkpoint: &[u8],
+        finished: Option<&[u8]>,
+        record: String,
+    ) -> PyResult<Self> {
+        let packed =
+            PackedRun { checkpoint: checkpoint.into(), finished: finished.map(Vec::from), record };
+        Ok(Self(Shared::new(interruptible(py, |_| manyfit::Run::unpack(packed))?)))
+    }
+
+    fn safetensors(&self, py: Python, learner: Option<usize>) -> PyResult<Vec<u8>> {
+        self.0.with(py, |run| run.safetensors(learner))
+    }
+
+    fn tests<'py>(&self, py: Python<'py>) -> PyResult<Vec<Column<'py>>> {
+        self.table(py, |run, lines| run.tests(lines))
     }
 
     fn results(&self, py: Python) -> PyResult<Results> {

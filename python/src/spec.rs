@@ -84,3 +84,42 @@ pub fn setting_names() -> Vec<&'static str> {
     names.dedup();
     names
 }
+
+/// The name and the help of each option that is a keyword.
+#[pyfunction]
+pub fn option_help(is_ensemble: bool) -> Vec<(&'static str, String)> {
+    let spec = Spec { ensemble: is_ensemble.then(Modelling::default), ..Spec::default() };
+    let options = spec.options().filter(|option| option.name != "param");
+    let described = options.map(|option| match &option.default()[..] {
+        // The help of such a switch says what turning it off does.
+        [Argument::Switch(true)] => (option.name, format!("If False: {}", option.help)),
+        [Argument::Switch(false)] | [] => (option.name, option.help.into()),
+        [default, ..] => (option.name, format!("{} [default: {default}]", option.help)),
+    });
+    described.collect()
+}
+
+/// The name and the help of each setting, with the families that have it.
+#[pyfunction]
+pub fn setting_help(is_ensemble: bool) -> Vec<(&'static str, String)> {
+    let losses: &[Loss] = if is_ensemble { &[Loss::Squared] } else { &Loss::ALL };
+    let mut settings: Vec<(&str, &str, Vec<&str>)> = Vec::new();
+    for family in FAMILIES.iter() {
+        let suitable = losses.iter().filter(|loss| family.losses.contains(loss));
+        for setting in suitable.flat_map(|&loss| family.settings(loss)) {
+            match settings
+                .iter_mut()
+                .find(|known| (known.0, known.1) == (setting.name, setting.help))
+            {
+                Some((.., families)) if families.contains(&family.name) => {}
+                Some((.., families)) => families.push(family.name),
+                None => settings.push((setting.name, setting.help, vec![family.name])),
+            }
+        }
+    }
+    settings.sort_by_key(|setting| setting.0);
+    settings
+        .into_iter()
+        .map(|(name, help, families)| (name, format!("{help} ({})", families.join(", "))))
+        .collect()
+}

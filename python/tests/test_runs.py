@@ -87,7 +87,7 @@ def test_a_saved_run_resumes_and_predicts(rows, command):
         whole.save("run")
     resumed = manyfit.resume("run", x[700:], y[700:])
     assert (resumed.curves == whole.curves).all() and (resumed.weights_sd == whole.weights_sd).all()
-    assert "rls" in command("report", "run") and "<iframe" in resumed._repr_html_()
+    assert "rls" in command("report", "run") and "<iframe" in resumed.show()._repr_html_()
     coefficients = resumed.coefficients()["coefficient"]
     assert coefficients[:3] == pytest.approx([1, 0.2, -5], rel=0.05)
     assert resumed.predict(x)["prediction"] == pytest.approx(x @ coefficients[:3] + coefficients[3])
