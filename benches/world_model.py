@@ -9,6 +9,7 @@ validation after each epoch, and rollouts that share the trajectories out among 
 import argparse
 import time
 from collections.abc import Callable
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -25,7 +26,7 @@ class TorchEnsemble(torch.nn.Module):
     def __init__(self) -> None:
         super().__init__()
         sizes = [STATES + ACTIONS, *HIDDEN, 2 * (STATES + 1)]
-        shapes = list(zip(sizes, sizes[1:], strict=False))
+        shapes = list(pairwise(sizes))
         self.weights = torch.nn.ParameterList(torch.randn(HEADS, a, b) / a**0.5 for a, b in shapes)
         self.biases = torch.nn.ParameterList(torch.zeros(HEADS, 1, b) for _, b in shapes)
 

@@ -16,9 +16,8 @@ _STEP_KEYS = ("actions", "rewards", "terminations", "truncations")
 def environments(data: Any) -> int | None:
     """Their number, if the states are an array of steps × environments × values."""
     keys = STATE_KEYS.intersection(data) if isinstance(data, Mapping) else ()
-    return next(
-        (shape[1] for key in keys if len(shape := getattr(data[key], "shape", None) or ()) == 3), None
-    )
+    shapes: list[Any] = [getattr(data[key], "shape", None) or () for key in keys]
+    return next((shape[1] for shape in shapes if len(shape) == 3), None)
 
 
 def as_columns(data: Any) -> Any:

@@ -19,6 +19,7 @@ const MEANINGS = {
   noise: "the variance that the heads predict",
   nll: "the negative log-likelihood",
   coverage_90: "the share of outcomes inside the 90% interval",
+  scaled_mae: "the absolute error as a share of each dimension's usual change",
   reward_mse: "the mean squared error of the reward",
   rollout_mse: "the mean squared error at the end of a rollout",
   epochs_run: "the epochs before it stopped early",
