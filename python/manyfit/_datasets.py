@@ -35,7 +35,7 @@ def as_columns(data: Any) -> Any:
     arrays = {
         key: _vectors(values) if key in _VECTOR_KEYS and isinstance(values, Mapping) else values
         for key, values in data.items()
-        if str(key).split("/")[0] != "metadata"
+        if str(key).split("/")[0] != "metadata" or "observations" not in data
     }
     count = environments(data)
     if count is None:

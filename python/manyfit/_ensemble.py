@@ -183,7 +183,7 @@ class Ensemble(_Incremental[_core.Ensemble]):
             source = source.safetensors(number)
         elif number is not None:
             raise ValueError("number= picks among a run's learners, and a safetensors file has one")
-        if states is None and (actions is not None or reward or choices is not None or angles):
+        if states is None and (actions is not None or reward or choices is not None or len(angles)):
             raise ValueError(
                 "actions=, reward=, choices= and angles= describe a file from PyTorch, and need states="
             )

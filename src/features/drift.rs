@@ -16,6 +16,8 @@ const BETWEEN_MOVES: u64 = 16;
 /// So the scale never moves in a stationary stream, and otherwise it is dragged along smoothly.
 const WIDEST: f64 = 1.25;
 const FURTHEST: f64 = 0.5;
+/// A value counts as no more than this many deviations out, so that one glitch moves nothing.
+const OUTLYING: f64 = 10.0;
 
 #[derive(Clone, Debug)]
 pub struct Drift {
@@ -57,6 +59,10 @@ impl Drift {
             }
             raw.clear();
             raw.extend(encoding.raw_inputs(row.x).chain(encoding.raw_targets(row)));
+            let columns = raw.iter_mut().zip(self.moments.columns());
+            for (value, (mean, deviation)) in columns.filter(|(_, own)| own.1 > 0.0) {
+                *value = value.max(mean - OUTLYING * deviation).min(mean + OUTLYING * deviation);
+            }
             self.moments.add(&raw);
             // These rows may yet widen the encoding, which can only make a move needless.
             if !self.moves(number + 1, encoding).is_empty() {

@@ -42,6 +42,7 @@ records! {
         centres: Vec<f64>,
         deviations: Vec<f64>,
         weights: Vec<f64>,
+        usual_changes: Vec<f64>,
         usual_errors: Vec<f64>,
         takes_all_surprises: bool,
     }

@@ -15,6 +15,8 @@ use crate::task::Task;
 const KEPT_STATES: usize = 1 << 13;
 /// Terminal states are repeated until there is one for this many others, so that batches have some.
 const OTHERS_PER_TERMINAL: usize = 8;
+/// While there are no more states of a kind than this, each may show a new boundary.
+const FEW_STATES: u64 = 100;
 const BATCH: usize = 64;
 const UPDATES: usize = 2000;
 /// A model that was loaded is kept until this many terminal states have come to replace it.
@@ -44,7 +46,7 @@ impl StateSample {
             self.halvings += 1;
             return true;
         }
-        self.states.len() > self.due + self.due / 8
+        self.seen <= FEW_STATES || self.states.len() > self.due + self.due / 8
     }
 }
 

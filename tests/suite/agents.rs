@@ -168,7 +168,8 @@ fn fitting_an_exact_learner_again_counts_no_transition_twice() {
     let log = Log::new(200, 1.0, 1);
     for backend in FAST {
         let dynamics = Dynamics::new(1, 1);
-        let grid = Grid::parse(&dynamics.task().unwrap(), &["rls"], &["forgetting=0.5,1"]).unwrap();
+        let grid =
+            Grid::parse(&dynamics.task().unwrap(), &["rls"], &["prior_variance=1e-6,100"]).unwrap();
         let mut ensemble = Ensemble::new(dynamics, grid, backend).unwrap();
         let [first, second] = [0, 1].map(|_| {
             ensemble.fit(log.all(), Fit::default()).unwrap();

@@ -95,7 +95,7 @@ fn a_vectorised_log_resumes_as_if_unbroken() {
         "log.csv",
         csv(&interleaved([1, 2, 3].map(|seed| with_autoreset(&episodes(seed)))), "e"),
     );
-    let run = "ensemble log.csv --heads 2 --learner rls -p window=50 --burn-in 50 --lags actions=1";
+    let run = "ensemble log.csv --heads 2 --learner rls -p window=50 --rollouts 4 --burn-in 50 --lags actions=1";
     desk.ok(&format!("{run} --out whole"));
     // That stops between the environments, just after their ends.
     desk.ok(&format!("{run} --rows :{} --out parts", 3 * 31 * 10 - 2));

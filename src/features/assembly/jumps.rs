@@ -14,10 +14,13 @@ const USUAL: f64 = 0.9;
 const REFITS: usize = 3;
 /// A step is surprising if the geometric mean of its errors is over this many usual ones.
 const SURPRISING: f64 = 3.0;
-/// A dimension goes far if its error is over this share of its deviation.
+/// A dimension goes far if its error is over this share of its deviation, and its change over this
+/// many usual ones. An impact reverses a velocity, but moves no position further than usual.
 const FAR: f64 = 0.25;
+const FAST: f64 = 1.5;
 /// Fewer jumps than this are left as they are, since they show no pattern.
 const FEWEST_JUMPS: usize = 3;
+const CALM_STEPS: usize = 3;
 /// The multiplications that one fit may take.
 const FIT_WORK: usize = 1 << 26;
 
@@ -30,7 +33,7 @@ pub struct Step<'a> {
 }
 
 /// `weights` has a row for each dimension, over the centred state and action and then a constant.
-/// Of each dimension, `usual_errors` has the error that a tenth of the steps exceed.
+/// Of each dimension, `usual_changes` and `usual_errors` have what a tenth of the steps exceed.
 pub type JumpRule = stored::JumpRule;
 
 impl JumpRule {
@@ -53,11 +56,12 @@ impl JumpRule {
             deviations: (0..states).map(deviation).collect(),
             centres,
             weights: vec![0.0; states * inputs],
+            usual_changes: Vec::new(),
             usual_errors: Vec::new(),
             takes_all_surprises: false,
         };
-        let usual_changes = rule.error_quantiles(&steps, USUAL);
-        rule.usual_errors.clone_from(&usual_changes);
+        rule.usual_changes = rule.error_quantiles(&steps, USUAL);
+        rule.usual_errors = rule.usual_changes.clone();
         for _ in 0..REFITS {
             let surprises: Vec<f64> = steps.iter().map(|&step| rule.surprise(step)).collect();
             let most = quantile(surprises.clone(), USUAL);
@@ -71,20 +75,29 @@ impl JumpRule {
             }
             rule.weights = fit.solve();
             // Where the model is exact, rounding must surprise nobody.
-            let errors = rule.error_quantiles(&steps, USUAL).into_iter().zip(&usual_changes);
+            let errors = rule.error_quantiles(&steps, USUAL).into_iter().zip(&rule.usual_changes);
             rule.usual_errors = errors.map(|(error, change)| error.max(1e-3 * change)).collect();
         }
         Some(rule)
     }
 
-    /// The rule, if `steps` have resets among them.
-    pub fn confirmed_by(mut self, steps: &[Step]) -> Option<Self> {
-        let surprises = steps.iter().filter(|&&step| self.surprise(step) > SURPRISING);
-        let (jumps, near): (Vec<Step>, Vec<Step>) =
-            surprises.partition(|&&step| self.goes_far(step));
+    /// The rule, if `steps` have resets among them. So many `environments` take turns in them.
+    pub fn confirmed_by(mut self, steps: &[Step], environments: usize) -> Option<Self> {
+        let surprises: Vec<bool> =
+            steps.iter().map(|&step| self.surprise(step) > SURPRISING).collect();
+        let surprising = (0..steps.len()).filter(|&place| surprises[place]);
+        let (far, near): (Vec<usize>, Vec<usize>) =
+            surprising.partition(|&place| self.goes_far(steps[place]));
         // Then the rest are resets too, that happened to land nearby.
-        self.takes_all_surprises = jumps.len() > near.len();
-        (jumps.len() >= FEWEST_JUMPS && !self.land_by_their_start(&jumps)).then_some(self)
+        self.takes_all_surprises = far.len() > near.len();
+        // Calm steps follow a reset, but a system that has changed goes on surprising.
+        let lasting = far.iter().filter(|&&place| {
+            (1..=CALM_STEPS).any(|later| surprises.get(place + later * environments) == Some(&true))
+        });
+        let are_isolated = 4 * lasting.count() < far.len();
+        let jumps: Vec<Step> = far.iter().map(|&place| steps[place]).collect();
+        (jumps.len() >= FEWEST_JUMPS && are_isolated && !self.land_by_their_start(&jumps))
+            .then_some(self)
     }
 
     /// `row` and `next` each begin with a state.
@@ -112,10 +125,13 @@ impl JumpRule {
     }
 
     fn goes_far(&self, step: Step) -> bool {
-        let errors = self.errors(step).into_iter().zip(&self.deviations);
-        let far = errors
-            .filter(|(error, deviation)| **deviation > 0.0 && error.abs() > FAR * **deviation);
-        2 * far.count() > self.deviations.iter().filter(|&&deviation| deviation > 0.0).count()
+        let errors = self.errors(step);
+        let varying = (0..errors.len()).filter(|&at| self.deviations[at] > 0.0);
+        let far = varying.clone().filter(|&at| {
+            errors[at].abs() > FAR * self.deviations[at]
+                && (step.next[at] - step.state[at]).abs() > FAST * self.usual_changes[at]
+        });
+        2 * far.count() > varying.count()
     }
 
     /// Whether where the jumps end is clearly correlated with where they began, as for shocks.

@@ -47,8 +47,9 @@ impl Assembler {
         let inner = log.inner_steps(environments);
         let rule = JumpRule::fit(&inner);
         let autoreset = log.autoreset(environments, rule.as_ref());
-        let jumps =
-            rule.filter(|_| search.looks_for_jumps).and_then(|rule| rule.confirmed_by(&inner));
+        let jumps = rule
+            .filter(|_| search.looks_for_jumps)
+            .and_then(|rule| rule.confirmed_by(&inner, environments));
         self.episodes =
             Some(Arc::new(EpisodeCells { environments, autoreset, jumps, ..(**episodes).clone() }));
         Ok(())
