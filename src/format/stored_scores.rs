@@ -7,7 +7,6 @@ use serde::{Deserialize, Serialize};
 use super::stored::{Numbers, Packed, RowChunk, Scaler, records};
 
 #[derive(Clone, Serialize, Deserialize)]
-#[expect(clippy::large_enum_variant, reason = "there is one for each trainer")]
 pub enum Scores {
     Sweep(SweepScores),
     Ensemble(EnsembleScores),
