@@ -1,6 +1,7 @@
 """PETS on Gymnasium's CartPole-v1. After each episode the ensemble is fitted to all the steps so far,
 and a cross-entropy planner acts through its sampled rollouts. The dynamics, the reward and where
-episodes end are all learned.
+episodes end are all learned. The planner adds a quadratic cost for straying from the middle, since the
+end of the track lies beyond its horizon.
 
     pip install gymnasium
     python python/examples/cartpole_pets.py
@@ -17,18 +18,18 @@ from numpy.typing import NDArray
 import manyfit
 
 Array = NDArray[np.float64]
-HORIZON, CANDIDATES, ELITES, ROUNDS = 25, 100, 10, 2
+HORIZON, CANDIDATES, ELITES, ROUNDS = 45, 60, 6, 3
 # What the planner gives up for each unit of the heads' disagreement, and for straying from the start.
-CAUTION, HOMING = 1.0, np.array([1.0, 0.1, 10.0, 0.1])
+CAUTION, HOMING = 1.0, np.array([0.1, 0.02, 1.0, 0.01])
 RANDOM_EPISODES = 3
 
 
 def plan(model: manyfit.Ensemble, state: Array, odds: Array, random: np.random.Generator) -> Array:
     """Improves each step's chance of pushing right."""
     for _ in range(ROUNDS):
-        pushes = random.random((CANDIDATES, HORIZON)) < 0.25 + 0.5 * odds
+        pushes = random.random((CANDIDATES, HORIZON)) < 0.08 + 0.84 * odds
         path = model.rollout(state, pushes[..., None], propagation="step", sample=True)
-        gains = path.rewards - CAUTION * path.uncertainty - 0.1 * path.next_states**2 @ HOMING
+        gains = path.rewards - CAUTION * path.uncertainty - path.next_states**2 @ HOMING
         odds = pushes[np.argsort(gains.sum(axis=1))[-ELITES:]].mean(axis=0)
     return odds
 

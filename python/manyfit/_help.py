@@ -16,11 +16,11 @@ def _listed(title: str, entries: list[tuple[str, str]]) -> str:
 
 
 def document(owner: Any, *, is_ensemble: bool) -> None:
-    """A class takes only the options that its signature names."""
-    names = inspect.signature(owner).parameters
-    options = [
-        entry for entry in _core.option_help(is_ensemble) if not inspect.isclass(owner) or entry[0] in names
-    ]
+    """A class takes only the options that its signature names, and describes some of those itself."""
+    options = _core.option_help(is_ensemble)
+    if inspect.isclass(owner):
+        names = inspect.signature(owner).parameters.keys() - {"burn_in", "classes", "holdout", "learner"}
+        options = [entry for entry in options if entry[0] in names]
     owner.__doc__ = (
         inspect.cleandoc(owner.__doc__ or "")
         + _listed("Options", options)

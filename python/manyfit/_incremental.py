@@ -5,8 +5,6 @@ from difflib import get_close_matches
 from importlib import import_module
 from typing import Any, Generic, TypeVar
 
-import numpy as np
-
 from . import _core
 from ._options import SETTINGS, Adapter, Keywords, adapters
 from ._results import Results
