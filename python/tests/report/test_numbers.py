@@ -220,3 +220,15 @@ def test_the_mixture_has_its_curve_and_its_weights(tmp_path: Path, visit: Visit)
     rows = [row.split("\t") for row in page.locator("#the-mixture .pickable").all_inner_texts()]
     shown = [[int(row[0]), float(row[2])] for row in rows]
     assert_allclose(shown, [pair for pair in mixture["shares"] if pair[1] > 0], rtol=SCORE)
+
+
+def test_forgetting_is_drawn_from_the_scores_on_the_test_set(tmp_path: Path, visit: Visit) -> None:
+    options = {"test": "stream:pendulum,mass=1,rows=100,seed=1", "out": tmp_path / "run"}
+    manyfit.ensemble("stream:pendulum,rows=600", learner="rls", window=[30, 300], heads=2, **options)
+    page, tests = visit(tmp_path / "run/report.html"), pd.read_csv(tmp_path / "run/tests.csv")
+    page.get_by_label("Score", exact=True).select_option("nll")
+    for learner, own in tests.groupby("learner"):
+        [drawn] = named(page.locator("#forgetting .plot"), f"{learner}: ")
+        assert drawn["x"] == own["transitions"].tolist()
+        assert_allclose(drawn["y"], own["nll"], rtol=CURVE)
+    assert len(tests) > 10

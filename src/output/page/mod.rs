@@ -3,6 +3,7 @@
 
 mod breakdowns;
 mod ensemble;
+mod forgetting;
 mod learner_list;
 mod overview;
 mod packed_numbers;
@@ -51,6 +52,7 @@ const REPORT: &[&str] = &[
     include_str!("report/posterior.js"),
     include_str!("report/weights.js"),
     include_str!("report/dynamics.js"),
+    include_str!("report/forgetting.js"),
     include_str!("report/main.js"),
 ];
 
@@ -67,6 +69,7 @@ pub fn write_report(outcome: &Outcome, out: &mut dyn Write) -> Result<()> {
     data["structures"] = breakdowns::by_structure(results, &mut list).into();
     data["series"] = breakdowns::by_series(results).into();
     data["dynamics"] = ensemble::best_ensemble(outcome).into();
+    data["tests"] = forgetting::test_curves(outcome).into();
     // The heat maps take whatever room is left.
     data["sensitivities"] = json!(sensitivity::sensitivities(results, &mut list));
     data["learners"] = list.into_columns();
