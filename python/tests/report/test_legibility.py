@@ -134,7 +134,7 @@ def test_a_failed_run_a_notebook_and_the_chart_of_bench_draw(
 ) -> None:
     run = manyfit.sweep("stream:drift,rows=200", learner="sgd", lr=[1e9, 1e10], out="run")
     assert "Every learner diverged" in visit(tmp_path / "run/report.html").inner_text("main")
-    (tmp_path / "notebook.html").write_text(run._repr_html_())
+    (tmp_path / "notebook.html").write_text(run.show()._repr_html_())
     frame = visit(tmp_path / "notebook.html").frame_locator("iframe")
     frame.locator("main input").fill("1")
     frame.locator("main input").press("Enter")
