@@ -126,20 +126,25 @@ impl BenchPlan {
         let mut bench = Bench { devices, ..Bench::default() };
         // The reference is only for scale, so it takes one size and no share of the time.
         let seconds = self.seconds / (self.kernels.len() * (placements.len() - 1)) as f64;
-        for (name, features) in &self.kernels {
-            let case = Case::named(name, *features)?;
-            let first = bench.measurements.len();
-            for (device, placement) in placements.iter().enumerate() {
+        let cases = self.kernels.iter().map(|(name, features)| Case::named(name, *features));
+        let cases: Vec<Case> = cases.collect::<Result<_>>()?;
+        let mut by_case = vec![Vec::new(); cases.len()];
+        // A GPU takes all its kernels in a row, since it slows its clock while it waits for the CPU's turn.
+        for (device, placement) in placements.iter().enumerate() {
+            for (&case, measurements) in cases.iter().zip(&mut by_case) {
                 self.measure_sizes(case, device, placement, seconds, &mut bench)?;
+                measurements.append(&mut bench.measurements);
             }
+        }
+        for (case, mut measurements) in cases.into_iter().zip(by_case) {
             for (device, adapter) in (FIRST_GPU..).zip(&adapters) {
                 // A process opens an adapter once, and every job would have to.
                 let opening = gpu::opening_seconds(adapter).unwrap_or(0.0);
-                let measurements = &mut bench.measurements[first..];
                 let on_adapter = measurements.iter_mut().filter(|timed| timed.device == device);
                 on_adapter.for_each(|timed| timed.startup_seconds += opening);
-                bench.break_evens.push(self.break_even(case, device, adapter, measurements));
+                bench.break_evens.push(self.break_even(case, device, adapter, &measurements));
             }
+            bench.measurements.append(&mut measurements);
         }
         Ok(bench)
     }

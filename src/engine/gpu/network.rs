@@ -17,7 +17,8 @@ const SINGLE_NUMBERS: usize = 32;
 /// The most rows in a pass of a tiled network, and in one workgroup's share of it.
 const TILED_PASS_ROWS: usize = 256;
 const TILED_ROWS: usize = 16;
-/// A workgroup has a thread for each tile of its widest layer, within these bounds.
+/// A workgroup has a thread for each tile of its widest layer, and if it is fused for each tile of
+/// weights, within these bounds.
 const THREADS: [usize; 2] = [64, 256];
 /// The side of a thread's tile: units in a block, and rows in a quad.
 const SIDE: usize = 4;
@@ -124,7 +125,9 @@ impl NetworkSchedule {
         // In the tiled kernel a thread holds its tile while the inputs are replaced, so it has only one.
         let tiled_rows = (SIDE << (THREADS[1] / places.widest_blocks).ilog2()).min(TILED_ROWS);
         let workgroup_rows = fitting.unwrap_or(tiled_rows);
-        let tiles = places.widest_blocks * workgroup_rows / SIDE;
+        let layer_tiles = places.widest_blocks * workgroup_rows / SIDE;
+        let tiles =
+            if fitting.is_some() { layer_tiles.max(places.weight_tiles) } else { layer_tiles };
         let clipping = CLIPPING_PHASES.into_iter().filter(|_| clipped);
         Self {
             fused: fitting.is_some(),

@@ -22,8 +22,8 @@ use crate::math::gaussian_output::LOG_VARIANCE;
 use crate::math::random::POISSON;
 use crate::tape::{APPLY, CLOSE, LEARN, SCORE, StepLayout};
 
-/// Workgroup memory for staged steps. More would limit how many workgroups run at once.
-const STAGE_BYTES: usize = 4096;
+/// Workgroup memory for staged steps, for each thread. More would limit how many workgroups run at once.
+const STAGE_BYTES: usize = 64;
 /// Threads whose loads fall in one 128-byte line.
 const COALESCED: usize = 32;
 
@@ -222,6 +222,7 @@ fn stage(group: &Group, team: Team, hardware: Hardware) -> Option<Value> {
     let array_vectors = team.share(layout.features).div_ceil(4) * team.size;
     let vectors = arrays + array_vectors * (1 + usize::from(layout.variance_caps));
     let spare_bytes = hardware.workgroup_bytes.saturating_sub(team.bytes(group));
-    let steps = spare_bytes.min(STAGE_BYTES) / (4 * tape_encoding::WORD * vectors);
+    let steps =
+        spare_bytes.min(STAGE_BYTES * team.workgroup.max(64)) / (4 * tape_encoding::WORD * vectors);
     (steps >= 2).then(|| json!({ "steps": steps, "vectors": vectors, "arrays": arrays, "array_vectors": array_vectors }))
 }

@@ -9,6 +9,8 @@ use crate::learners::state_layout::Extent;
 
 /// Threads in a workgroup of teams that need no barrier: whole subgroups on every vendor.
 const WORKGROUP: usize = 64;
+/// The same where the threads fill the device. More of them then share each step that is fetched.
+const BUSY_WORKGROUP: usize = 128;
 /// The largest workgroup that every adapter allows.
 const MAX_TEAM: usize = 256;
 /// Of a thread's 255 registers; the rest is for addresses and temporaries.
@@ -78,6 +80,9 @@ impl Team {
                 Device,
                 "one {name} learner's {slots} numbers do not fit a workgroup; use `backend=cpu`"
             );
+        }
+        if team.size == team.shuffled && group.population * team.size >= FULL_DEVICE {
+            team.workgroup = team.workgroup.max(BUSY_WORKGROUP);
         }
         Ok(team)
     }
