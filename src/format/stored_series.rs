@@ -45,7 +45,7 @@ records! {
         #[serde(default)]
         median_errors: Numbers,
         #[serde(default)]
-        recent_loss: f64,
+        mean_losses: [f64; 3],
         #[serde(default)]
         scores: Option<PredictorScores>,
     }

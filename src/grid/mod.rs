@@ -275,6 +275,12 @@ impl Grid {
         }
     }
 
+    /// About how many rows a learner remembers, if its rate or forgetting factor is constant.
+    pub(crate) fn memory(&self, learner: usize) -> Option<f64> {
+        let settings = self.settings(learner);
+        (self.family(learner).memory)(&settings, self.weights_of(self.structures.number(&settings)))
+    }
+
     /// Which series a learner learns together, if there are series.
     pub(crate) fn sharing(&self, learner: usize) -> Option<Sharing> {
         self.task

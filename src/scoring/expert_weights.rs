@@ -11,6 +11,8 @@ const RATE: f64 = 1.665;
 const RECENCY: f64 = 2.0;
 /// Added to that place, so that the first rows do not erase each other.
 const HEAD_START: f64 = 10.0;
+/// What is left of the records after each row that shows them to be out of date.
+const KEPT_AT_SURPRISE: f64 = 0.5;
 
 /// By learner, for those that have had a say.
 #[derive(Default)]
@@ -34,8 +36,14 @@ impl ExpertWeights {
     }
 
     /// Takes in by how much each expert beat the mixture on a row, after `earlier` other rows.
-    pub fn add(&mut self, regrets: impl Iterator<Item = (usize, f64)>, earlier: u64) {
+    pub fn add(
+        &mut self,
+        regrets: impl Iterator<Item = (usize, f64)>,
+        earlier: u64,
+        is_surprise: bool,
+    ) {
         let kept = 1.0 - RECENCY / (earlier as f64 + HEAD_START + RECENCY);
+        let kept = kept * if is_surprise { KEPT_AT_SURPRISE } else { 1.0 };
         for (expert, regret) in regrets.filter(|(_, regret)| (regret * regret).is_finite()) {
             let record = self.0.entry(expert).or_default();
             record.regret = kept * record.regret + regret;

@@ -23,8 +23,12 @@ const LEVEL: f64 = 0.95;
 /// An expert counts as no further from the experts' median than this many of the median's recent
 /// errors, so one that blows up cannot take the mixture along.
 const REACH: f64 = 4.0;
-/// The memory of what is called recent here.
+/// The memories of the mixture's mean losses.
+const LATEST_ROWS: f64 = 5.0;
 const RECENT_ROWS: f64 = 50.0;
+const USUAL_ROWS: f64 = 500.0;
+/// Latest losses of this many times the usual are a surprise: the data have changed.
+const SURPRISE: f64 = 5.0;
 /// Bounds the log loss's slope.
 const LEAST_CHANCE: f64 = 1e-6;
 
@@ -54,8 +58,8 @@ pub struct Mixture {
     errors: Vec<VecDeque<f64>>,
     /// For each output: the recent mean squared error of the experts' median.
     median_errors: Vec<f64>,
-    /// The mixture's own, for a numeric target.
-    recent_loss: f64,
+    /// The mixture's latest, recent and usual loss, for a numeric target.
+    mean_losses: [f64; 3],
     pub judged: u64,
     scores: PredictorScores,
     pub half_widths: Vec<f64>,
@@ -75,7 +79,7 @@ impl Mixture {
             scores: PredictorScores::new(windows, grid.ranking_score()),
             waiting: BTreeMap::new(),
             errors: vec![VecDeque::new(); outputs],
-            recent_loss: 0.0,
+            mean_losses: [0.0; 3],
             judged: 0,
             half_widths: vec![f64::NAN; outputs],
         }
@@ -227,22 +231,31 @@ impl Mixture {
     fn judge(&mut self, row: &UnjudgedRow) {
         let (mixed, targets) = (&row.mixed.0, &row.targets.0);
         let slopes = self.slopes(mixed, targets);
-        let share = 1.0 / ((self.judged + 1) as f64).min(RECENT_ROWS);
+        let share = |rows: f64| 1.0 / ((self.judged + 1) as f64).min(rows);
         let errors = mixed.iter().zip(targets).map(|(mixed, target)| mixed - target);
         let loss: f64 = errors.zip(&slopes).map(|(error, slope)| error * slope).sum();
-        self.recent_loss += share * (loss - self.recent_loss);
-        // Otherwise the large errors of the first rows would set the rates for a long time.
-        let unit = if self.loss.classifies() { 1.0 } else { self.recent_loss };
+        for (mean, rows) in self.mean_losses.iter_mut().zip([LATEST_ROWS, RECENT_ROWS, USUAL_ROWS])
+        {
+            *mean += share(rows) * (loss - *mean);
+        }
+        let [latest, recent, usual] =
+            if self.loss.classifies() { [1.0; 3] } else { self.mean_losses };
+        let share = share(RECENT_ROWS);
+        // In these units, the large errors of the first rows do not set the rates for a long time.
         let regret = |own: &[f64]| {
             let gains = slopes
                 .iter()
                 .zip(mixed)
                 .zip(own)
                 .map(|((slope, mixed), own)| slope * (mixed - own));
-            row.weight * gains.sum::<f64>() / unit
+            row.weight * gains.sum::<f64>() / recent
         };
         let regrets = row.predictions.0.chunks(mixed.len()).map(regret);
-        self.weights.add(row.experts.iter().copied().zip(regrets), self.judged);
+        self.weights.add(
+            row.experts.iter().copied().zip(regrets),
+            self.judged,
+            latest > SURPRISE * usual,
+        );
         self.judged += 1;
         self.median_errors.resize(row.medians.0.len(), 0.0);
         for ((mean, median), target) in
@@ -274,7 +287,7 @@ impl Persist for Mixture {
             scores: Some(self.scores.store()),
             waiting: self.waiting.clone(),
             errors: self.errors.iter().map(|errors| Vec::from(errors.clone()).into()).collect(),
-            recent_loss: self.recent_loss,
+            mean_losses: self.mean_losses,
             judged: self.judged,
             half_widths: self.half_widths.clone().into(),
         }
@@ -283,7 +296,7 @@ impl Persist for Mixture {
     fn restore(&mut self, stored: Self::Stored) {
         (self.weights.0, self.waiting, self.judged) =
             (stored.records, stored.waiting, stored.judged);
-        self.recent_loss = stored.recent_loss;
+        self.mean_losses = stored.mean_losses;
         self.median_errors = stored.median_errors.into();
         stored.scores.into_iter().for_each(|scores| self.scores.restore(scores));
         self.errors = stored.errors.into_iter().map(|errors| errors.0.into()).collect();

@@ -145,11 +145,7 @@ impl Results {
 
     /// About how many rows the learner remembers, if its rate or forgetting factor is constant.
     pub fn memory(&self, learner: usize) -> Option<f64> {
-        let settings = self.grid.settings(learner);
-        (self.grid.family(learner).memory)(
-            &settings,
-            self.grid.weights_of(self.grid.structures().number(&settings)),
-        )
+        self.grid.memory(learner)
     }
 
     /// Which Robbins–Monro conditions the learner's schedule meets, if it has one.

@@ -1,8 +1,9 @@
 //! Predicts each row before it is learned, by a mixture of the current leaders. Kernels report sums
 //! and not predictions, so copies of the leaders go over the rows on the host.
 
-use std::collections::{HashSet, VecDeque};
+use std::collections::VecDeque;
 
+use super::expert_choice::{EXPERTS, first_experts, leaders};
 use super::{Placement, Purpose, Start, Trainer};
 use crate::engine::learner_states::States;
 use crate::error::Result;
@@ -14,12 +15,7 @@ use crate::scoring::mixture::{Mixture, MixtureResult};
 use crate::scoring::{Scorer, sweep_scores};
 use crate::tape::{CLOSE, SCORE};
 
-/// The most learners that are mixed.
-const EXPERTS: usize = 16;
-/// No learner has a score at first, so this many spread over the grid are mixed, up to so many
-/// outputs in all. If the burn-in is long, their shares choose among them after that many rows.
-const FIRST_EXPERTS: usize = 2048;
-const FIRST_OUTPUTS: usize = 8192;
+/// If the burn-in is long, the first experts' shares choose among them after this many rows.
 const FIRST_ROWS: u64 = 128;
 /// The part of a learner's losses so far that still counts at the next choice.
 const KEPT_LOSS: f64 = 0.5;
@@ -206,16 +202,14 @@ impl Trainer {
         let learners = self.grid.learners();
         let mut experts = mixing.experts.clone();
         if experts.is_empty() {
-            let most = (FIRST_OUTPUTS / self.grid.task().outputs()).clamp(EXPERTS, FIRST_EXPERTS);
-            let count = learners.min(most);
-            experts.extend((0..count).map(|place| (2 * place + 1) * learners / (2 * count)));
+            experts = first_experts(&self.grid);
             // A mixture that starts late must wait for the targets behind the scores too.
             mixing.last_step = step;
         }
         if learners > EXPERTS
             && let Some(losses) = self.summed_losses()?
         {
-            let leaders = self.leaders(&mixing.recent(losses));
+            let leaders = leaders(&self.grid, &mixing.recent(losses));
             mixing.chosen.push_back((mixing.last_step, leaders));
         } else if experts.len() > EXPERTS && mixing.mixture.judged >= FIRST_ROWS {
             let heaviest = mixing.mixture.shares(&experts).into_iter().take(EXPERTS);
@@ -232,29 +226,6 @@ impl Trainer {
             mixing.experts = experts;
         }
         Ok(())
-    }
-
-    /// The best of each family and structure fill up to half the places, since learners that differ
-    /// mix best. The best of the others fill the rest.
-    fn leaders(&self, losses: &[f64]) -> Vec<usize> {
-        let mut ranked: Vec<usize> = (0..losses.len()).collect();
-        ranked.sort_by(|&a, &b| losses[a].total_cmp(&losses[b]));
-        let mut seen = HashSet::new();
-        let kind = |learner| {
-            (
-                self.grid.family(learner).name,
-                self.grid.structures().number(&self.grid.settings(learner)),
-            )
-        };
-        let firsts = ranked
-            .iter()
-            .copied()
-            .filter(|&learner| losses[learner].is_finite() && seen.insert(kind(learner)));
-        let mut leaders: Vec<usize> = firsts.take(EXPERTS / 2).collect();
-        ranked.retain(|learner| !leaders.contains(learner));
-        leaders.extend(&ranked[..EXPERTS - leaders.len()]);
-        leaders.sort_unstable();
-        leaders
     }
 
     fn blank_copies(&self, experts: &[usize]) -> Result<Self> {

@@ -7,6 +7,7 @@ mod carrying_over;
 mod checkpoint;
 mod ensemble_epochs;
 mod ensemble_state;
+mod expert_choice;
 mod feeding;
 mod fitting;
 mod following_drift;
