@@ -116,6 +116,7 @@ pub mod options {
 /// Run folders: saving, resuming, merging and predicting from them.
 pub mod runs {
     pub use crate::run::folder::RunFolder;
+    pub use crate::run::live_run::LiveRun;
     pub use crate::run::packing::PackedRun;
     pub use crate::run::predict::{Lines, Predicted, Query};
     pub use crate::run::prediction_file::PredictionFile;

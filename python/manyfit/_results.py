@@ -15,7 +15,11 @@ class Results:
     """What `summary.csv`, `curves.npy` and `weights.npy` hold."""
 
     def __init__(self, results: _core.Results) -> None:
-        self._results = results
+        self._given = results
+
+    @cached_property
+    def _results(self) -> _core.Results:
+        return self._given
 
     def __len__(self) -> int:
         return self._results.learners()

@@ -6,7 +6,7 @@ import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, Literal
 
 from numpy.typing import NDArray
 
@@ -32,9 +32,37 @@ class Report:
 class Run(Results):
     """A sweep or an ensemble run. It pickles. Printed or in a notebook, it shows its leaderboard and findings."""
 
+    _has_gone_on = False
+
     def __init__(self, run: _core.Run) -> None:
-        super().__init__(run.results())
-        self._run = run
+        self._concluded: _core.Run | None = run
+        self._live: _core.LiveRun | None = None
+
+    @property
+    def _run(self) -> _core.Run:
+        """The run as it stands, which after `learn` is worked out only once it is wanted."""
+        if self._concluded is None:
+            self._concluded = self._going_on().run()
+        return self._concluded
+
+    @cached_property
+    def _results(self) -> _core.Results:
+        return self._run.results()
+
+    def _going_on(self) -> _core.LiveRun:
+        if self._live is None:
+            self._live = self._run.go_on()
+        return self._live
+
+    def learn(self, x: Any, y: Any = None) -> None:
+        """Goes on with more rows: a frame, a mapping of columns, one row as a dict, or a list of those.
+
+        The results then count these rows too, and `predict` uses the mixture. Only `save` writes anything.
+        """
+        live = self._going_on()
+        # Every cached result is out of date, even if a later row is refused.
+        self.__dict__ = {"_concluded": None, "_live": live, "_has_gone_on": True}
+        live.learn(_tables.table(x, None if isinstance(y, str) else y)[0])
 
     def __repr__(self) -> str:
         return super().__repr__() if self.record["finished"] else f"{super().__repr__()[:-1]}. Unfinished>"
@@ -69,7 +97,7 @@ class Run(Results):
         self,
         data: Any,
         *,
-        learner: int | None = None,
+        learner: int | Literal["mixture"] | None = None,
         level: float = 0.95,
         free_run: bool = False,
         warm_up: int = 0,
@@ -83,11 +111,23 @@ class Run(Results):
         keep_order: bool = False,
         day_first: bool | None = None,
     ) -> dict[str, NDArray[Any]]:
-        """The columns that `manyfit predict` prints, by the learner to freeze or that of this number."""
+        """The columns that `manyfit predict` prints, by the learner to freeze or that of this number.
+
+        With `learner="mixture"`, which is the default after `learn`, the rows follow those learned so far.
+        """
         layout = {"delimiter": delimiter, "decimal": decimal, "skip_lines": skip_lines, "header": header}
         reading = {"rows": rows, "missing": missing, "encoding": encoding, "keep_order": keep_order}
         reading["day_first"] = day_first
         table, _ = _tables.table(data)
+        if isinstance(learner, str) or learner is None and self._has_gone_on:
+            if learner not in ("mixture", None):
+                raise ValueError(f'learner= takes a number or "mixture", not {learner!r}')
+            others = layout | reading | {"keep_order": None}
+            if level != 0.95 or free_run or any(value is not None for value in others.values()):
+                raise ValueError(
+                    "the mixture takes no level=, free_run= or reading options; give learner= a number"
+                )
+            return _tables.columns(self._going_on().predict(table))
         self._warn()
         free_run_from = warm_up if free_run else None
         return _tables.columns(

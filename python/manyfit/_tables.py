@@ -177,9 +177,28 @@ def is_path(data: Any) -> bool:
     return isinstance(data, str | os.PathLike)
 
 
+def _rows_as_columns(data: Any) -> Any:
+    """One row as a dict, or a list of such rows, becomes a mapping of columns. Other data stay as they are."""
+    if isinstance(data, dict) and data and all(map(_is_cell, data.values())):
+        data = [data]
+    if (
+        isinstance(data, list)
+        and data
+        and all(isinstance(row, Mapping) for row in data)
+        and all(map(_is_cell, data[0].values()))
+    ):
+        names = dict.fromkeys(name for row in data for name in row)
+        return {name: [row.get(name) for row in data] for name in names}
+    return data
+
+
+def _is_cell(value: Any) -> bool:
+    return isinstance(value, str | bytes) or not hasattr(value, "__len__")
+
+
 def table(data: Any, y: Any = None) -> tuple[Data, list[str]]:
     """The data with `y` beside it, and the names of `y`'s columns."""
-    data = as_columns(data)
+    data = as_columns(_rows_as_columns(data))
     are_paths = isinstance(data, list | tuple) and len(data) > 0 and all(map(is_path, data))
     if is_path(data) or are_paths:
         if y is not None:

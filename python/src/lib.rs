@@ -1,7 +1,9 @@
 //! `manyfit._core`: the library's types for Python. `_core.pyi` has their signatures.
 
+mod columns;
 mod data;
 mod ensemble;
+mod live_run;
 mod results;
 mod run;
 mod spec;
@@ -128,7 +130,8 @@ fn main(py: Python, words: Vec<OsString>) -> u8 {
 mod _core {
     #[pymodule_export]
     use super::{
-        ensemble::Ensemble, main, results::Results, run::Run, run::count_learners,
-        spec::option_help, spec::setting_help, spec::setting_names, sweep::Sweep,
+        ensemble::Ensemble, live_run::LiveRun, main, results::Results, run::Run,
+        run::count_learners, spec::option_help, spec::setting_help, spec::setting_names,
+        sweep::Sweep,
     };
 }

@@ -1,23 +1,20 @@
 //! Whole runs.
 
-use std::collections::HashMap;
 use std::path::PathBuf;
 use std::time::Duration;
 
 use manyfit::report::{Cell, CsvWriter};
 use manyfit::runs::{Lines, PackedRun, PredictionFile, Query, Resumption, RunFolder};
 use manyfit::{Options, Spec};
-use numpy::{IntoPyArray, PyArray1};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
+use crate::columns::Column;
 use crate::data::Data;
+use crate::live_run::LiveRun;
 use crate::results::Results;
 use crate::spec::Keywords;
 use crate::{Shared, for_python, gpu, interruptible, raise};
-
-/// A column's name, its numbers, and the texts that those index if it has any.
-type Column<'py> = (String, Bound<'py, PyArray1<f64>>, Vec<String>);
 
 /// Python's `Execution`: how a run is carried out.
 #[derive(FromPyObject)]
@@ -76,35 +73,6 @@ impl Execution {
     }
 }
 
-/// One column of a table that is being filled line by line.
-#[derive(Default)]
-struct ColumnBuilder {
-    name: String,
-    numbers: Vec<f64>,
-    /// The number that stands for each text.
-    texts: HashMap<String, usize>,
-}
-
-impl ColumnBuilder {
-    fn push(&mut self, cell: Cell) {
-        let next = self.texts.len();
-        self.numbers.push(match cell {
-            Cell::Number(number) => number,
-            Cell::Text(text) => *self.texts.entry(text.into()).or_insert(next) as f64,
-        });
-    }
-
-    fn finish(self, py: Python) -> Column {
-        let mut texts: Vec<_> = self.texts.into_iter().collect();
-        texts.sort_by_key(|(_, number)| *number);
-        (
-            self.name,
-            self.numbers.into_pyarray(py),
-            texts.into_iter().map(|(text, _)| text).collect(),
-        )
-    }
-}
-
 /// How many learners a run would have over all its shards.
 #[pyfunction]
 pub fn count_learners(py: Python, keywords: Keywords, data: Data) -> PyResult<usize> {
@@ -113,39 +81,7 @@ pub fn count_learners(py: Python, keywords: Keywords, data: Data) -> PyResult<us
 }
 
 #[pyclass(frozen)]
-pub struct Run(Shared<manyfit::Run>);
-
-impl Run {
-    fn table<'py>(
-        &self,
-        py: Python<'py>,
-        fill: impl FnOnce(&mut manyfit::Run, Lines) -> manyfit::Result<()> + Send,
-    ) -> PyResult<Vec<Column<'py>>> {
-        let mut columns: Vec<ColumnBuilder> = Vec::new();
-        self.0.with_signals(py, |run, go_on| {
-            let mut lines = 0_u64;
-            fill(run, &mut |cells| {
-                if lines == 0 {
-                    let names = cells.iter().filter_map(|cell| {
-                        if let Cell::Text(name) = cell { Some(name.to_string()) } else { None }
-                    });
-                    columns.extend(
-                        names.map(|name| ColumnBuilder { name, ..ColumnBuilder::default() }),
-                    );
-                } else {
-                    columns.iter_mut().zip(cells).for_each(|(column, &cell)| column.push(cell));
-                }
-                lines += 1;
-                if !lines.is_multiple_of(1024) || go_on() {
-                    Ok(())
-                } else {
-                    Err(manyfit::Error::Interrupted)
-                }
-            })
-        })?;
-        Ok(columns.into_iter().map(|column| column.finish(py)).collect())
-    }
-}
+pub struct Run(pub(crate) Shared<manyfit::Run>);
 
 #[pymethods]
 impl Run {
@@ -230,7 +166,11 @@ impl Run {
     }
 
     fn tests<'py>(&self, py: Python<'py>) -> PyResult<Vec<Column<'py>>> {
-        self.table(py, |run, lines| run.tests(lines))
+        self.0.table(py, |run, lines| run.tests(lines))
+    }
+
+    fn go_on(&self, py: Python) -> PyResult<LiveRun> {
+        Ok(LiveRun(Shared::new(self.0.with(py, |run| run.go_on())?)))
     }
 
     fn results(&self, py: Python) -> PyResult<Results> {
@@ -282,7 +222,7 @@ impl Run {
     ) -> PyResult<Vec<Column<'py>>> {
         let Spec { text, rows, .. } = keywords.spec()?;
         let query = Query { input: data.input()?, text, rows, learner, level, free_run };
-        self.table(py, |run, lines| run.predict(&query, lines).map(drop))
+        self.0.table(py, |run, lines| run.predict(&query, lines).map(drop))
     }
 
     fn coefficients<'py>(
@@ -290,7 +230,7 @@ impl Run {
         py: Python<'py>,
         learner: Option<usize>,
     ) -> PyResult<Vec<Column<'py>>> {
-        self.table(py, |run, lines| run.coefficients(learner, lines))
+        self.0.table(py, |run, lines| run.coefficients(learner, lines))
     }
 
     fn covariance<'py>(
@@ -298,10 +238,10 @@ impl Run {
         py: Python<'py>,
         learner: Option<usize>,
     ) -> PyResult<Vec<Column<'py>>> {
-        self.table(py, |run, lines| run.covariance(learner, lines))
+        self.0.table(py, |run, lines| run.covariance(learner, lines))
     }
 
     fn series<'py>(&self, py: Python<'py>) -> PyResult<Vec<Column<'py>>> {
-        self.table(py, |run, lines| run.series(lines))
+        self.0.table(py, |run, lines| run.series(lines))
     }
 }

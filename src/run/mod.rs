@@ -9,6 +9,7 @@ pub(crate) mod folder;
 mod how_to_reproduce;
 mod input_span;
 mod live_predictions;
+pub(crate) mod live_run;
 mod merge;
 mod misleading_input;
 pub(crate) mod packing;

@@ -63,6 +63,16 @@ pub enum Models<'a> {
     },
 }
 
+/// The cells that features, times and series come from are needed, and the others unused.
+pub fn feature_uses(assembler: &Assembler) -> Vec<CellUse> {
+    let mut uses = vec![CellUse::Unused; assembler.wanted.len()];
+    assembler.inputs.iter().for_each(|origin| uses[origin.cells()].fill(CellUse::Needed));
+    let times =
+        assembler.clock.iter().flat_map(|clock| clock.time_of_day.into_iter().chain([clock.cell]));
+    times.chain(assembler.series).for_each(|cell| uses[cell] = CellUse::Needed);
+    uses
+}
+
 pub struct Predictor<'a> {
     models: Models<'a>,
     classifies: bool,
@@ -121,18 +131,14 @@ impl<'a> Predictor<'a> {
     /// `forecasts` says whether the targets are wanted, to tell where the data end.
     pub fn cell_uses(&self, forecasts: bool) -> Vec<CellUse> {
         let assembler = &self.assembler;
-        let mut uses = vec![CellUse::Unused; assembler.wanted.len()];
-        if assembler.episodes.is_some() {
-            uses.fill(CellUse::Optional);
-        } else if self.free_run.is_some() || forecasts {
-            uses[..assembler.targets].fill(CellUse::Optional);
-        }
-        assembler.inputs.iter().for_each(|origin| uses[origin.cells()].fill(CellUse::Needed));
-        let times = assembler
-            .clock
-            .iter()
-            .flat_map(|clock| clock.time_of_day.into_iter().chain([clock.cell]));
-        times.chain(assembler.series).for_each(|cell| uses[cell] = CellUse::Needed);
+        let mut uses = feature_uses(assembler);
+        let optional = match assembler.episodes {
+            Some(_) => uses.len(),
+            None if self.free_run.is_some() || forecasts => assembler.targets,
+            None => 0,
+        };
+        let unused = uses[..optional].iter_mut().filter(|own| **own == CellUse::Unused);
+        unused.for_each(|own| *own = CellUse::Optional);
         uses
     }
 

@@ -148,6 +148,11 @@ impl Trainer {
         Ok(Some(Predictions { values, ..Predictions::default() }))
     }
 
+    /// For each numeric output, of the mixture's 95% intervals; empty if nothing is mixed.
+    pub fn mixture_half_widths(&self) -> &[f64] {
+        self.mixing.as_ref().map_or(&[], |mixing| &mixing.mixture.half_widths)
+    }
+
     /// How many rows can be fed before the experts may change.
     pub(super) fn rows_with_same_experts(&self) -> usize {
         let passed = self.pipeline.rows_passed();
