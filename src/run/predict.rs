@@ -125,6 +125,9 @@ impl Run {
         let reader = skip_to(source.last_reader()?, rows.start)?;
         lines(&table.header())?;
 
+        let mut write = |assembler: &Assembler, label, found: &PredictedRows, place| {
+            table.write(lines, label, assembler, &found.predictions, &found.half_widths, place)
+        };
         // Rows that are read in time order, from the last to the first, get their lines at the end.
         let last_row = source.reversed_from();
         let mut reversed: Vec<(RowLabel, Rc<PredictedRows>, Option<usize>)> = Vec::new();
@@ -155,14 +158,7 @@ impl Run {
                 let place = if is_predicted { places.next() } else { None };
                 match last_row {
                     Some(_) => reversed.push((label, found.clone(), place)),
-                    None => table.write(
-                        lines,
-                        label,
-                        &predictor.assembler,
-                        &found.predictions,
-                        &found.half_widths,
-                        place,
-                    )?,
+                    None => write(&predictor.assembler, label, &found, place)?,
                 }
             }
             Result::Ok(())
@@ -182,14 +178,7 @@ impl Run {
         let mut future = ends.future_rows(&predictor.assembler, horizon.unwrap_or(0) as u64);
         future.iter_mut().try_for_each(|cells| predict(&mut predictor, cells))?;
         for (label, found, place) in reversed.into_iter().rev() {
-            table.write(
-                lines,
-                label,
-                &predictor.assembler,
-                &found.predictions,
-                &found.half_widths,
-                place,
-            )?;
+            write(&predictor.assembler, label, &found, place)?;
         }
 
         let mut notes = source.notes();

@@ -3,7 +3,8 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use super::{Trainer, write_first_state};
+use super::Trainer;
+use super::first_states::write_first_state;
 use crate::engine::learner_states::{RUNNING, States, piece_size};
 use crate::engine::{Backend, Group, Sink, backend_choice};
 use crate::error::Result;

@@ -9,6 +9,7 @@ mod ensemble_epochs;
 mod ensemble_state;
 mod expert_choice;
 mod feeding;
+mod first_states;
 mod fitting;
 mod following_drift;
 mod forecasts;
@@ -21,6 +22,8 @@ mod merge;
 mod mixing;
 mod models;
 mod panel;
+mod placement;
+mod purpose;
 mod results;
 mod rollouts;
 mod sweep_results;
@@ -42,18 +45,17 @@ use kernel_groups::Partition;
 pub use kernel_groups::{favours_gpu, wgsl};
 use mixing::Mixing;
 pub use panel::{Panel, SeriesModel};
-use rayon::prelude::*;
+pub use placement::Placement;
+pub use purpose::Purpose;
 
 use crate::dynamics::Dynamics;
-use crate::engine::gpu::GpuOptions;
-use crate::engine::learner_states::{States, pieces};
+use crate::engine::learner_states::States;
 use crate::engine::{Backend, Device, Engine, Group, Spent, backend_choice, catch_up};
 use crate::error::{Error, Result, fail};
 use crate::features::assembly::Assembler;
 use crate::features::pipeline::Pipeline;
 use crate::features::row_chunk::RowChunk;
 use crate::grid::{Grid, TERM_SETTINGS};
-use crate::learners::ensemble_head::HeadConfig;
 use crate::limits;
 use crate::model::Model;
 use crate::scoring::Scorer;
@@ -64,52 +66,6 @@ use crate::scoring::sweep_scores;
 
 /// The length that `Backend::Auto` assumes of a table that does not say how long it is.
 const PIPE_ROWS: u64 = 1_000_000;
-
-/// Where learners run.
-#[derive(Clone, Debug, Default)]
-pub struct Placement {
-    /// The back end.
-    pub backend: Backend,
-    /// Used if that turns out to be the GPU.
-    pub gpu: GpuOptions,
-    /// About how many rows are coming, for `Backend::Auto`. If not told, it assumes a caller who
-    /// waits after every update, and so takes a GPU only for large batches.
-    pub expected_rows: Option<u64>,
-}
-
-impl From<Backend> for Placement {
-    fn from(backend: Backend) -> Self {
-        Self { backend, ..Self::default() }
-    }
-}
-
-/// What a trainer is for.
-#[derive(Clone, Debug, PartialEq)]
-pub enum Purpose {
-    Sweep,
-    Ensemble(Dynamics),
-    /// Scoring a few classifiers' probabilities. Such a trainer is never stored.
-    Probabilities,
-    /// Copies of a sweep's leaders, whose predictions are mixed.
-    Predictions,
-    /// Within a sweep over many series: the learners of one series, or those that all share.
-    OneSeries,
-    SharedBySeries,
-}
-
-impl Purpose {
-    fn head_config(&self) -> HeadConfig {
-        match *self {
-            Self::Ensemble(Dynamics { heads, bootstrap, .. }) => {
-                HeadConfig { heads, bootstrap: bootstrap && heads > 1, emits: true }
-            }
-            _ => HeadConfig {
-                emits: matches!(self, Self::Probabilities | Self::Predictions),
-                ..HeadConfig::SINGLE
-            },
-        }
-    }
-}
 
 /// How a trainer comes to be, which `Backend::Auto` goes by.
 enum Start<'a> {
@@ -162,22 +118,6 @@ impl Trainer {
         trainer.pipeline.assembler = assembler;
         trainer.write_first_states()?;
         Ok(trainer)
-    }
-
-    fn write_first_states(&mut self) -> Result<()> {
-        let Self { grid, groups, heads, engine, .. } = self;
-        for (index, group) in groups.iter().enumerate() {
-            for piece in pieces(group) {
-                let mut states = States::zeros(group.layout.slots, piece.len());
-                let members =
-                    states.values.par_chunks_mut(states.slots).zip(&group.members[piece.clone()]);
-                members.with_min_len((1 << 14) / states.slots).for_each(|(state, &member)| {
-                    write_first_state(grid, *heads, group, member as usize, state)
-                });
-                engine.write(index, piece.start, &states)?;
-            }
-        }
-        Ok(())
     }
 
     /// A trainer whose learners' state is still to be written.
@@ -454,20 +394,5 @@ impl Trainer {
             fail!(Invalid, "the learners cannot go on after this error: {failure}");
         }
         work(self).inspect_err(|error| self.failure = Some(error.to_string()))
-    }
-}
-
-/// Writes the state of a member that has seen nothing.
-fn write_first_state(grid: &Grid, heads: usize, group: &Group, member: usize, state: &mut [f64]) {
-    let settings = grid.settings(member / heads);
-    group.layout.start(&settings, state);
-    if group.kernel.bootstrap || group.kernel.network.is_some() {
-        let identity = HeadConfig::identity(member % heads, grid.plan(&settings).seed as u32);
-        if group.kernel.bootstrap {
-            state[group.layout.slots_of("identity")].fill(identity.into());
-        }
-        if let Some(shape) = &group.kernel.network {
-            shape.start(identity, state);
-        }
     }
 }
