@@ -72,6 +72,13 @@ pub fn export(
 ) -> Result<()> {
     let mut run = open(folder)?;
     let Some(path) = safetensors else {
+        let (results, linear) = (&run.results, run.results.best_linear_frozen());
+        if number.is_none() && linear != run.verdict.to_freeze {
+            let (number, settings) = (results.grid.number(linear), results.describe(linear));
+            tell(&format!(
+                "The learner to freeze is a network, so this is the best linear one: learner {number} ({settings})."
+            ));
+        }
         let mut csv = CsvWriter::new(out);
         let table = if covariance { Run::covariance } else { Run::coefficients };
         table(&mut run, number, &mut |cells| csv.row(cells))?;

@@ -172,10 +172,15 @@ fn mixture(run: &Outcome) -> Option<String> {
 
 fn to_freeze(run: &Outcome) -> Option<String> {
     let (results, Verdict { winner, to_freeze, .. }) = (run.results, run.verdict);
+    let users = match results.grid.family(*to_freeze).is_network() {
+        true => "Predicting learns nothing, and uses",
+        false => "Predicting and exporting learn nothing, and use",
+    };
     if !results.series.is_empty() && winner != to_freeze {
         return Some(format!(
-            "The winner is best while it keeps learning. Predicting and exporting learn nothing, and use {}, \
+            "The winner is best while it keeps learning. {} {}, \
              the best that forgets nothing, with {} {}.",
+            users,
             name(results, *to_freeze),
             results.ranking_name(),
             score(results, results.mean_loss(*to_freeze))
@@ -189,7 +194,7 @@ fn to_freeze(run: &Outcome) -> Option<String> {
     let mut others = results.frozen.scores.keys().filter(|&&other| results.competes(other));
     let is_beaten = others.any(|&other| results.frozen_loss(other).is_some_and(|own| own < loss));
     Some(format!(
-        "The winner is best while it keeps learning. Predicting and exporting learn nothing, and use \
+        "The winner is best while it keeps learning. {users} \
          {which}. Frozen and scored on the rows that followed, it had {} {}{}.{}",
         results.ranking_name(),
         score(results, loss),

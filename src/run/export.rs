@@ -15,7 +15,7 @@ impl Run {
     /// Gives a linear learner's coefficients in the input's own units, a line for each feature. Under
     /// `sharing=each`, every series has its own lines.
     pub fn coefficients(&mut self, number: Option<usize>, lines: Lines) -> Result<()> {
-        let learner = self.choose(number)?;
+        let learner = self.choose_linear(number)?;
         let names = self.names_of(learner);
         let outputs = match self.results.grid.task().outputs() {
             1 => vec!["coefficient".into()],
@@ -33,7 +33,7 @@ impl Run {
     /// Gives the matrix P of `rls`, `kalman` or `laplace` for those coefficients, from which the same
     /// recursion can go on in the input's own units. With several targets it is the first one's.
     pub fn covariance(&mut self, number: Option<usize>, lines: Lines) -> Result<()> {
-        let learner = self.choose(number)?;
+        let learner = self.choose_linear(number)?;
         // A Kalman filter's noise has the target's units, where that of `rls` is 1.
         let has_units = self.results.grid.settings(learner).get("noise_variance").is_some();
         let table = CoefficientTable::new(&self.names_of(learner), None);
@@ -43,6 +43,12 @@ impl Run {
     /// Gives what `series.csv` holds.
     pub fn series(&self, lines: Lines) -> Result<()> {
         series_table(&self.results, lines)
+    }
+
+    fn choose_linear(&self, number: Option<usize>) -> Result<usize> {
+        self.choose(
+            number.or_else(|| Some(self.results.grid.number(self.results.best_linear_frozen()))),
+        )
     }
 
     fn export(

@@ -67,24 +67,41 @@ impl Results {
     /// it is the one with the lowest [`frozen_loss`](Self::frozen_loss). Without frozen scores it is
     /// the [`best`](Self::best).
     pub fn best_frozen(&self) -> usize {
+        self.best_frozen_among(|_| true).unwrap_or_else(|| self.best())
+    }
+
+    /// The learner whose coefficients are exported: the one to freeze, or if that is a network,
+    /// the one that would be without the networks.
+    pub fn best_linear_frozen(&self) -> usize {
+        let is_linear = |learner| !self.grid.family(learner).is_network();
+        let is_usable = |&learner: &usize| is_linear(learner) && self.is_usable(learner);
+        let best = self.best_frozen();
+        if is_linear(best) {
+            return best;
+        }
+        let leader =
+            || (0..self.grid.learners()).filter(is_usable).min_by(|&a, &b| self.order(a, b));
+        self.best_frozen_among(is_linear).or_else(leader).unwrap_or(best)
+    }
+
+    fn is_usable(&self, learner: usize) -> bool {
+        self.competes(learner) && self.mean_loss(learner).is_finite()
+    }
+
+    fn best_frozen_among(&self, admits: impl Fn(usize) -> bool) -> Option<usize> {
         let winner = self.best();
+        let is_usable = |&learner: &usize| admits(learner) && self.is_usable(learner);
         if !self.series.is_empty() {
             // Series have no frozen scores, so it is the best of those that cannot be just following.
             let lasts = |&learner: &usize| {
                 let family = self.grid.family(learner);
                 let remembers =
                     family.is_exact() && self.memory(learner).is_none_or(f64::is_infinite);
-                (remembers || family.is_network())
-                    && self.competes(learner)
-                    && self.mean_loss(learner).is_finite()
+                remembers || family.is_network()
             };
-            return (0..self.grid.learners())
-                .filter(lasts)
-                .min_by(|&a, &b| self.order(a, b))
-                .unwrap_or(winner);
+            let lasting = (0..self.grid.learners()).filter(lasts).filter(is_usable);
+            return lasting.min_by(|&a, &b| self.order(a, b));
         }
-        let is_usable =
-            |&learner: &usize| self.competes(learner) && self.mean_loss(learner).is_finite();
         let usable = self.frozen.scores.keys().copied().filter(is_usable);
         let rival = |learner| Some(Rival { learner, losses: self.frozen_losses(learner)? });
         let rivals: Vec<Rival> = usable.filter_map(rival).collect();
@@ -109,6 +126,6 @@ impl Results {
             exact
                 .is_none_or(|exact| can_unseat && rival.is_ahead_of(exact, rival.learner == winner))
         });
-        challengers.min_by(by_loss).or(exact).map_or(winner, |rival| rival.learner)
+        challengers.min_by(by_loss).or(exact).map(|rival| rival.learner)
     }
 }

@@ -85,7 +85,9 @@ fn the_default_grid_learns_what_no_line_can() {
     let [a, b] = [0, 1].map(|first| x[first..].iter().step_by(2).copied().collect::<Vec<_>>());
     let y: Vec<f64> = a.iter().zip(&b).map(|(a, b)| f64::from(a * b > 0.0)).collect();
     desk.write("data.csv", table(&[("a", &a), ("b", &b), ("y", &y)]));
-    let record = desk.record("manyfit sweep data.csv --target y");
+    let record = desk.record("manyfit sweep data.csv --target y --out run");
+    let (coefficients, note) = desk.ok("export run");
+    assert!(coefficients.lines().count() == 4 && note.contains("laplace"), "{note}");
     assert_eq!(record["to_freeze"]["family"], "mlp");
     assert!(
         record["mixture"]["scores"][1].as_f64().unwrap() > 0.97,
