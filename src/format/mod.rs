@@ -19,7 +19,7 @@ use crate::error::{Error, Result, fail};
 
 pub const MAGIC: &[u8; 8] = b"MANYFIT\0";
 /// The version of the checkpoint, and of the run folder around it.
-pub const FORMAT_VERSION: u32 = 4;
+pub const FORMAT_VERSION: u32 = 5;
 const VERSION_BYTES: usize = size_of::<u32>();
 const CHECKSUM_BYTES: usize = size_of::<u32>();
 

@@ -1,6 +1,6 @@
 //! What a checkpoint of the current format holds. Each type stands for the working struct of the
 //! same name, which explains the fields. A change here needs a new version, and either a
-//! migration or a default for each new field. Formats 2 and 3 lack some that have defaults.
+//! migration or a default for each new field. Formats 2 to 4 lack some that have defaults.
 
 use std::collections::BTreeMap;
 use std::ops::Range;

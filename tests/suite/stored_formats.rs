@@ -60,11 +60,13 @@ fn whole_folders_of_every_format_open_predict_resume_and_are_overwritten() {
         (2, &earlier),
         (3, &[("sweep", "meter", "meter.csv")]),
         (4, &[("sweep", "shops", "shops.csv")]),
+        (5, &[("sweep", "mixed", "shops.csv"), ("ensemble", "drifting", "swings.csv")]),
     ] {
         let desk = Desk::new();
         copy(&fixtures(1), &desk.path(""));
         copy(&fixtures(3), &desk.path(""));
         copy(&fixtures(4), &desk.path(""));
+        copy(&fixtures(5), &desk.path(""));
         for (verb, folder, input) in runs {
             copy(&fixtures(format).join(folder), &desk.path("run"));
             let version = || u32::from(desk.bytes("run/checkpoint.bin")[8]);
@@ -81,7 +83,7 @@ fn whole_folders_of_every_format_open_predict_resume_and_are_overwritten() {
 
             copy(&desk.path("run"), &desk.path("replaced"));
             desk.ok(&format!("{verb} {input} --resume run"));
-            assert_eq!(version(), 4);
+            assert_eq!(version(), 5);
             assert_same_table(
                 &desk.text("run/summary.csv"),
                 &desk.text(&format!("{folder}-summary.csv")),
