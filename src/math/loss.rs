@@ -188,3 +188,8 @@ fn softmax<V: Real>(predictions: &[V], targets: &[V::Scalar], slopes: &mut [V]) 
     }
     [total.ln() + (top - true_logit), hit, zero]
 }
+
+/// The class with the greatest chance; the first of any that tie.
+pub fn likeliest(chances: &[f64]) -> Option<usize> {
+    (0..chances.len()).rev().max_by(|&a, &b| chances[a].total_cmp(&chances[b]))
+}

@@ -6,6 +6,7 @@ use super::csv::Cell;
 use crate::analysis::outcome::Names;
 use crate::error::Result;
 use crate::features::assembly::Assembler;
+use crate::math::loss::likeliest;
 use crate::model::Predictions;
 
 /// Gives out names that differ from the user's and from each other, by adding underscores.
@@ -136,10 +137,7 @@ impl PredictionTable {
     fn add_classes<'a>(&'a self, line: &mut Vec<Cell<'a>>, values: &[f64], margin: Option<f64>) {
         let later = values[0];
         let probabilities = if values.len() == 1 { &[1.0 - later, later] } else { values };
-        let likeliest = (0..probabilities.len())
-            .rev()
-            .max_by(|&a, &b| probabilities[a].total_cmp(&probabilities[b]));
-        line.extend(likeliest.map(|class| Cell::Text(&self.classes[class])));
+        line.extend(likeliest(probabilities).map(|class| Cell::Text(&self.classes[class])));
         line.extend(probabilities.iter().copied().map(Cell::Number));
         if let Some(margin) = margin {
             line.extend(

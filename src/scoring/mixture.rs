@@ -11,7 +11,7 @@ use crate::features::row_chunk::Row;
 use crate::format::stored::UnjudgedRow;
 use crate::format::{Persist, stored};
 use crate::grid::Grid;
-use crate::math::loss::{Loss, MAX_SCORES};
+use crate::math::loss::{Loss, MAX_SCORES, likeliest};
 use crate::table_shape::Lateness;
 
 /// The latest errors that intervals come from, and how many new ones make them worth sorting again.
@@ -193,10 +193,8 @@ impl Mixture {
         let mut scores = [0.0; MAX_SCORES];
         if self.loss.classifies() {
             let chances = if let &[second] = mixed { &[1.0 - second, second] } else { mixed };
-            let likeliest =
-                (0..chances.len()).rev().max_by(|&a, &b| chances[a].total_cmp(&chances[b]));
             scores[0] = -chances[y[0] as usize].clamp(f64::EPSILON, 1.0).ln();
-            scores[1] = (likeliest == Some(y[0] as usize)).into();
+            scores[1] = (likeliest(chances) == Some(y[0] as usize)).into();
         } else {
             mixed
                 .iter()

@@ -6,15 +6,22 @@ use crate::grid::Grid;
 
 /// The most learners that are mixed, once they have scores.
 pub const EXPERTS: usize = 16;
-/// The most before that, and the most outputs that those may have together.
+/// The most before that. Their predictions wait for late targets, so these bound the outputs of one
+/// row and of all the rows within a delay.
 const FIRST_EXPERTS: usize = 2048;
 const FIRST_OUTPUTS: usize = 8192;
+const WAITING_OUTPUTS: usize = 1 << 22;
 /// The ends of bands of short memories, in rows.
 const MEMORY_BANDS: [f64; 4] = [4.0, 16.0, 64.0, 256.0];
 
 /// Learners spread evenly over the grid; ascending.
 pub fn first_experts(grid: &Grid) -> Vec<usize> {
-    let most = (FIRST_OUTPUTS / grid.task().outputs()).clamp(EXPERTS, FIRST_EXPERTS);
+    let outputs = FIRST_OUTPUTS.min(WAITING_OUTPUTS / grid.delays().end().max(&1));
+    let most = match grid.task().table.has_series {
+        // Each series has rows that wait, and there may be a million of those.
+        true => EXPERTS,
+        false => (outputs / grid.task().outputs()).clamp(EXPERTS, FIRST_EXPERTS),
+    };
     let count = grid.learners().min(most);
     (0..count).map(|place| (2 * place + 1) * grid.learners() / (2 * count)).collect()
 }
