@@ -35,6 +35,8 @@ pub fn predict(flags: &PredictFlags, out: &mut dyn Write) -> Result<()> {
         free_run: flags.free_run.then_some(flags.warm_up.unwrap_or(0)),
     };
     let mut run = open(&flags.run)?;
+    // Whoever writes to a pipe may be waiting for each line.
+    let flushes = !query.input.is_lasting();
     let predicted = if flags.json {
         let mut names: Vec<String> = Vec::new();
         run.predict(&query, &mut |cells| {
@@ -49,10 +51,11 @@ pub fn predict(flags: &PredictFlags, out: &mut dyn Write) -> Result<()> {
                 names.extend(values.filter_map(|name| name.as_str().map(String::from)));
                 return Ok(());
             }
-            Ok(writeln!(out, "{}", names.iter().zip(values).collect::<serde_json::Value>())?)
+            writeln!(out, "{}", names.iter().zip(values).collect::<serde_json::Value>())?;
+            if flushes { Ok(out.flush()?) } else { Ok(()) }
         })?
     } else {
-        let mut csv = CsvWriter::new(out);
+        let mut csv = CsvWriter::new(out).flushing_rows(flushes);
         let predicted = run.predict(&query, &mut |cells| csv.row(cells));
         csv.finish().and(predicted)?
     };

@@ -56,11 +56,11 @@ pub fn train(
     let path = flags.predictions.as_deref().filter(|_| !to_output);
     let mut file =
         path.map(|path| PredictionFile::new(path, flags.overwrite, inputs)).transpose()?;
-    let mut csv = CsvWriter::new(if let Some(file) = &mut file { file } else { &mut *out });
-    // Whoever reads standard output may be waiting for each line.
-    let lines = &mut |cells: &[Cell]| {
-        csv.row(cells).and_then(|()| if to_output { csv.flush() } else { Ok(()) })
-    };
+    // Whoever writes to a pipe may be waiting for each line. A resumed run may be reading one.
+    let flushes = input.as_ref().is_none_or(|input| !input.is_lasting());
+    let mut csv = CsvWriter::new(if let Some(file) = &mut file { file } else { &mut *out })
+        .flushing_rows(flushes);
+    let lines = &mut |cells: &[Cell]| csv.row(cells);
     let options = Options {
         predictions: flags.predictions.is_some().then_some(lines),
         folder: folder.as_mut(),

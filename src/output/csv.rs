@@ -25,6 +25,7 @@ pub struct CsvWriter<'a> {
     csv: csv::Writer<&'a mut dyn Write>,
     record: csv::ByteRecord,
     text: String,
+    flushes_rows: bool,
 }
 
 impl<'a> CsvWriter<'a> {
@@ -34,7 +35,13 @@ impl<'a> CsvWriter<'a> {
             csv: csv::Writer::from_writer(out),
             record: csv::ByteRecord::new(),
             text: String::new(),
+            flushes_rows: false,
         }
+    }
+
+    /// The same, and if `flushes_rows` it writes each row out at once.
+    pub fn flushing_rows(self, flushes_rows: bool) -> Self {
+        Self { flushes_rows, ..self }
     }
 
     /// Writes a row. All have the same length.
@@ -51,7 +58,8 @@ impl<'a> CsvWriter<'a> {
             }
             self.record.push_field(self.text.as_bytes());
         }
-        Ok(self.csv.write_byte_record(&self.record).map_err(cause)?)
+        self.csv.write_byte_record(&self.record).map_err(cause)?;
+        if self.flushes_rows { self.flush() } else { Ok(()) }
     }
 
     /// Writes what is still buffered.

@@ -14,7 +14,7 @@ use crate::features::assembly::{Assembler, Origin};
 use crate::model::intervals::Intervals;
 use crate::output::csv::Cell;
 use crate::output::prediction_table::{PredictionTable, RowLabel};
-use crate::source::{Input, OpenOptions, StopSignal, TextOptions};
+use crate::source::{Input, OpenOptions, Patience, StopSignal, TextOptions};
 
 /// What to predict, and how.
 #[derive(Clone, Debug)]
@@ -200,6 +200,7 @@ impl Run {
     fn open_options(&self, query: &Query, assembler: &Assembler) -> OpenOptions {
         let mut options = self.job.record.open_options(StopSignal::default());
         options.keep_empty_rows = true;
+        options.patience = Patience::FOR_FIRST_ROW;
         // A layout is given whole, but the spellings of a missing cell belong to the data.
         let TextOptions { missing, keep_order, day_first, .. } = options.text.clone();
         if (TextOptions {

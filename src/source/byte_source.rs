@@ -40,7 +40,7 @@ impl ByteSource {
         let storage = if path != "-" && path.metadata().at(path)?.is_file() {
             Storage::Named
         } else {
-            Storage::Pipe(unless_stopped(Pipe::open(path, &options.stop), shown)?)
+            Storage::Pipe(unless_stopped(Pipe::open(path, &options.stop, options.patience), shown)?)
         };
         Ok(Self { path: shown.to_owned(), storage, encoding })
     }

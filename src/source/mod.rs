@@ -47,7 +47,7 @@ pub use input::Input;
 pub(crate) use levels::Levels;
 pub(crate) use options::OpenOptions;
 pub use options::TextOptions;
-pub(crate) use pipe::StopSignal;
+pub(crate) use pipe::{Patience, StopSignal};
 pub(crate) use series_names::SeriesNames;
 pub(crate) use table::Table;
 pub(crate) use time_format::TimeFormat;

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::StopSignal;
+use super::{Patience, StopSignal};
 
 /// Overrides for what is otherwise worked out from an input's first rows.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -39,6 +39,7 @@ pub(crate) struct OpenOptions {
     /// cells are all empty is then a row.
     pub keep_empty_rows: bool,
     pub stop: StopSignal,
+    pub patience: Patience,
 }
 
 impl From<&TextOptions> for OpenOptions {

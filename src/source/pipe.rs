@@ -11,14 +11,29 @@ use std::time::{Duration, Instant};
 use super::table::Pass;
 use crate::limits;
 
-/// How long looking ahead may wait in all, once the pipe has given `ENOUGH_LINES`.
-const PATIENCE: Duration = Duration::from_secs(2);
-const ENOUGH_LINES: usize = 100;
 /// How long a wait lasts before the stop signal is looked at again.
 const WAIT_STEP: Duration = Duration::from_millis(20);
 /// The kind of error with which a pipe's bytes end early, so that `WholeLines` can tell that from
 /// their real end.
 pub const GAVE_UP: ErrorKind = ErrorKind::TimedOut;
+
+/// How long looking ahead may wait in all, once a pipe has given enough lines.
+#[derive(Clone, Copy, Debug)]
+pub struct Patience {
+    enough_lines: usize,
+    wait: Duration,
+}
+
+impl Patience {
+    /// Where the columns are known, and whoever writes a row may be waiting for its answer.
+    pub const FOR_FIRST_ROW: Self = Self { enough_lines: 2, wait: Duration::from_millis(100) };
+}
+
+impl Default for Patience {
+    fn default() -> Self {
+        Self { enough_lines: 100, wait: Duration::from_secs(2) }
+    }
+}
 
 /// Asks the readers of a pipe to end after the last whole line that has arrived.
 #[derive(Clone, Debug, Default)]
@@ -37,6 +52,7 @@ impl StopSignal {
 pub struct Pipe {
     state: Mutex<PipeState>,
     stop: StopSignal,
+    patience: Patience,
     is_cut_short: AtomicBool,
 }
 
@@ -54,7 +70,7 @@ struct PipeState {
 
 impl Pipe {
     /// `-` is standard input.
-    pub fn open(path: &Path, stop: &StopSignal) -> Result<Arc<Self>> {
+    pub fn open(path: &Path, stop: &StopSignal, patience: Patience) -> Result<Arc<Self>> {
         let state = PipeState {
             file: if path == "-" { system::standard_input()? } else { open_named(path, stop)? },
             recorded: Vec::new(),
@@ -63,7 +79,12 @@ impl Pipe {
             has_ended: false,
             left_at_stop: None,
         };
-        Ok(Arc::new(Self { state: state.into(), stop: stop.clone(), is_cut_short: false.into() }))
+        Ok(Arc::new(Self {
+            state: state.into(),
+            stop: stop.clone(),
+            patience,
+            is_cut_short: false.into(),
+        }))
     }
 
     pub fn is_cut_short(&self) -> bool {
@@ -81,13 +102,13 @@ impl Pipe {
                 self.is_cut_short.store(false, Ordering::Relaxed);
                 return state.read_after_stop(buffer);
             }
-            if pass == Pass::LookAhead && state.waited >= PATIENCE {
+            if pass == Pass::LookAhead && state.waited >= self.patience.wait {
                 self.is_cut_short.store(true, Ordering::Relaxed);
                 return Err(GAVE_UP.into());
             }
             let started = Instant::now();
             let is_readable = system::wait_until_readable(&state.file, WAIT_STEP);
-            if pass == Pass::LookAhead && state.lines >= ENOUGH_LINES {
+            if pass == Pass::LookAhead && state.lines >= self.patience.enough_lines {
                 state.waited += started.elapsed();
             }
             if is_readable {

@@ -104,3 +104,43 @@ fn an_array_of_the_wrong_width_is_refused() {
     desk.ok("sweep data.npz --target y --learner rls --out run");
     desk.fails("predict run wide.npz", &["\"x\" of 3 columns", "has 4"]);
 }
+
+#[test]
+fn a_row_on_a_pipe_is_answered_while_the_pipe_stays_open() {
+    use std::io::{BufRead, BufReader, Write};
+    use std::process::Stdio;
+
+    let desk = Desk::new();
+    let rows = desk.ok("stream drift,rows=1100,features=1").0;
+    desk.write("data.csv", &rows);
+    desk.ok("sweep data.csv --target y --learner rls -p forgetting=1 --out run");
+    let sweep = "sweep - --target y --learner rls --predictions -";
+    for (words, first, lines) in [
+        ("predict run -", "x0,y\n", 1),
+        ("predict run - --json", "x0,y\n", 0),
+        (sweep, &rows, 1101),
+    ] {
+        let mut command = desk.command(words);
+        let mut child = command
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::null())
+            .spawn()
+            .unwrap();
+        let (mut input, output) = (child.stdin.take().unwrap(), child.stdout.take().unwrap());
+        let (sender, answers) = std::sync::mpsc::channel();
+        std::thread::spawn(move || {
+            BufReader::new(output).lines().for_each(|line| _ = sender.send(line))
+        });
+        let answer =
+            || answers.recv_timeout(std::time::Duration::from_secs(60)).expect(words).unwrap();
+        input.write_all(first.as_bytes()).unwrap();
+        for skipped in [lines, 0, 0] {
+            input.write_all(b"0.5,\n").unwrap();
+            (0..skipped).for_each(|_| drop(answer()));
+            assert!(answer().contains('.'), "{words}");
+        }
+        drop(input);
+        assert!(child.wait().unwrap().success());
+    }
+}
