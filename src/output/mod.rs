@@ -12,5 +12,6 @@ pub(crate) mod page;
 pub(crate) mod prediction_table;
 pub(crate) mod run_json;
 pub(crate) mod series_csv;
+mod suggested_commands;
 pub(crate) mod summary_csv;
 pub(crate) mod terminal;

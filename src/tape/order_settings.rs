@@ -52,7 +52,7 @@ pub struct Replay {
 
 impl Replay {
     /// The updates that are due once `rows` rows have their targets.
-    pub fn updates_after(&self, rows: u64, batch: u32) -> f64 {
+    fn updates_after(&self, rows: u64, batch: u32) -> f64 {
         let rows = rows as f64;
         if rows <= self.taper {
             return rows * self.ratio;
